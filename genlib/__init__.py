@@ -1,0 +1,100 @@
+"""Fast, accurate reductions, codecs and copies for numeric data in any format or layout.
+
+Names load on first use, so importing genlib costs next to nothing.
+"""
+
+import importlib as _importlib
+import typing as _typing
+
+if _typing.TYPE_CHECKING:
+    from genlib.runtime.buffer import Buffer
+    from genlib.runtime.conversions import assign, astype, byteswap, decode, encode
+    from genlib.runtime.errors import UnsupportedDTypeError
+    from genlib.runtime.formats import native_byte_order
+    from genlib.runtime.reductions import (
+        all,
+        any,
+        argmax,
+        argmin,
+        count_nonzero,
+        max,
+        mean,
+        min,
+        nanargmax,
+        nanargmin,
+        nanmax,
+        nanmean,
+        nanmin,
+        nanstd,
+        nansum,
+        nanvar,
+        prod,
+        std,
+        sum,
+        var,
+    )
+    from genlib.runtime.summaries import minmax, stats
+    from genlib.runtime.threads import get_num_threads, set_num_threads
+    from genlib.runtime.workspace import Workspace
+
+__all__ = [
+    "Buffer",
+    "UnsupportedDTypeError",
+    "Workspace",
+    "all",
+    "any",
+    "argmax",
+    "argmin",
+    "assign",
+    "astype",
+    "byteswap",
+    "count_nonzero",
+    "decode",
+    "encode",
+    "get_num_threads",
+    "max",
+    "mean",
+    "min",
+    "minmax",
+    "nanargmax",
+    "nanargmin",
+    "nanmax",
+    "nanmean",
+    "nanmin",
+    "nanstd",
+    "nansum",
+    "nanvar",
+    "native_byte_order",
+    "prod",
+    "set_num_threads",
+    "stats",
+    "std",
+    "sum",
+    "var",
+]
+
+# Searched in order. Those that the others import anyway come first.
+_MODULES = (
+    "errors",
+    "threads",
+    "formats",
+    "conversions",
+    "reductions",
+    "summaries",
+    "buffer",
+    "workspace",
+)
+
+if not _typing.TYPE_CHECKING:  # or a checker would accept any misspelt name
+
+    def __getattr__(name: str) -> object:
+        for module in _MODULES if name in __all__ else ():
+            namespace = vars(_importlib.import_module(f"genlib.runtime.{module}"))
+            if name in namespace:
+                globals()[name] = namespace[name]
+                return namespace[name]
+        raise AttributeError(f"module 'genlib' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

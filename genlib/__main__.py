@@ -1,0 +1,6 @@
+"""`python -m genlib`."""
+
+from genlib.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="genlib")

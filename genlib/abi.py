@@ -1,0 +1,59 @@
+"""With `genlib.lanes`, all that generated code may import. It is not for use by hand.
+
+Users keep generated packages for years, so a name here never changes its meaning. A package
+records the format version that it needs, and `package` refuses one from the future.
+
+A kernel is `kernel(operands, rows, columns, flags[, variant]) -> int`. `operands` is the
+address of three words for each operand: address, row stride and stride. The variant is a byte
+order or a number, fixed at compile time. A non-zero result reports a misfit or an alert.
+"""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from genlib.runtime.calls import apply, reduce
+from genlib.runtime.methods import combine, fold_row, methods, reduce_bytes, reduce_row
+from genlib.runtime.native.protocol import FRESH
+from genlib.runtime.registry import package
+
+__all__ = [
+    "FRESH",
+    "apply",
+    "combine",
+    "fold_row",
+    "methods",
+    "package",
+    "reduce",
+    "reduce_bytes",
+    "reduce_row",
+]
+
+# For signatures. They are spelt through this module because an operation may be called `int`.
+Array: TypeAlias = Any
+Axis: TypeAlias = int | tuple[int, ...] | None
+DType: TypeAlias = Any
+Flag: TypeAlias = bool
+Methods: TypeAlias = tuple[
+    Callable[[np.ndarray, Any], None], Callable[[Any], Any], Callable[[Any, Any], Any]
+]
+Real: TypeAlias = float
+Result: TypeAlias = Any
+Target: TypeAlias = Any
+
+# These need Numba, which a process with a warm cache never imports.
+_COMPILE_TIME = {
+    **dict.fromkeys(("Const", "inline", "kernel"), "inlining"),
+    **dict.fromkeys(("alignment", "indices", "live", "load", "store", "tiles"), "tiles"),
+    "expose_to_numba": "exposure",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _COMPILE_TIME:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"genlib.runtime.native.{_COMPILE_TIME[name]}"), name)

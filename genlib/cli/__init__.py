@@ -1,0 +1,20 @@
+"""The `genlib` command."""
+
+import click
+
+from genlib.cli.common import Commands
+from genlib.cli.generate import generate
+from genlib.cli.listing import list_kernels
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="genlib-kernels")
+def main() -> None:
+    """Generate typed, vectorised numeric kernels.
+
+    Exit status: 0 fine, 1 a check failed, 2 bad usage, settings or template.
+    """
+
+
+for command in (generate, list_kernels):
+    main.add_command(command)

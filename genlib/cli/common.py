@@ -1,0 +1,55 @@
+"""What the commands share: finding the project, and reporting errors in a line."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from genlib.spec.errors import SpecError
+from genlib.spec.project import Project, find_settings, read_project
+
+config_option = click.option(
+    "--config",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="The settings file. Default: the nearest genlib.toml or [tool.genlib].",
+)
+
+
+class Refusal(click.ClickException):
+    exit_code = 2
+
+
+class Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except SpecError as error:
+            raise Refusal(str(error)) from None
+        except BrokenPipeError:
+            raise  # click ends quietly on this
+        except OSError as error:
+            where = f"{error.filename}: " if error.filename else ""
+            raise Refusal(f"{where}{error.strerror or error}") from None
+
+
+def nearby(path: Path) -> Path:
+    """A path as short as the current folder allows."""
+    here = Path.cwd()
+    return path.relative_to(here) if path.is_relative_to(here) else path
+
+
+def find_project(config: Path | None) -> Project | None:
+    path = config or find_settings(Path.cwd())
+    return read_project(nearby(path)) if path else None
+
+
+def require_project(config: Path | None) -> Project:
+    project = find_project(config)
+    if project is None:
+        raise SpecError(
+            "found no genlib.toml, and no pyproject.toml with [tool.genlib], here or in a parent "
+            "folder; pass --config, or start a project with `genlib init DIR`"
+        )
+    return project

@@ -1,0 +1,50 @@
+"""`genlib list`."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import click
+
+from genlib.cli.common import config_option, find_project
+from genlib.spec.formats import GROUPS, Format
+from genlib.spec.project import built_in_project
+
+
+@click.command("list")
+@config_option
+def list_kernels(config: Path | None) -> None:
+    """List the project's formats and operations, or outside a project the built-in ones."""
+    project = find_project(config) or built_in_project()
+    known = project.known_formats
+    sections = {
+        "Formats, each in both byte orders": {
+            name: f"{dtype.itemsize}-byte {dtype.value}. {dtype.doc}"
+            for name, dtype in project.formats.items()
+        },
+        "Reductions": {n: _summary(r.finishes, known) for n, r in project.reductions.items()},
+        "Elementwise": {n: _summary(e.kernels, known) for n, e in project.elementwise.items()},
+        "Templates": {
+            name: _summary([dtype.name for dtype in template.dtypes], known)
+            for name, template in project.user_templates.items()
+        },
+    }
+    click.echo(project.package)
+    for title, rows in sections.items():
+        if rows:
+            click.echo(f"\n{title}")
+        for name, text in rows.items():
+            click.echo(textwrap.fill(f"  {name:<15} {text}", 100, subsequent_indent=" " * 18))
+
+
+def _summary(names: Iterable[str], known: Mapping[str, Format]) -> str:
+    """The formats, by group where a whole group is there."""
+    left, groups = list(names), []
+    for group in sorted(GROUPS, key=lambda group: -len(GROUPS[group])):
+        members = {name for name, dtype in known.items() if dtype.kind in GROUPS[group]}
+        if members and members <= set(left):
+            groups.append(group)
+            left = [name for name in left if name not in members]
+    return ", ".join([*groups, *left])

@@ -1,0 +1,122 @@
+"""Renders a project into a map from path to text, without touching the disk."""
+
+from __future__ import annotations
+
+import ast
+import warnings
+from typing import Any
+
+from genlib.generator.environment import BUILT_IN_PREFIX, Templates
+from genlib.generator.kernels import ReduceModule
+from genlib.generator.stamp import read_stamp, stamp
+from genlib.spec import types
+from genlib.spec.codecs import codec
+from genlib.spec.errors import SpecError, located, unknown
+from genlib.spec.project import BUILT_IN_TEMPLATES, Project, UserTemplate
+
+# Raised when generated code needs something that an older runtime lacks.
+FORMAT_VERSION = 1
+_ITEM_SIZES = sorted({types.size(name) for name in (*types.VALUE_TYPES, *types.NARROW_CARRIERS)})
+_FOLDERS = {
+    "codec": "Conversions, a module per format.",
+    "reduce": "Reductions, a module per format.",
+    "elementwise": "Elementwise operations, a module per format.",
+    "move": "Copies between layouts, a module per item size.",
+}
+
+
+def render_project(project: Project) -> dict[str, str]:
+    """Every file of the package, by its path under the output folder, in the order to write."""
+    return _Renderer(project).render()
+
+
+class _Renderer:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.files: dict[str, str] = {}
+        if project.is_built_in:
+            self.templates = Templates(project.templates or BUILT_IN_TEMPLATES, None)
+        else:
+            self.templates = Templates(BUILT_IN_TEMPLATES, project.templates)
+
+    def render(self) -> dict[str, str]:
+        project = self.project
+        self.templates.parse_all()
+        codecs = {name: codec(dtype) for name, dtype in project.formats.items()}
+        reducers = {}
+        for name, dtype in project.known_formats.items():
+            if name in codecs:
+                self.kernels("codec", name, {"dtype": name}, dtype=dtype, codec=codecs[name])
+            module = ReduceModule(dtype, project.reductions.values())
+            if module.reductions:
+                reducers[name] = module
+                self.kernels("reduce", name, {"dtype": name}, dtype=dtype, module=module)
+            maps = [op.kernels[name] for op in project.elementwise.values() if name in op.kernels]
+            if maps:
+                self.kernels("elementwise", name, {"dtype": name}, dtype=dtype, maps=maps)
+        for size in _ITEM_SIZES if project.is_built_in else ():
+            self.kernels("move", f"size{size}", {"size": str(size)}, size=size)
+        checksums = {
+            path: found.checksum
+            for path, text in sorted(self.files.items())
+            if not path.endswith("__init__.py") and (found := read_stamp(text))
+        }
+        for template in project.user_templates.values():
+            self.user_template(template)
+        self.built_in("py.typed", "py.typed.j2")
+        self.built_in(
+            "_manifest.py",
+            "manifest.py.j2",
+            project=project,
+            codecs=codecs,
+            reducers=reducers,
+            checksums=checksums,
+            version=FORMAT_VERSION,
+        )
+        self.built_in("__init__.py", "package.py.j2", project=project)
+        return self.files
+
+    def kernels(
+        self, family: str, module: str, parameters: dict[str, str], /, **context: Any
+    ) -> None:
+        self.folder(family, _FOLDERS[family])
+        self.add(f"{family}/{module}.py", f"{BUILT_IN_PREFIX}{family}.py.j2", parameters, context)
+
+    def user_template(self, template: UserTemplate) -> None:
+        source = template.source.replace("\\", "/").removeprefix("./")
+        if source not in self.templates.names:
+            with located(template.place):
+                if self.project.templates is None:
+                    raise SpecError('needs a folder of templates: set `templates = "templates"`')
+                raise unknown("template", source, self.templates.names)
+        self.folder(template.name, f"The {template.name} template, a module per format.")
+        for dtype in template.dtypes:
+            path = f"{template.name}/{dtype.name}.py"
+            self.add(path, source, {"dtype": dtype.name}, {"dtype": dtype})
+            _check_syntax(self.files[path], f"{self.project.templates}/{source}", path)
+
+    def folder(self, name: str, doc: str) -> None:
+        if f"{name}/__init__.py" not in self.files:
+            self.built_in(f"{name}/__init__.py", "folder.py.j2", doc=doc)
+
+    def built_in(self, path: str, template: str, **context: Any) -> None:
+        self.add(path, BUILT_IN_PREFIX + template, {}, context)
+
+    def add(
+        self, path: str, name: str, parameters: dict[str, str], context: dict[str, Any]
+    ) -> None:
+        body = self.templates.render(name, context, parameters.get("dtype", path))
+        body = body.replace("\r\n", "\n").replace("\r", "\n").rstrip()
+        self.files[path] = stamp(body and body + "\n", self.project.package, name, parameters)
+
+
+def _check_syntax(text: str, template: str, path: str) -> None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(text)
+    except (SyntaxError, ValueError) as error:
+        line = (getattr(error, "text", None) or "").strip()
+        reason = getattr(error, "msg", error)
+        raise SpecError(
+            f"{template}: renders invalid Python for {path}: {reason}: {line}"
+        ) from None

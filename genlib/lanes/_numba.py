@@ -1,0 +1,156 @@
+"""Makes vectors a Numba type, and Python functions over `Value`s callable from compiled code.
+
+A primitive has no typing rule of its own: its result type is found by emitting it into a
+throwaway function. It is lowered in place, which compiles far faster than an overload.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, errors, types
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate, Signature, infer_global, signature
+from numba.extending import lower_builtin, models, register_model
+
+from genlib.lanes._elements import BOOL, Element
+from genlib.lanes._values import I32, Emitter, Value, builder, emitting
+
+Primitive = Callable[..., Any]
+
+# The cast functions double as type names: `load(address, float32, 8)`.
+ELEMENT_OF: dict[Primitive, Element] = {}
+
+
+class Vector(types.Type):
+    """The Numba type of `width` lanes of one element type."""
+
+    def __init__(self, element: Element, width: int) -> None:
+        self.element = element
+        self.width = width
+        super().__init__(f"{element.name}x{width}")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, vector.element.vector(vector.width))
+
+
+def primitive(emit: Primitive) -> Primitive:
+    """Turn an emitter into a function that compiled code can call."""
+
+    @functools.wraps(emit)
+    def compiled_only(*args: Any) -> Any:
+        raise TypeError(f"lanes.{emit.__name__} can be called only from compiled code")
+
+    _register_typing(compiled_only, emit, lambda args: True)
+    lower_builtin(compiled_only, types.VarArg(types.Any))(functools.partial(_lower, emit))
+    return compiled_only
+
+
+def overload_operator(operator: Primitive, emit: Primitive, arity: int) -> None:
+    """Make `emit` the meaning of a Python operator wherever an operand is a vector."""
+    _register_typing(operator, emit, lambda args: any(isinstance(a, Vector) for a in args))
+    binary = [(Vector, Vector), (Vector, types.Any), (types.Any, Vector)]
+    for pattern in binary if arity == 2 else [(Vector,)]:
+        lower_builtin(operator, *pattern)(functools.partial(_lower, emit))
+
+
+def _register_typing(key: Primitive, emit: Primitive, applies: Primitive) -> None:
+    class Template(AbstractTemplate):
+        prefer_literal = True
+
+        def generic(self, args: tuple[types.Type, ...], kws: dict[str, Any]) -> Signature | None:
+            if kws or not applies(args):
+                return None
+            return signature(_result_type(emit, args), *args)
+
+    infer_global(key)(Template)
+
+
+@functools.cache
+def _result_type(emit: Primitive, args: tuple[types.Type, ...]) -> types.Type:
+    context = cpu_target.target_context
+    prototype = ir.FunctionType(ir.VoidType(), [context.get_value_type(arg) for arg in args])
+    function = ir.Function(ir.Module(), prototype, "trial")
+    with emitting(Emitter(ir.IRBuilder(function.append_basic_block()), converts_half=True)):
+        try:
+            return _type_of(emit(*map(_unwrap, args, function.args)))
+        except TypeError as error:
+            raise errors.TypingError(str(error)) from None
+
+
+def _lower(
+    emit: Primitive, context: Any, build: ir.IRBuilder, sig: Signature, args: Any
+) -> ir.Value:
+    with emitting(Emitter(build, _converts_half(context))):
+        return _wrap(context, emit(*map(_unwrap, sig.args, args)))
+
+
+def _converts_half(context: Any) -> bool:
+    triple, _, features = context.codegen().magic_tuple()
+    return triple.startswith(("aarch64", "arm64")) or {"+f16c", "+avx"} <= set(features.split(","))
+
+
+def _unwrap(numba_type: types.Type, value: ir.Value) -> Any:
+    """A Numba argument as emitters see it. Literals arrive as Python values."""
+    if isinstance(numba_type, Vector):
+        return Value(value, numba_type.element)
+    if isinstance(numba_type, types.Literal):
+        return numba_type.literal_value
+    if isinstance(numba_type, types.Function) and numba_type.typing_key in ELEMENT_OF:
+        return ELEMENT_OF[numba_type.typing_key]
+    if isinstance(numba_type, types.BaseTuple):
+        items = list(map(_unwrap, numba_type, cgutils.unpack_tuple(builder(), value)))
+        return getattr(numba_type, "instance_class", lambda *fields: fields)(*items)
+    element = _scalar_element(numba_type)
+    parts = cgutils.unpack_tuple(builder(), value) if element.kind == "c" else [value]
+    vector = ir.Constant(element.vector(1), ir.Undefined)
+    for position, part in enumerate(parts):
+        vector = builder().insert_element(vector, part, I32(position))
+    return Value(vector, element, scalar=True)
+
+
+def _scalar_element(numba_type: types.Type) -> Element:
+    if isinstance(numba_type, types.Boolean):
+        return BOOL
+    if isinstance(numba_type, types.Integer):
+        return Element("i" if numba_type.signed else "u", numba_type.bitwidth // 8)
+    if isinstance(numba_type, types.Float | types.Complex):
+        kind = "f" if isinstance(numba_type, types.Float) else "c"
+        return Element(kind, numba_type.bitwidth // 8)
+    raise TypeError(f"{numba_type} is neither a vector nor a number")
+
+
+def _type_of(result: Any) -> types.Type:
+    if result is None:
+        return types.none
+    if isinstance(result, tuple):
+        return types.BaseTuple.from_types([_type_of(item) for item in result], type(result))
+    if result.scalar:
+        return types.boolean if result.element == BOOL else getattr(types, result.element.name)
+    return Vector(result.element, result.width)
+
+
+def _wrap(context: Any, result: Any) -> ir.Value:
+    if result is None:
+        return context.get_dummy_value()
+    if isinstance(result, tuple):
+        items = [_wrap(context, item) for item in result]
+        return context.make_tuple(builder(), _type_of(result), items)
+    if not result.scalar:
+        return result.llvm
+    parts = [builder().extract_element(result.llvm, I32(n)) for n in range(result.element.parts)]
+    return cgutils.pack_struct(builder(), parts) if result.element.kind == "c" else parts[0]
+
+
+def fieldwise(emit: Primitive, *operands: Any) -> Any:
+    """Apply `emit` to vectors, or to each field of equally shaped tuples of vectors."""
+    if not isinstance(operands[0], tuple):
+        return emit(*operands)
+    rebuild = getattr(operands[0], "_make", tuple)
+    return rebuild(emit(*fields) for fields in zip(*operands, strict=True))

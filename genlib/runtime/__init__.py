@@ -1,0 +1,1 @@
+"""Runs generated kernels: the registry, the planner, threads and the public functions."""

@@ -1,0 +1,49 @@
+"""What the public functions of a user's generated package call."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from genlib.runtime.applying import MapKernel, run_map
+from genlib.runtime.formats import named
+from genlib.runtime.operands import as_target
+from genlib.runtime.promotion import as_operands, choose_kernel
+from genlib.runtime.reducing import reduce_operands
+from genlib.runtime.registry import Package
+
+
+def reduce(
+    package: Package,
+    name: str,
+    arguments: Sequence[Any],
+    axis: Any,
+    keepdims: bool,
+    out: Any = None,
+    ddof: float = 0,
+) -> Any:
+    operands = as_operands(arguments, name)
+    return reduce_operands(package.reductions[name], operands, axis, keepdims, out, ddof=ddof)
+
+
+def apply(package: Package, name: str, arguments: Sequence[Any], out: Any) -> Any:
+    operands, results = as_operands(arguments, name), package.elementwise[name].results
+    dtype = choose_kernel(name, [given for _, given in operands], results)
+    result = named(results[dtype.name])
+    path = f"elementwise/{dtype.name}.py"
+    kernel = MapKernel(package, path, name, dtype._order, (dtype,) * len(operands), result.name)
+    shapes = {array.shape for array, _ in operands} - {()} or {()}
+    shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else shapes.pop()
+    if out is None:
+        array = np.empty(shape, result._value)
+        run_map(kernel, operands, (array, result), fresh=True)
+        return array if shape else array[()]
+    target, to = as_target(out, name, "out")
+    if shape != target.shape and np.broadcast_shapes(shape, target.shape) != target.shape:
+        raise ValueError(f"{name}: out has shape {target.shape}, but the result has shape {shape}")
+    if not np.can_cast(result._value, to._value, "same_kind"):
+        raise TypeError(f"{name}: cannot cast the result from {result} to {to} under 'same_kind'")
+    run_map(kernel, operands, (target, to), fresh=False)
+    return out

@@ -1,0 +1,102 @@
+"""The one loop nest: walks a plan's tiles and calls its kernels on each. Compiled, not run."""
+
+from genlib.runtime.native.inlining import inline, kernel
+from genlib.runtime.native.protocol import (
+    ARRAY_DATA,
+    COLUMNS,
+    FRESH,
+    HEADER_BYTES,
+    LOOP_BYTES,
+    OPERAND_BYTES,
+    OPERANDS,
+    PLAN,
+    POSITIONS,
+    ROWS,
+    SCRATCH,
+    STEP_BYTES,
+    TUPLE_ITEMS,
+    WORD,
+    Header,
+    Loop,
+    Operand,
+    Step,
+)
+from genlib.runtime.native.words import call, fetch_add, peek, poke, read_record
+
+
+@inline
+def _place_tile(plan: int, header: Header, scratch: int, number: int) -> tuple[int, int]:
+    """Note where a tile starts along each axis, and return its shape."""
+    rows = columns = 1
+    for axis in range(header.axes - 1, -1, -1):
+        loop = read_record(Loop, plan + HEADER_BYTES + axis * LOOP_BYTES)
+        position = 0
+        if loop.tiles > 1:
+            position = number % loop.tiles * loop.tile
+            number //= loop.tiles
+        poke(scratch + POSITIONS + axis * WORD, position)
+        if axis == header.row_axis:
+            rows = min(loop.tile, loop.extent - position)
+        if axis == header.column_axis:
+            columns = min(loop.tile, loop.extent - position)
+    return rows, columns
+
+
+@inline
+def _fill_operands(plan: int, header: Header, arrays: int, scratch: int, unit: int, at: int) -> int:
+    """Write the operands of the step at `at` for the present tile. Returns the next step."""
+    count = read_record(Step, at).operands
+    at += STEP_BYTES
+    for slot in range(count):
+        operand = read_record(Operand, at)
+        at += OPERAND_BYTES
+        address = operand.offset + unit * operand.unit_stride
+        if operand.source >= 0:
+            address += peek(peek(arrays + TUPLE_ITEMS + operand.source * WORD) + ARRAY_DATA)
+        elif operand.source == SCRATCH:
+            address += scratch
+        elif operand.source == PLAN:
+            address += plan + header.constants
+        for axis in range(header.axes):
+            address += peek(scratch + POSITIONS + axis * WORD) * peek(at)
+            at += WORD
+        entry = scratch + OPERANDS + slot * 3 * WORD
+        poke(entry, address)
+        poke(entry + WORD, operand.row_stride)
+        poke(entry + 2 * WORD, operand.stride)
+    return at
+
+
+@inline
+def _extent(wanted: int, rows: int, columns: int) -> int:
+    return rows if wanted == ROWS else columns if wanted == COLUMNS else wanted
+
+
+@kernel
+def _drive(plan: int, arrays: int, scratch: int, counter: int) -> int:
+    """Claim units from `counter` until none is left. With no counter, run them all."""
+    header = read_record(Header, plan)
+    if not counter:
+        counter = scratch
+        poke(counter, 0)
+    status = 0
+    while (claimed := fetch_add(counter, header.batch)) < header.units:
+        for nth in range(claimed, min(claimed + header.batch, header.units)):
+            unit = header.units - 1 - nth if header.backward else nth
+            first = unit % header.parts * header.tiles_per_part
+            last = min(first + header.tiles_per_part, header.span) - 1
+            for tile in range(first, last + 1):
+                number = unit // header.parts * header.span + tile
+                rows, columns = _place_tile(plan, header, scratch, number)
+                end = header.constants if tile == last else header.ending
+                flags = FRESH if tile == first else 0
+                at = plan + header.body
+                while at < plan + end:
+                    step = read_record(Step, at)
+                    at = _fill_operands(plan, header, arrays, scratch, unit, at)
+                    height = _extent(step.rows, rows, columns)
+                    width = _extent(step.columns, rows, columns)
+                    status |= call(
+                        step.kernel, scratch + OPERANDS, height, width, step.flags | flags
+                    )
+    return status

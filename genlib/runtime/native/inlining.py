@@ -1,0 +1,86 @@
+"""Helpers that compiled code calls, and that always vanish into their caller.
+
+`njit` would optimise and generate machine code for each helper on its own, and again for every
+literal that it is called with. Here a helper is only lowered to LLVM IR, once for its types.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from numba.core import compiler, types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate, Signature, infer_global, signature
+from numba.extending import lower_builtin
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Const(int):
+    """Annotates an integer parameter whose value must be known at compile time."""
+
+
+class _UnoptimisedLibrary(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def inline(function: Function) -> Function:
+    """Let compiled code call `function`. It cannot allocate or raise."""
+
+    class Template(AbstractTemplate):
+        prefer_literal = True
+
+        def generic(self, args: tuple[types.Type, ...], kws: dict[str, Any]) -> Signature | None:
+            is_const = _const_parameters(function)
+            if kws or len(args) != len(is_const):
+                return None
+            args = tuple(map(_generalise, args, is_const))
+            return signature(lower(function, args).signature.return_type, *args)
+
+    def call(context: Any, builder: Any, sig: Signature, args: Any) -> Any:
+        lowered = lower(function, sig.args)
+        context.add_linking_libs([lowered.library])
+        return context.call_internal(builder, lowered.fndesc, sig, args)
+
+    infer_global(function)(Template)
+    lower_builtin(function, types.VarArg(types.Any))(call)
+    return function
+
+
+def kernel(function: Function) -> Function:
+    """Mark a function that the runtime calls. Other compiled code may call it too."""
+    return inline(function)
+
+
+@functools.cache
+def lower(function: Callable[..., Any], args: tuple[types.Type, ...]) -> Any:
+    """Numba's compile result for these argument types, holding LLVM IR but no machine code."""
+    flags = compiler.Flags()
+    flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+    flags.forceinline = flags.no_rewrites = True
+    flags.nrt = flags.boundscheck = flags.debuginfo = False
+    flags.error_model = "numpy"
+    typing, target = cpu_target.typing_context, cpu_target.target_context
+    library = _UnoptimisedLibrary(target.codegen(), function.__name__)
+    return compiler.compile_extra(typing, target, function, args, None, flags, {}, library)
+
+
+@functools.cache
+def _const_parameters(function: Callable[..., Any]) -> list[bool]:
+    parameters = inspect.signature(function).parameters.values()
+    return [parameter.annotation in (Const, "Const") for parameter in parameters]
+
+
+def _generalise(arg: types.Type, is_const: bool) -> types.Type:
+    return arg if is_const or isinstance(arg, types.StringLiteral) else types.unliteral(arg)

@@ -1,0 +1,78 @@
+"""The words that the planner writes and the driver reads. All are 64-bit integers.
+
+A plan is a header, the axes, the steps to run on each tile, the steps to run after a unit's
+last tile, and then constants.
+"""
+
+from typing import NamedTuple
+
+WORD = 8
+
+# Flags that a kernel receives.
+FRESH = 1  # the states hold nothing yet
+STREAM = 2  # the output is too large to be worth caching
+
+# A step's shape is a number, or one of the tile's extents.
+ROWS, COLUMNS = -1, -2
+
+# Where an operand lies: in the call's array of that number, or in one of these.
+SCRATCH, PLAN, NOWHERE = -1, -2, -3
+
+# Scratch starts with the driver's own: a counter, each axis's position, and a kernel's operands.
+POSITIONS = WORD
+OPERANDS = POSITIONS + 66 * WORD  # NumPy has at most 64 axes, and the planner may add two
+MAX_OPERANDS = 72
+SCRATCH_RESERVED = OPERANDS + 3 * WORD * MAX_OPERANDS
+
+# CPython keeps a tuple's items, and NumPy an array's data pointer, right after the header.
+# Reading them natively costs a fraction of asking for each address in Python.
+TUPLE_ITEMS = tuple.__basicsize__
+ARRAY_DATA = object.__basicsize__
+
+
+class Header(NamedTuple):
+    """Tiles are numbered in loop order. Each `span` of them is cut into `parts` units."""
+
+    axes: int
+    row_axis: int
+    column_axis: int
+    units: int
+    batch: int  # units that a thread claims at once
+    span: int
+    parts: int
+    tiles_per_part: int
+    backward: int
+    body: int  # byte offsets into the plan
+    ending: int
+    constants: int
+
+
+class Loop(NamedTuple):
+    extent: int
+    tile: int
+    tiles: int
+
+
+class Step(NamedTuple):
+    """Followed by its operands."""
+
+    kernel: int
+    rows: int
+    columns: int
+    flags: int
+    operands: int
+
+
+class Operand(NamedTuple):
+    """Followed by its stride along each axis."""
+
+    source: int
+    offset: int
+    unit_stride: int
+    row_stride: int
+    stride: int
+
+
+LOOP_BYTES, STEP_BYTES, OPERAND_BYTES, HEADER_BYTES = (
+    WORD * len(record._fields) for record in (Loop, Step, Operand, Header)
+)

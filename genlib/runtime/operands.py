@@ -1,0 +1,131 @@
+"""Sees any input as an ndarray over the same memory, and a format."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from genlib.runtime.formats import Format, resolve
+
+Operand = tuple[np.ndarray, Format]
+
+
+class Viewable:
+    """The base of Buffer: an ndarray that only lends its layout, and the real format."""
+
+    __slots__ = ("_array", "_format")
+    _array: np.ndarray
+    _format: Format
+
+
+def as_operand(given: Any, operation: str) -> Operand:
+    """Without a copy, unless `given` is a list or a scalar."""
+    if type(given) is np.ndarray:
+        return given, resolve(given.dtype, operation)
+    if isinstance(given, Viewable):
+        return given._array, given._format
+    if _is_instance(given, "numpy.ma", "MaskedArray"):
+        raise TypeError(f"{operation} would ignore the mask; pass a.compressed() or a.filled(...)")
+    if _is_instance(given, "torch", "Tensor"):
+        return _from_tensor(given, operation)
+    if hasattr(given, "__dask_graph__") and given.__dask_graph__() is not None:
+        raise TypeError(f"{operation} does not take dask collections; call .compute() first")
+    array = _as_array(given, operation)
+    return array, resolve(array.dtype, operation)
+
+
+def as_target(given: Any, operation: str, role: str) -> Operand:
+    """As `as_operand`, for memory that will be written."""
+    if type(given) is not np.ndarray and not _has_memory(given):
+        raise TypeError(f"{operation}: {role} must be an array, not {type(given).__name__}")
+    array, dtype = as_operand(given, operation)
+    if not array.flags.writeable:
+        raise ValueError(f"{operation}: {role} is read-only")
+    return array, dtype
+
+
+def _has_memory(given: Any) -> bool:
+    """Whether an array made from `given` is sure to be a view of it, never a copy."""
+    if isinstance(given, np.ndarray | Viewable):
+        return True
+    if isinstance(given, np.generic):
+        return False
+    if hasattr(given, "__dlpack__") or hasattr(given, "__array_interface__"):
+        return True
+    try:
+        memoryview(given).release()
+    except TypeError:
+        return False
+    return True
+
+
+def as_bytes(given: Any, operation: str, writable: str = "") -> np.ndarray:
+    """The bytes of contiguous data, as a 1-D uint8 array over the same memory.
+
+    `writable` names the argument, if it will be written.
+    """
+    raw = _as_bytes(given, operation)
+    if writable and not raw.flags.writeable:
+        raise ValueError(f"{operation}: {writable} is read-only")
+    return raw
+
+
+def _as_bytes(given: Any, operation: str) -> np.ndarray:
+    if type(given) is np.ndarray and given.dtype == np.uint8 and given.strides == (1,):
+        return given
+    if isinstance(given, bytes | bytearray):
+        return np.frombuffer(given, np.uint8)
+    if not _has_memory(given):
+        raise TypeError(f"{operation} reads bytes or an array, not {type(given).__name__}")
+    is_plain = isinstance(given, np.ndarray) and not _is_instance(given, "numpy.ma", "MaskedArray")
+    array = np.asarray(given) if is_plain else _bytes_source(given, operation)
+    if array.dtype.hasobject:
+        raise TypeError(f"{operation} cannot read an array of objects as bytes")
+    if not array.flags.c_contiguous:
+        raise ValueError(
+            f"{operation} needs C-contiguous bytes, but the data has shape {array.shape} "
+            f"and strides {array.strides}"
+        )
+    return array.reshape(-1).view(np.uint8)
+
+
+def _bytes_source(given: Any, operation: str) -> np.ndarray:
+    if isinstance(given, memoryview) and given.c_contiguous:
+        return np.frombuffer(given, np.uint8)
+    return as_operand(given, operation)[0]
+
+
+def address_of(array: np.ndarray) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+def _is_instance(given: Any, module: str, name: str) -> bool:
+    """Without importing the module: if nobody has, `given` cannot be one of its objects."""
+    return isinstance(given, getattr(sys.modules.get(module), name, ()))
+
+
+def _as_array(given: Any, operation: str) -> np.ndarray:
+    if isinstance(given, bytes):  # NumPy would read it as one string
+        return np.frombuffer(given, np.uint8)
+    if hasattr(given, "__dlpack_device__") and not isinstance(given, np.ndarray):
+        if given.__dlpack_device__()[0] != 1:
+            raise TypeError(f"{operation} reads host memory, but this array is on a device")
+        if not hasattr(given, "__array__"):
+            return np.from_dlpack(given)
+    if hasattr(given, "__cuda_array_interface__"):
+        raise TypeError(f"{operation} reads host memory, but this array is on a device")
+    return np.asarray(given)
+
+
+def _from_tensor(tensor: Any, operation: str) -> Operand:
+    if tensor.device.type != "cpu":
+        raise TypeError(f"{operation} reads host memory, but this tensor is on {tensor.device}")
+    if tensor.is_conj() or tensor.is_neg():
+        raise TypeError(f"{operation}: call .resolve_conj().resolve_neg() on this tensor first")
+    dtype = resolve(str(tensor.dtype).removeprefix("torch."), operation)
+    tensor = tensor.detach()
+    if dtype._numpy is None:
+        tensor = tensor.view(getattr(sys.modules["torch"], f"int{8 * dtype.itemsize}"))
+    return tensor.numpy().view(dtype._storage), dtype

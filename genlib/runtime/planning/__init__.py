@@ -1,0 +1,1 @@
+"""Turns shapes and strides into programs for the driver."""

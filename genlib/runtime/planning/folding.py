@@ -1,0 +1,205 @@
+"""Plans for reductions.
+
+Every choice here depends on shapes, element strides and the kernel's format alone. That fixes
+the order of arithmetic, so results have the same bits on any CPU and any number of threads.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from genlib.runtime.native.protocol import COLUMNS, NOWHERE, PLAN, ROWS, SCRATCH
+from genlib.runtime.planning.axes import Axis, Shape, arrange, packed_strides
+from genlib.runtime.planning.program import LINE, Nest, Place, Program, Step, round_up
+from genlib.runtime.planning.staging import Stream, Window
+from genlib.runtime.registry import Result
+
+_DIRECT_ELEMENTS = 1 << 16
+_STAGED_BYTES = 16 << 10  # half of a small L1 cache
+_STATE_BYTES = 32 << 10
+_MAX_ROWS = 1 << 10
+_DEPTH = 24  # rows folded per visit to the states: few enough streams for the prefetcher
+_SHORT_RUN = 32  # below this, merging a row's lanes costs more than transposing
+_MAX_LANES = 32
+_UNITS = 64  # enough to balance many threads, and few enough to merge in no time
+_UNIT_ELEMENTS = 1 << 17
+
+
+class Fold(NamedTuple):
+    """What to compute. `kernel(name, takes_order)` finds one of the format's kernels."""
+
+    results: Sequence[Result]
+    itemsize: int
+    kernel: Callable[[str, bool], int]
+    ddof: float = 0
+
+
+class TwoPasses:
+    """Reduces parts of the input to partial states, then merges those in a fixed order."""
+
+    __slots__ = ("_first", "_second", "_state_bytes")
+
+    def __init__(self, first: Program, second: Program, state_bytes: int) -> None:
+        self._first, self._second, self._state_bytes = first, second, state_bytes
+
+    def run(self, arrays: tuple[np.ndarray, ...]) -> int:
+        arrays = (*arrays, np.empty(self._state_bytes, np.uint8))
+        self._first.run(arrays)
+        return self._second.run(arrays)
+
+
+def plan_fold(
+    shape: Shape,
+    reduced: Collection[int],
+    inputs: Sequence[Stream],
+    outputs: Sequence[Stream],
+    fold: Fold,
+) -> Program | TwoPasses:
+    """A program over the inputs, then the outputs, whose strides are 0 along reduced axes."""
+    states = {result.state: result for result in fold.results}
+    indexed = any(state.indexed for state in states.values())
+    count = math.prod(shape[axis] for axis in reduced)
+    axes, offsets = _arrange(shape, reduced, inputs, outputs, indexed)
+    lane_bytes = sum(state.fields * state.field_size for state in states.values())
+    nest = _nest(axes, inputs, fold.itemsize, lane_bytes, shared=len(states) > 1)
+    places = [nest.place(n, n, offset) for n, offset in enumerate(offsets)]
+    index = places.pop()._replace(source=NOWHERE) if indexed else None
+
+    along_columns = nest.axes[nest.column_axis].reduced
+    along_rows = nest.axes[nest.row_axis].reduced
+    across, capacity = COLUMNS, nest.columns
+    if along_columns:
+        across, capacity = (1, 1) if along_rows else (ROWS, nest.rows)
+    elements = math.prod(shape)
+    parts, tiles_per_part = _split(nest, elements)
+    homes, unit_bytes = _state_homes(nest, states, capacity, parts, source=len(places))
+
+    body = Window(nest)
+    sources = places[: len(inputs)]
+    if count:
+        sources = [body.fetch(place, stream) for place, stream in zip(sources, inputs, strict=True)]
+    for name, state in states.items():
+        kernel = fold.kernel(f"{name}_last" if along_columns else f"{name}_first", True)
+        home = homes[name]._replace(row_stride=0 if along_rows else 1)
+        body.add(kernel, *sources, *([index] if index and state.indexed else []), home)
+
+    ending = Window(nest, rows=1, columns=across)
+    for result, stream, target in zip(fold.results, outputs, places[len(inputs) :], strict=True):
+        target = target._replace(stride=target.row_stride) if across == ROWS else target
+        home = homes[result.state]._replace(row_stride=unit_bytes, unit_stride=parts * unit_bytes)
+        landing = ending.landing(np.dtype(result.type).itemsize, stream.stages, target)
+        operands = [home, landing, Place(PLAN, 0, 0, 0)]
+        ending.steps.append(
+            Step(fold.kernel(f"{result.finish}_finish", False), operands, parts, across)
+        )
+        ending.deliver(landing, stream.stages, target)
+
+    traffic = elements * sum(stream.itemsize for stream in inputs)
+    constants = (count, fold.ddof)
+    if parts == 1:
+        return Program(nest, body.steps, ending.steps, traffic=traffic, constants=constants)
+    return TwoPasses(
+        Program(nest, body.steps, traffic=traffic, parts=parts, tiles_per_part=tiles_per_part),
+        Program(nest, ending.steps, tiles_per_part=1, constants=constants),
+        nest.tiles(reduced=False) * parts * unit_bytes,
+    )
+
+
+def _arrange(
+    shape: Shape,
+    reduced: Collection[int],
+    inputs: Sequence[Stream],
+    outputs: Sequence[Stream],
+    indexed: bool,
+) -> tuple[list[Axis], list[int]]:
+    """At least one kept and one reduced axis. The index, if any, is the last operand."""
+    strides = [stream.strides for stream in (*inputs, *outputs)]
+    if indexed:
+        extents = tuple(n if axis in reduced else 1 for axis, n in enumerate(shape))
+        steps = packed_strides(extents, 1)
+        strides.append(tuple(step * (axis in reduced) for axis, step in enumerate(steps)))
+    empty = not all(shape)
+    if empty:
+        shape = tuple(1 if axis in reduced else n for axis, n in enumerate(shape))
+    # The first input that varies along an axis decides where that axis goes.
+    guide = [
+        next((s.strides[axis] / s.itemsize for s in inputs if s.strides[axis]), 0)
+        for axis in range(len(shape))
+    ]
+    # A block takes the first of equal values, so indices must rise along every axis.
+    axes, offsets = arrange(shape, strides, guide, reduced, flip=not indexed)
+    for is_reduced in (True, False):
+        if not any(axis.reduced == is_reduced for axis in axes):
+            axes.insert(0, Axis(0 if empty and is_reduced else 1, (0,) * len(strides), is_reduced))
+    return axes, offsets
+
+
+def _nest(
+    axes: list[Axis], inputs: Sequence[Stream], itemsize: int, lane_bytes: int, shared: bool
+) -> Nest:
+    """Columns run along the innermost axis that is long enough for vectors."""
+    inward = range(len(axes) - 1, -1, -1)
+
+    def is_long(axis: Axis) -> bool:
+        return axis.extent * itemsize >= LINE and (axis.extent >= _SHORT_RUN or not axis.reduced)
+
+    longest = max(inward, key=lambda n: axes[n].extent)
+    column_axis = next((n for n in inward if is_long(axes[n])), longest)
+    columns = axes[column_axis]
+    others = [n for n in inward if n != column_axis and (columns.reduced or axes[n].reduced)]
+    row_axis = min(others, key=lambda n: axes[n].extent == 1)
+    rows = axes[row_axis]
+
+    first = inputs[0]
+    direct = columns.strides[0] == first.itemsize and not (first.stages or shared or inputs[1:])
+    budget = _DIRECT_ELEMENTS if direct else max(256, _STAGED_BYTES // itemsize // len(inputs))
+    most_states = max(64, _STATE_BYTES // lane_bytes // 64 * 64)
+    if row_axis > column_axis:
+        height = max(1, rows.extent)
+        width = min(
+            max(64, budget // height // 64 * 64), budget if columns.reduced else most_states // 4
+        )
+    elif columns.reduced:
+        width = min(columns.extent, budget // 64 * 64)
+        height = min(budget // width, _MAX_ROWS, most_states)
+    else:
+        width = min(columns.extent, most_states, max(64, budget // _DEPTH // 64 * 64))
+        in_cache = min(budget, 2 * _STAGED_BYTES // itemsize)
+        height = min(_MAX_ROWS, max(1, in_cache // width // _DEPTH) * _DEPTH)
+
+    order = sorted(range(len(axes)), key=lambda n: axes[n].reduced)
+    return Nest(
+        [axes[n] for n in order],
+        order.index(row_axis),
+        order.index(column_axis),
+        max(1, min(height, rows.extent)),
+        min(width, columns.extent),
+    )
+
+
+def _split(nest: Nest, elements: int) -> tuple[int, int]:
+    """Into how many parts, of how many tiles, each result's work is cut for threads."""
+    groups, span = nest.tiles(reduced=False), nest.tiles(reduced=True)
+    wanted = max(1, min(_UNITS, elements // _UNIT_ELEMENTS) // groups)
+    tiles_per_part = -(-span // wanted)
+    return -(-span // tiles_per_part), tiles_per_part
+
+
+def _state_homes(
+    nest: Nest, states: dict[str, Result], capacity: int, parts: int, source: int
+) -> tuple[dict[str, Place], int]:
+    """Where each state's fields lie, and the bytes that a unit keeps for the second pass."""
+    pitches = {n: round_up(capacity, _MAX_LANES) * s.field_size + LINE for n, s in states.items()}
+    size = round_up(sum(pitches[name] * state.fields for name, state in states.items()), LINE)
+    source, offset, unit_bytes = (
+        (source, 0, size) if parts > 1 else (SCRATCH, nest.reserve(size), 0)
+    )
+    homes = {}
+    for name, state in states.items():
+        homes[name] = Place(source, offset, 0, pitches[name], unit_stride=unit_bytes)
+        offset += pitches[name] * state.fields
+    return homes, unit_bytes

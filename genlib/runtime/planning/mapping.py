@@ -1,0 +1,115 @@
+"""Plans for elementwise work: copies, casts and users' operations."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from genlib.runtime.native.protocol import SCRATCH, STREAM
+from genlib.runtime.planning.axes import Axis, Shape, arrange, is_nested
+from genlib.runtime.planning.program import Nest, Program
+from genlib.runtime.planning.routes import Stage
+from genlib.runtime.planning.staging import MAX_CHANNELS, Stream, Window
+
+_DIRECT_ELEMENTS = 1 << 16
+_STAGED_BYTES = 16 << 10  # all of a tile's scratch, in half of a small L1 cache
+_MAX_ROWS = 1 << 10
+# Above this, the output would push more out of the last-level cache than it could gain there.
+_STREAMING_BYTES = 8 << 20
+
+
+def plan_map(
+    shape: Shape,
+    inputs: Sequence[Stream],
+    kernel: Stage,
+    output: Stream,
+    *,
+    copies: bool = False,
+    fresh_output: bool = False,
+    direction: int = 0,
+) -> Program:
+    """A program that writes `kernel(*inputs)` to the output, the last of the call's arrays.
+
+    `copies` says that the kernel changes nothing, so a change of layout can stand in for it.
+    A `direction` of 1 or -1 visits tiles in rising or falling address order, on one thread,
+    reading each whole before writing it.
+    """
+    streams = [*inputs, output]
+    axes, offsets = arrange(shape, [stream.strides for stream in streams], output.strides)
+    axes = [Axis(1, tuple(s.itemsize for s in streams))] * (2 - len(axes)) + axes
+    nest = _nest(axes, streams, kernel, in_order=bool(direction))
+    *sources, target = (nest.place(n, n, offset) for n, offset in enumerate(offsets))
+    elements = math.prod(shape)
+    # A new array's pages are cleared through the cache just before they are written.
+    large = elements * output.itemsize >= _STREAMING_BYTES and not (fresh_output or direction)
+    window, flags = Window(nest), STREAM if large else 0
+    contiguous = [window.is_contiguous(p, output.itemsize) for p in (sources[0], target)]
+    if copies and not direction and sum(contiguous) == 1 and not (large and contiguous[1]):
+        window.move(sources[0], target, output.itemsize)
+    else:
+        places = [
+            window.fetch(place, stream) for place, stream in zip(sources, inputs, strict=True)
+        ]
+        if copies and places[0].source == SCRATCH and not contiguous[1]:
+            landing = places[0]
+        else:
+            landing = window.landing(kernel.itemsize, output.stages, target)
+            window.add(
+                kernel.kernel, *places, landing, flags=0 if landing.source == SCRATCH else flags
+            )
+        window.deliver(landing, output.stages, target, flags)
+    traffic = 0 if direction else elements * sum(stream.itemsize for stream in streams)
+    return Program(nest, window.steps, traffic=traffic, backward=direction < 0)
+
+
+def safe_direction(shape: Shape, source: Stream, target: Stream, distance: int) -> int:
+    """The direction in which an overlapping copy never overwrites what it has yet to read, or 0.
+
+    `distance` is the target's address less the source's.
+    """
+    axes, offsets = arrange(shape, [source.strides, target.strides], target.strides)
+    if not (is_nested(axes, 0, source.itemsize) and is_nested(axes, 1, target.itemsize)):
+        return 0
+    leads = [distance + offsets[1] - offsets[0], *(a.strides[1] - a.strides[0] for a in axes)]
+    if min(leads) >= 0:
+        return -1
+    return 1 if max(leads) <= 0 and target.itemsize <= source.itemsize else 0
+
+
+def _nest(axes: list[Axis], streams: Sequence[Stream], kernel: Stage, in_order: bool) -> Nest:
+    inner = len(axes) - 1
+    row_axis, column_axis = (inner - 1, inner) if in_order else _tile_axes(axes, len(streams))
+    rows, columns = axes[row_axis], axes[column_axis]
+    moved = [s for n, s in enumerate(streams) if columns.strides[n] != s.itemsize]
+    staged = [stage for stream in streams for stage in stream.stages]
+    scratch = sum(item.itemsize for item in (*moved, *staged))
+    scratch += kernel.itemsize * bool(streams[-1].stages)
+    budget = max(256, _STAGED_BYTES // scratch) if scratch else _DIRECT_ELEMENTS
+    pairs = zip(rows.strides, columns.strides, strict=True)
+    if not in_order and any(0 < abs(down) < abs(across) for down, across in pairs):
+        # Some operand runs down the rows, so the tile must be deep enough to use its lines.
+        height = min(rows.extent, _transposed_rows(streams))
+        width = min(columns.extent, max(64, budget // height // 64 * 64))
+    else:
+        width = min(columns.extent, budget // 64 * 64)
+        height = min(rows.extent, budget // width, _MAX_ROWS) if width == columns.extent else 1
+    return Nest(axes, row_axis, column_axis, height, width)
+
+
+def _transposed_rows(streams: Sequence[Stream]) -> int:
+    return max(32, 128 // min(stream.itemsize for stream in streams))
+
+
+def _tile_axes(axes: list[Axis], operands: int) -> tuple[int, int]:
+    """The row and column axes: along the output if that is long, and across it along an input."""
+    inner = len(axes) - 1
+    inward = range(inner, -1, -1)
+    if axes[inner].extent <= MAX_CHANNELS:
+        longer = max(inward, key=lambda n: min(axes[n].extent, 64))
+        if longer != inner:
+            return inner, longer
+    for operand in range(operands - 1):
+        closest = min(inward, key=lambda n: abs(axes[n].strides[operand]) or math.inf)
+        if closest != inner and axes[closest].extent > 1 and axes[inner].strides[operand]:
+            return closest, inner
+    return inner - 1, inner

@@ -1,0 +1,173 @@
+"""Typed expressions. Building one applies NumPy's promotion and makes every cast explicit."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import math
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from genlib.spec import types
+from genlib.spec.errors import SpecError
+from genlib.spec.vocabulary import OPERATIONS, Rule
+
+
+@dataclass(frozen=True, eq=False)
+class Expr:
+    """One node. `op` is an entry of the vocabulary, or one of these:
+
+    - "name": the variable `detail`;
+    - "literal": the number `detail`, whose `type` is empty until something gives it one;
+    - "let": its argument, which the author named `detail`;
+    - "cast", "view", "round_to_odd": its argument as `type`;
+    - "call": the generated helper `detail`.
+    """
+
+    op: str
+    type: str
+    args: tuple[Expr, ...] = ()
+    detail: Any = None
+
+    @functools.cached_property
+    def _identity(self) -> tuple[Any, ...]:
+        # repr tells -0.0 from 0.0, and makes NaN equal to itself.
+        return self.op, self.type, self.args, repr(self.detail)
+
+    @functools.cached_property
+    def _hash(self) -> int:
+        return hash(self._identity)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Expr) and self._identity == other._identity
+
+
+def walk(*roots: Expr) -> Iterator[Expr]:
+    """Every distinct node under the roots."""
+    seen: set[Expr] = set()
+    pending = list(reversed(roots))
+    while pending:
+        node = pending.pop()
+        if node not in seen:
+            seen.add(node)
+            pending.extend(reversed(node.args))
+            yield node
+
+
+@functools.lru_cache(maxsize=4096)
+def digest(node: Expr) -> str:
+    """A hash of what an expression computes, the same in every process."""
+    if node.op == "let":
+        return digest(node.args[0])
+    meaning = (node.op, node.type, node.detail, *map(digest, node.args))
+    return hashlib.sha256(repr(meaning).encode()).hexdigest()
+
+
+def variables(*roots: Expr) -> set[str]:
+    return {node.detail for node in walk(*roots) if node.op == "name"}
+
+
+def name(identifier: str, type: str) -> Expr:
+    return Expr("name", type, detail=identifier)
+
+
+def literal(number: float) -> Expr:
+    return Expr("literal", "", detail=number)
+
+
+def let(identifier: str, value: Expr) -> Expr:
+    if value.op in ("name", "literal"):
+        return value
+    return Expr("let", value.type, (value,), identifier)
+
+
+def cast(x: Expr, to: str) -> Expr:
+    if x.type == to:
+        return x
+    if x.op == "literal" and not x.type:
+        return Expr("literal", to, detail=_literal_as(x.detail, to))
+    return Expr("cast", to, (x,))
+
+
+def typed(x: Expr) -> Expr:
+    """`x`, with a bare number given the type that NumPy would give it."""
+    return cast(x, promote(x))
+
+
+def view(x: Expr, to: str) -> Expr:
+    x = typed(x)
+    if types.size(x.type) != types.size(to) or "bool" in (x.type, to):
+        raise SpecError(f"cannot view {x.type} as {to}: they must be numbers of one size")
+    return x if x.type == to else Expr("view", to, (x,))
+
+
+def promote(*operands: Expr) -> str:
+    """The type that NumPy 2 computes in. Bare numbers are weak, as Python scalars are there."""
+    return np.result_type(*(x.type or type(x.detail)(0) for x in operands)).name
+
+
+def apply(op: str, *operands: Expr | float) -> Expr:
+    """The vocabulary's `op` on the operands, each cast to the type that it is computed in."""
+    rule = OPERATIONS[op]
+    args = [x if isinstance(x, Expr) else literal(x) for x in operands]
+    if len(args) != rule.arity:
+        raise SpecError(f"{op} takes {rule.arity} argument(s), not {len(args)}")
+    if not any(x.type for x in args) and hasattr(operator, f"__{op}__"):
+        return _fold(op, [x.detail for x in args])
+    promoted = [x for n, x in enumerate(args) if n not in rule.fixed]
+    common = _computed_in(op, rule, promote(*promoted))
+    cast_args = tuple(cast(x, rule.fixed.get(n, common)) for n, x in enumerate(args))
+    return Expr(op, rule.result(common), cast_args)
+
+
+def power(base: Expr, exponent: Expr) -> Expr:
+    """`base ** exponent`. Squares, roots and reciprocals avoid the much slower general power."""
+    general = apply("pow", base, exponent)
+    if general.op == "literal" or exponent.op != "literal":
+        return general
+    base = general.args[0]
+    if exponent.detail == 2:
+        return apply("square", base)
+    if types.kind(base.type) == "f" and exponent.detail in (0.5, -1):
+        return apply("sqrt" if exponent.detail == 0.5 else "reciprocal", base)
+    if types.kind(base.type) != "f" and exponent.detail < 0:
+        raise SpecError("integers cannot be raised to negative powers")
+    return general
+
+
+def _computed_in(op: str, rule: Rule, common: str) -> str:
+    common = rule.widen(common)
+    if types.kind(common) not in rule.kinds:
+        raise SpecError(f"{rule.symbol or op} is not defined for {common}")
+    return common
+
+
+def _fold(op: str, numbers: list[float]) -> Expr:
+    if op in ("pow", "lshift") and abs(numbers[1]) > 2048:
+        raise SpecError(f"the exponent {numbers[1]} is too large")
+    try:
+        number = getattr(operator, f"__{op}__")(*numbers)
+        if op == "invert" and isinstance(numbers[0], bool):
+            number = not numbers[0]
+        float(number)  # refuses complex numbers, and integers that no type holds
+    except (ArithmeticError, TypeError, ValueError) as error:
+        raise SpecError(f"a constant cannot be computed: {error}") from None
+    return literal(number)
+
+
+def _literal_as(number: float, to: str) -> float:
+    if types.kind(to) == "b":
+        return bool(number)
+    if types.kind(to) in "fc":
+        return number if abs(number) < 2**53 and not isinstance(number, bool) else float(number)
+    low, high = types.limits(to)
+    if not (math.isfinite(number) and low <= int(number) <= high):
+        raise SpecError(f"{number} does not fit in {to}")
+    return int(number)

@@ -1,0 +1,179 @@
+"""Reads the Python expressions in a declaration. They are parsed and typed, never run."""
+
+from __future__ import annotations
+
+import ast
+import math
+import textwrap
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+from genlib.spec import expr, types
+from genlib.spec.errors import SpecError, located, unknown
+from genlib.spec.expr import Expr
+from genlib.spec.tables import check_identifier
+from genlib.spec.vocabulary import FUNCTIONS
+
+Source = str | Mapping[str, str]
+# A state's fields by name. A state of one unnamed field has the key "".
+Fields = dict[str, Expr]
+
+MAX_DEPTH = 100
+CONSTANTS = {"inf": expr.literal(math.inf), "nan": expr.literal(math.nan)}
+_OPERATORS: dict[type[ast.AST], str] = {
+    ast.Add: "add",
+    ast.Sub: "sub",
+    ast.Mult: "mul",
+    ast.Div: "truediv",
+    ast.FloorDiv: "floordiv",
+    ast.Mod: "mod",
+    ast.Pow: "pow",
+    ast.BitAnd: "and",
+    ast.BitOr: "or",
+    ast.BitXor: "xor",
+    ast.LShift: "lshift",
+    ast.RShift: "rshift",
+    ast.USub: "neg",
+    ast.Invert: "invert",
+    ast.Eq: "eq",
+    ast.NotEq: "ne",
+    ast.Lt: "lt",
+    ast.LtE: "le",
+    ast.Gt: "gt",
+    ast.GtE: "ge",
+}
+_HINTS: dict[type[ast.AST], str] = {
+    ast.IfExp: "; write where(condition, a, b)",
+    ast.BoolOp: "; write & or |, with the comparisons in parentheses",
+    ast.Compare: "; write one comparison at a time, joined by &",
+    ast.UnaryOp: "; write ~ for not",
+    ast.Call: "; call functions by their bare names, with positional arguments",
+}
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What an expression may name: values, types beyond NumPy's, and one-argument helpers."""
+
+    values: Mapping[str, Expr] = field(default_factory=dict)
+    aliases: Mapping[str, str] = field(default_factory=dict)
+    helpers: Mapping[str, Callable[[Expr], Expr]] = field(default_factory=dict)
+
+    def including(self, values: Mapping[str, Expr]) -> Scope:
+        return replace(self, values={**self.values, **values})
+
+    def type_named(self, name: str) -> str:
+        if name not in self.aliases and name not in types.VALUE_TYPES:
+            raise unknown("type", name, [*self.aliases, *types.VALUE_TYPES])
+        return self.aliases.get(name, name)
+
+
+def parse_value(source: str, scope: Scope) -> Expr:
+    """An expression, perhaps after some lines of `name = expression`."""
+    fields = parse_fields(source, scope)
+    if "" not in fields:
+        raise SpecError("the last line must be an expression")
+    return fields[""]
+
+
+def parse_fields(source: Source, scope: Scope) -> Fields:
+    """A table of expressions, lines of `name = expression`, or a single value."""
+    fields: Fields = {}
+    if not isinstance(source, str):
+        for name, text in source.items():
+            with located(name):
+                if not isinstance(text, str):
+                    raise SpecError(f"must be an expression in quotes, not {text!r}")
+                fields[check_identifier(name)] = expr.let(name, parse_value(text, scope))
+        if not fields:
+            raise SpecError("the table is empty")
+        return fields
+    statements = _statements(source)
+    for statement in statements:
+        known = scope.including(fields)
+        match statement:
+            case ast.Assign(targets=[ast.Name(id=name)], value=value):
+                fields[check_identifier(name)] = _bounded(expr.let(name, _build(value, known)))
+            case ast.Expr(value=value) if statement is statements[-1]:
+                return {"": _bounded(_build(value, known))}
+            case _:
+                raise SpecError(f"expected `name = expression`, not `{ast.unparse(statement)}`")
+    return fields
+
+
+def _statements(source: str) -> list[ast.stmt]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            statements = ast.parse(textwrap.dedent(source).strip()).body
+    except (SyntaxError, ValueError) as error:
+        reason = getattr(error, "msg", error)
+        raise SpecError(f"{source.strip()!r} is not valid Python: {reason}") from None
+    except (RecursionError, MemoryError):
+        raise _too_deep() from None
+    if not statements:
+        raise SpecError("the expression is empty")
+    return statements
+
+
+def _too_deep() -> SpecError:
+    return SpecError(f"the expression is nested more than {MAX_DEPTH} deep")
+
+
+def _bounded(root: Expr) -> Expr:
+    level = {root}
+    for _ in range(2 * MAX_DEPTH):  # casts may double the depth that the author wrote
+        level = {arg for node in level for arg in node.args}
+        if not level:
+            return root
+    raise _too_deep()
+
+
+def _build(node: ast.expr, scope: Scope, depth: int = 0) -> Expr:
+    if depth > MAX_DEPTH:
+        raise _too_deep()
+
+    def build(child: ast.expr) -> Expr:
+        return _build(child, scope, depth + 1)
+
+    match node:
+        case ast.Constant(value=int() | float() as number) if abs(number) <= 2**1023:
+            return expr.literal(number)
+        case ast.Constant(value=float() as number):
+            return expr.literal(number)
+        case ast.Name() | ast.Attribute(value=ast.Name()):
+            name, values = ast.unparse(node), {**CONSTANTS, **scope.values}
+            if name not in values:
+                raise unknown("name", name, values)
+            return values[name]
+        case ast.UnaryOp(op=ast.UAdd(), operand=operand):
+            return build(operand)
+        case ast.UnaryOp(op=op, operand=operand) if type(op) in _OPERATORS:
+            return expr.apply(_OPERATORS[type(op)], build(operand))
+        case ast.BinOp(left=left, op=ast.Pow(), right=right):
+            return expr.power(build(left), build(right))
+        case ast.BinOp(left=left, op=op, right=right) if type(op) in _OPERATORS:
+            return expr.apply(_OPERATORS[type(op)], build(left), build(right))
+        case ast.Compare(left=left, ops=[op], comparators=[right]) if type(op) in _OPERATORS:
+            return expr.apply(_OPERATORS[type(op)], build(left), build(right))
+        case ast.Call(func=ast.Name(id="view"), args=[x, ast.Name(id=to)], keywords=[]):
+            return expr.view(build(x), scope.type_named(to))
+        case ast.Call(func=ast.Name(id=function), args=args, keywords=[]):
+            return _call(function, [build(arg) for arg in args], scope)
+    hint = _HINTS.get(type(node), "")
+    raise SpecError(f"`{ast.unparse(node)}` is not allowed in an expression{hint}")
+
+
+def _call(function: str, args: list[Expr], scope: Scope) -> Expr:
+    if function in FUNCTIONS:
+        return expr.apply(function, *args)
+    if function == "view":
+        raise SpecError("view takes a value and the name of a type")
+    unary = [*scope.helpers, *scope.aliases, *types.VALUE_TYPES]
+    if function not in unary:
+        raise unknown("function", function, [*FUNCTIONS, *unary])
+    if len(args) != 1:
+        raise SpecError(f"{function} takes 1 argument, not {len(args)}")
+    if function in scope.helpers:
+        return scope.helpers[function](args[0])
+    return expr.cast(args[0], scope.type_named(function))

@@ -1,0 +1,167 @@
+"""Turns the text of a reduction's parts into typed state, for one format."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from genlib.spec import expr, types
+from genlib.spec.errors import SpecError, located, unknown
+from genlib.spec.expr import Expr
+from genlib.spec.formats import Format
+from genlib.spec.parse import Fields, Scope, Source, parse_fields, parse_value
+from genlib.spec.states import Block, Finish, State, references
+
+MAX_FIELDS = 16
+_BLOCK_KEYS = ("size", "identity", "step", "finish", "valid")
+
+
+def overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    replaced = {"step", "lift"} if {"step", "lift"} & set(changes) else set()
+    return {key: value for key, value in base.items() if key not in replaced} | changes
+
+
+class Builder:
+    """Parses one format's parts, each in the scope that it is evaluated in."""
+
+    def __init__(self, layers: list[dict[str, Any]], args: tuple[str, ...], dtype: Format) -> None:
+        self.layers, self.args, self.dtype = layers, args, dtype
+        self.parts: dict[str, Any] = {}
+        for layer in layers:
+            self.parts = overlay(self.parts, layer)
+        aliases = types.aliases(dtype.value)
+        with located("accumulator"):
+            self.accumulator = Scope(aliases=aliases).type_named(
+                self.parts.get("accumulator", "widest")
+            )
+        ends = (-math.inf, math.inf) if dtype.kind in "fc" else types.limits(dtype.value)
+        self.scope = Scope(
+            {"lowest": expr.literal(ends[0]), "highest": expr.literal(ends[1])},
+            {**aliases, "accumulator": self.accumulator},
+            {
+                "decode": lambda bits: dtype.decoded(expr.view(bits, dtype.raw)),
+                "signed": lambda x: _bits(x, "int"),
+                "unsigned": lambda x: _bits(x, "uint"),
+            },
+        )
+
+    def finishes(self) -> tuple[Finish, ...]:
+        state = self.state()
+        known = {name: expr.name(name, "float64") for name in ("count", "ddof")}
+        scope = self.scope.including(references("acc", state.identity) | known)
+        values = self.finish_values(scope)
+        with located("result"):
+            result = self.parts.get("result", "sum_type")
+            if result != "inferred":
+                values = {k: expr.cast(x, scope.type_named(result)) for k, x in values.items()}
+        alert = self.condition("alert", self.parts, scope)
+        state = state.pruned([*values.values(), *filter(None, [alert])])
+        return tuple(Finish(label, state, expr.typed(x), alert) for label, x in values.items())
+
+    def finish_values(self, scope: Scope) -> Fields:
+        texts = [layer["finish"] for layer in self.layers if "finish" in layer]
+        if not texts and "acc" not in scope.values:
+            raise SpecError("a state with several fields needs a `finish`")
+        # A finish may build on the one it replaces, so long as that one fits the present state.
+        start = len(texts) - 1
+        while start > 0 and "inherited" in str(texts[start]):
+            start -= 1
+        values = {"": scope.values["acc"]} if "acc" in scope.values else {}
+        with located("finish"):
+            for text in texts[max(start, 0) :]:
+                inherited = {"inherited": values[""]} if "" in values else {}
+                values = parse_fields(text, scope.including(inherited))
+        return values
+
+    def state(self) -> State:
+        parts = self.parts
+        if "step" in parts and "lift" in parts:
+            raise SpecError("give either `step` or `lift`, not both")
+        identity = self.initial("identity", parts, self.scope, self.accumulator)
+        acc, lifts = references("acc", identity), "lift" in parts
+        inputs = {
+            arg: expr.let(arg, expr.cast(expr.name(arg, self.dtype.value), self.accumulator))
+            for arg in self.args
+        }
+        stepping = self.scope.including({"index": expr.name("index", "int64"), **inputs})
+        merging = self.scope.including(references("a", identity) | references("b", identity))
+        return State(
+            self.args,
+            identity,
+            self.update("lift", parts, stepping, identity)
+            if lifts
+            else self.update("step", parts, stepping.including(acc), identity),
+            lifts,
+            self.update("merge", parts, merging, identity),
+            self.block(identity),
+            self.condition("settled", parts, self.scope.including(acc)),
+        )
+
+    def block(self, state: Fields) -> Block | None:
+        parts = self.parts.get("block")
+        if not parts:
+            return None
+        with located("block"):
+            if parts is True or self.args != ("x",):
+                raise SpecError("must be a table, in a reduction whose one argument is x")
+            for key in parts.keys() - _BLOCK_KEYS:
+                raise unknown("key", key, _BLOCK_KEYS)
+            size = parts.get("size")
+            if type(size) is not int or not 1 <= size <= 4096:
+                raise SpecError(f"size must be an integer from 1 to 4096, not {size!r}")
+            working, raw = self.scope.aliases["working"], self.dtype.loaded
+            x = expr.let("x", expr.cast(self.dtype.decoded(raw), working))
+            reading = self.scope.including({"x": x, "raw": raw})
+            identity = self.initial("identity", parts, reading, working)
+            part = references("part", identity)
+            known = {"size": "float64", "index": "int64", "index_step": "int64"}
+            ending = self.scope.including(part | {k: expr.name(k, t) for k, t in known.items()})
+            return Block(
+                size,
+                identity,
+                self.update("step", parts, reading.including(part), identity),
+                self.update("finish", parts, ending, state),
+                self.condition("valid", parts, self.scope.including(part)),
+            )
+
+    def initial(self, key: str, parts: dict[str, Any], scope: Scope, default: str) -> Fields:
+        """Fields have the type of their first value, or the default where that is a bare number."""
+        source = _source(key, parts)
+        with located(key):
+            fields = parse_fields(source, scope)
+            if len(fields) > MAX_FIELDS:
+                raise SpecError(f"a state has at most {MAX_FIELDS} fields, not {len(fields)}")
+            return {name: expr.cast(x, x.type or default) for name, x in fields.items()}
+
+    def update(self, key: str, parts: dict[str, Any], scope: Scope, state: Fields) -> Fields:
+        source = _source(key, parts)
+        with located(key):
+            given = parse_fields(source, scope)
+            strays = not isinstance(source, str) and given.keys() - state.keys()
+            if strays or state.keys() - given.keys():
+                raise SpecError(f"gives {_describe(given)}, but the state has {_describe(state)}")
+            return {name: expr.cast(given[name], x.type) for name, x in state.items()}
+
+    def condition(self, key: str, parts: dict[str, Any], scope: Scope) -> Expr | None:
+        if key not in parts:
+            return None
+        with located(key):
+            return expr.cast(parse_value(str(parts[key]), scope), "bool")
+
+
+def _bits(x: Expr, family: str) -> Expr:
+    x = expr.typed(x)
+    return expr.view(x, f"{family}{8 * min(8, types.size(x.type))}")
+
+
+def _source(key: str, parts: dict[str, Any]) -> Source:
+    if key not in parts:
+        raise SpecError(f"the key {key!r} is missing")
+    source = parts[key]
+    if not isinstance(source, str | dict):
+        raise SpecError(f"{key} must be a string or a table, not {source!r}")
+    return source
+
+
+def _describe(fields: Fields) -> str:
+    return "one unnamed value" if "" in fields else f"the fields {', '.join(fields)}"

@@ -1,0 +1,132 @@
+"""A reduction for one format: an identity, a step, a merge and a finish over typed state."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from genlib.spec import expr, types
+from genlib.spec.expr import Expr
+from genlib.spec.parse import Fields
+
+# Lane counts fix the order of arithmetic, so changing these changes results in the last bit.
+_LINE_BYTES = 64  # read a cache line per step
+_HOT_BYTES = 256  # the inner loop's state fills at most half of AVX's registers
+_STATE_BYTES = 512
+
+
+def qualified(owner: str, field: str) -> str:
+    return f"{owner}.{field}" if field else owner
+
+
+def references(owner: str, fields: Fields) -> dict[str, Expr]:
+    """The variables through which expressions read a state called `owner`."""
+    return {qualified(owner, f): expr.name(qualified(owner, f), x.type) for f, x in fields.items()}
+
+
+@dataclass(frozen=True)
+class Block:
+    """A cheaper reduction over up to `size` vectors, whose `finish` is merged into the state."""
+
+    size: int
+    identity: Fields
+    step: Fields
+    finish: Fields
+    # Where this is false in any lane, the block is redone with the ordinary step.
+    valid: Expr | None
+
+    @property
+    def starts_from_data(self) -> bool:
+        return bool(expr.variables(*self.identity.values()))
+
+    def uses(self, variable: str) -> bool:
+        parts = [*self.identity.values(), *self.step.values(), *self.finish.values()]
+        return variable in expr.variables(*parts, *filter(None, [self.valid]))
+
+
+@dataclass(frozen=True)
+class State:
+    args: tuple[str, ...]
+    identity: Fields
+    step: Fields
+    # If set, `step` is the state of one element alone, to be merged in.
+    lifts: bool
+    merge: Fields
+    block: Block | None
+    # Once true in any lane, no further element can change the result.
+    settled: Expr | None
+
+    @property
+    def indexed(self) -> bool:
+        in_block = self.block is not None and any(map(self.block.uses, ("index", "index_step")))
+        in_step = "index" in expr.variables(*self.step.values())
+        return "index" not in self.args and (in_step or in_block)
+
+    @property
+    def field_size(self) -> int:
+        return max(types.size(x.type) for x in self.identity.values())
+
+    def lanes(self, itemsize: int) -> int:
+        hot = self.block.identity if self.block else self.identity
+        fit = min(
+            _LINE_BYTES // itemsize,
+            _HOT_BYTES // _lane_bytes(hot),
+            _STATE_BYTES // _lane_bytes(self.identity),
+        )
+        return max(4, min(32, 1 << max(fit, 1).bit_length() - 1))
+
+    def pruned(self, readers: Iterable[Expr]) -> State:
+        """This state without the fields that `readers` do not depend on."""
+        kept = _needed("acc", self.identity, [*readers, *filter(None, [self.settled])])
+        while True:
+            updates = [
+                x for fields in (self.step, self.merge) for x in _only(fields, kept).values()
+            ]
+            more = kept.union(*(_needed(o, self.identity, updates) for o in ("acc", "a", "b")))
+            if more == kept:
+                break
+            kept = more
+        kept = kept or set(self.identity)
+        return replace(
+            self,
+            identity=_only(self.identity, kept),
+            step=_only(self.step, kept),
+            merge=_only(self.merge, kept),
+            block=self.block and _pruned_block(self.block, kept),
+        )
+
+
+@dataclass(frozen=True)
+class Finish:
+    """One result of a reduction, from `acc`, `count` and `ddof`."""
+
+    label: str  # empty where the reduction has a single result
+    state: State
+    value: Expr
+    alert: Expr | None
+
+
+def _pruned_block(block: Block, outer: set[str]) -> Block:
+    finish = _only(block.finish, outer)
+    kept = _needed("part", block.identity, [*finish.values(), *filter(None, [block.valid])])
+    while (
+        more := kept | _needed("part", block.identity, _only(block.step, kept).values())
+    ) != kept:
+        kept = more
+    kept = kept or set(block.identity)
+    return replace(
+        block, identity=_only(block.identity, kept), step=_only(block.step, kept), finish=finish
+    )
+
+
+def _needed(owner: str, fields: Fields, readers: Iterable[Expr]) -> set[str]:
+    read = expr.variables(*readers)
+    return {field for field in fields if qualified(owner, field) in read}
+
+
+def _only(fields: Fields, kept: set[str]) -> Fields:
+    return {field: x for field, x in fields.items() if field in kept}
+
+
+def _lane_bytes(fields: Fields) -> int:
+    return sum(types.size(x.type) for x in fields.values())
