@@ -46,6 +46,7 @@ Result: TypeAlias = Any
 Target: TypeAlias = Any
 
 # These need Numba, which a process with a warm cache never imports.
+_NATIVE = "genlib.runtime.native"
 _COMPILE_TIME = {
     **dict.fromkeys(("Const", "inline", "kernel"), "inlining"),
     **dict.fromkeys(("alignment", "indices", "live", "load", "store", "tiles"), "tiles"),
@@ -56,4 +57,7 @@ _COMPILE_TIME = {
 def __getattr__(name: str) -> Any:
     if name not in _COMPILE_TIME:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"genlib.runtime.native.{_COMPILE_TIME[name]}"), name)
+    # All at once: Numba would miss whatever was registered in the middle of a compilation.
+    for offered, module in _COMPILE_TIME.items():
+        globals()[offered] = getattr(importlib.import_module(f"{_NATIVE}.{module}"), offered)
+    return globals()[name]

@@ -131,7 +131,8 @@ class Code:
         wanted = node.detail if node.op == "let" else _describe(node)
         inputs = [n for n in walk(node) if n.op == "name" and n.detail == wanted]
         # `x = float64(x)` is safe when nothing else reads the old x.
-        if not (len(inputs) == 1 and self._uses[inputs[0]] == 1 and wanted not in _RESERVED):
+        read_once = len(inputs) == 1 and self._uses[inputs[0]] == 1
+        if not read_once or wanted in _RESERVED | _UNIFORM:
             stem, numbers = wanted, itertools.count(2)
             while wanted in self._taken:
                 wanted = f"{stem}_{next(numbers)}"

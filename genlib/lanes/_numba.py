@@ -60,8 +60,9 @@ def overload_operator(operator: Primitive, emit: Primitive, arity: int) -> None:
         lower_builtin(operator, *pattern)(functools.partial(_lower, emit))
 
 
-def _register_typing(key: Primitive, emit: Primitive, applies: Primitive) -> None:
+def _register_typing(function: Primitive, emit: Primitive, applies: Primitive) -> None:
     class Template(AbstractTemplate):
+        key = function
         prefer_literal = True
 
         def generic(self, args: tuple[types.Type, ...], kws: dict[str, Any]) -> Signature | None:
@@ -69,7 +70,7 @@ def _register_typing(key: Primitive, emit: Primitive, applies: Primitive) -> Non
                 return None
             return signature(_result_type(emit, args), *args)
 
-    infer_global(key)(Template)
+    infer_global(function, types.Function(Template))
 
 
 @functools.cache

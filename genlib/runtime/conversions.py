@@ -105,12 +105,17 @@ def byteswap(a: Any, *, inplace: bool = False) -> Any:
     """
     if inplace:
         array, dtype = as_target(a, "byteswap", "the array")
-        transfer(array, swapped(dtype), array, dtype)
+        _swap_bytes(array, array, dtype)
         return a
     array, dtype = as_operand(a, "byteswap")
     result = np.empty_like(array, order="A")
-    transfer(result, swapped(dtype), array, dtype, fresh=True)
+    _swap_bytes(result, array, dtype)
     return result if isinstance(a, np.ndarray) else _present(result, dtype)
+
+
+def _swap_bytes(target: np.ndarray, source: np.ndarray, dtype: Format) -> None:
+    dtype = named("uint8") if dtype.itemsize == 1 else dtype
+    transfer(target, swapped(dtype), source, dtype, fresh=target is not source)
 
 
 def astype(a: Any, dtype: Any, *, overflow: Overflow = "ignore") -> Any:

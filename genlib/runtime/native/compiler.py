@@ -33,7 +33,7 @@ def assembly(function: Callable[..., Any], variant: Variant, symbol: str) -> str
 def _machine() -> Any:
     triple, cpu, features = cpu_target.target_context.codegen().magic_tuple()
     target = llvm.Target.from_triple(triple)
-    return target.create_target_machine(cpu, features, opt=3, reloc="pic", jit=True)
+    return target.create_target_machine(cpu, features, 3, "pic", codemodel="small", jit=True)
 
 
 def _optimised(function: Callable[..., Any], variant: Variant, symbol: str) -> Any:

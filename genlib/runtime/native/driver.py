@@ -76,11 +76,13 @@ def _extent(wanted: int, rows: int, columns: int) -> int:
 def _drive(plan: int, arrays: int, scratch: int, counter: int) -> int:
     """Claim units from `counter` until none is left. With no counter, run them all."""
     header = read_record(Header, plan)
-    if not counter:
-        counter = scratch
-        poke(counter, 0)
+    poke(scratch, 0)
+    claims = counter if counter else scratch
     status = 0
-    while (claimed := fetch_add(counter, header.batch)) < header.units:
+    while True:
+        claimed = fetch_add(claims, header.batch)
+        if claimed >= header.units:
+            return status
         for nth in range(claimed, min(claimed + header.batch, header.units)):
             unit = header.units - 1 - nth if header.backward else nth
             first = unit % header.parts * header.tiles_per_part
@@ -99,4 +101,3 @@ def _drive(plan: int, arrays: int, scratch: int, counter: int) -> int:
                     status |= call(
                         step.kernel, scratch + OPERANDS, height, width, step.flags | flags
                     )
-    return status

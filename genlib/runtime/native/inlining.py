@@ -39,6 +39,7 @@ def inline(function: Function) -> Function:
     """Let compiled code call `function`. It cannot allocate or raise."""
 
     class Template(AbstractTemplate):
+        key = function
         prefer_literal = True
 
         def generic(self, args: tuple[types.Type, ...], kws: dict[str, Any]) -> Signature | None:
@@ -53,7 +54,7 @@ def inline(function: Function) -> Function:
         context.add_linking_libs([lowered.library])
         return context.call_internal(builder, lowered.fndesc, sig, args)
 
-    infer_global(function)(Template)
+    infer_global(function, types.Function(Template))
     lower_builtin(function, types.VarArg(types.Any))(call)
     return function
 

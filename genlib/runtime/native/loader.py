@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 import importlib.util
+import itertools
 import os
 import sys
 import threading
@@ -17,6 +18,7 @@ Variant = str | int | None
 _HERE = os.path.dirname(os.path.abspath(__file__))
 _GENLIB = os.path.dirname(os.path.dirname(_HERE))
 _CPU_SETTINGS = ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_ENABLE_AVX")
+_libraries = itertools.count()
 
 # Held across `fork` too, so that a child never inherits a compiler in mid-flight.
 _lock = threading.RLock()
@@ -57,7 +59,7 @@ class Module:
             code = compiler.object_code(self._namespace[kernel], variant, symbol)
             if _compiler_matches_key():
                 cache.write(key, code)
-        return _link(code, symbol)
+        return int(_link(code, symbol)[symbol])
 
     @functools.cached_property
     def _source(self) -> bytes:
@@ -127,20 +129,18 @@ def _compiler_matches_key() -> bool:
 
 
 @functools.cache
-def _engine() -> Any:
+def _linker() -> Any:
     import llvmlite.binding as llvm
 
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    machine = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine()
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
-    return engine
+    # The older linker that Numba uses mixes up the offset tables of separate objects.
+    return llvm.create_lljit_compiler(use_jit_link=sys.platform != "win32")
 
 
-def _link(code: bytes, symbol: str) -> int:
+@functools.cache  # which also keeps the code loaded: a package may be imported again
+def _link(code: bytes, symbol: str) -> Any:
     import llvmlite.binding as llvm
 
-    engine = _engine()
-    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-    engine.finalize_object()
-    return int(engine.get_function_address(symbol))
+    library = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+    return library.export_symbol(symbol).link(_linker(), f"{symbol}_{next(_libraries)}")
