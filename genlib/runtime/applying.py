@@ -39,7 +39,7 @@ def run_map(kernel: MapKernel, operands: Sequence[Operand], target: Operand, fre
         operands = [(_clear_of(array, source, given), given) for source, given in operands]
     layouts = [(source.shape, source.strides, given) for source, given in operands]
     program = _plan(kernel, array.shape, array.strides, to, fresh, *layouts)
-    program.run((*(source for source, _ in operands), array))
+    program.run(*(source for source, _ in operands), array)
 
 
 def _clear_of(target: np.ndarray, source: np.ndarray, given: Format) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from genlib.runtime.formats import Format, named, resolve, swapped
 from genlib.runtime.operands import as_bytes, as_operand, as_target
-from genlib.runtime.transfer import transfer
+from genlib.runtime.transfer import DONE, replay, transfer
 
 Overflow = Literal["ignore", "raise", "saturate"]
 Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
@@ -51,6 +51,9 @@ def decode(
     >>> gl.decode(b"\x00\x01\xff\xfe", ">i2", to="float32")
     array([ 1., -2.], dtype=float32)
     """
+    key = None if offset else replay(("decode", dtype, to, count), out, data)
+    if key is DONE:
+        return out
     given = resolve(dtype, "decode")
     source = view_bytes(data, given, "decode", count, offset)
     if out is None:
@@ -67,7 +70,7 @@ def decode(
             raise ValueError(
                 f"decode: out has shape {target.shape}, but there are {len(source)} elements"
             )
-    transfer(target, result, source, given, "ignore", fresh)
+    transfer(target, result, source, given, "ignore", fresh, key)
     return out
 
 
@@ -83,6 +86,9 @@ def encode(a: Any, dtype: Any, *, overflow: Overflow = "raise", out: Any = None)
     Traceback (most recent call last):
     OverflowError: the value 40000 at index 1 does not fit in int16
     """
+    key = replay(("encode", dtype, overflow), out, a)
+    if key is DONE:
+        return out
     (source, given), to = as_operand(a, "encode"), resolve(dtype, "encode")
     size, fresh = source.size * to.itemsize, out is None
     if fresh:
@@ -93,7 +99,7 @@ def encode(a: Any, dtype: Any, *, overflow: Overflow = "raise", out: Any = None)
             raise ValueError(
                 f"encode: {source.size} {to.name} elements need {size} bytes, but out has {len(raw)}"
             )
-    transfer(np.ndarray(source.shape, to._storage, raw), to, source, given, overflow, fresh)
+    transfer(np.ndarray(source.shape, to._storage, raw), to, source, given, overflow, fresh, key)
     return out
 
 
@@ -144,6 +150,9 @@ def assign(
     >>> planes.tolist()
     [[1.0, 4.0], [2.0, 5.0], [3.0, 6.0]]
     """
+    key = replay((casting, overflow), dst, src)
+    if key is DONE:
+        return
     target, to = as_target(dst, "assign", "the destination")
     if type(src) in (int, float, complex):
         src, overflow = _weak_scalar(src, to, casting, overflow)
@@ -151,7 +160,7 @@ def assign(
     source, given = as_operand(src, "assign")
     if given is not to or casting != "same_kind":
         _check_casting(given, to, casting)
-    transfer(target, to, source, given, overflow)
+    transfer(target, to, source, given, overflow, key=key)
 
 
 def _check_casting(given: Format, to: Format, casting: Casting) -> None:

@@ -20,7 +20,7 @@ from genlib.runtime.operands import Operand, as_operand, as_target
 from genlib.runtime.planning import routes
 from genlib.runtime.planning.axes import Shape, broadcast_strides, memory_order, packed_strides
 from genlib.runtime.planning.folding import Fold, TwoPasses, plan_fold
-from genlib.runtime.planning.program import Program
+from genlib.runtime.planning.program import TEMPLATE_LENGTH, Program, fits_template
 from genlib.runtime.planning.staging import Stream
 from genlib.runtime.promotion import choose_kernel
 from genlib.runtime.transfer import overlaps, transfer
@@ -58,10 +58,14 @@ def reduce_array(
     program, reduction, dtypes, shape, axes = _plan(
         name, axis, keepdims, dtype, ddof, None, (a.shape, a.strides, a.dtype)
     )
-    if program is None or axes or len(dtypes) > 1:
+    if program is None or axes:
         return reduce_operands(name, [as_operand(a, name)], axis, keepdims, out, dtype, ddof)
+    if len(dtypes) > 1:
+        results = [np.empty(shape, each) for each in dtypes]
+        program.run(a, *results)
+        return [each[()] for each in results]
     result = np.empty(shape, dtypes[0])
-    if program.run((a, result)):
+    if program.run(a, result):
         _alert(reduction, stacklevel=4)
     return result if shape else result[()]
 
@@ -101,7 +105,7 @@ def reduce_operands(
 
 
 def _run(plan: _Plan, arrays: tuple[np.ndarray, ...]) -> None:
-    if plan.program is not None and plan.program.run(arrays):
+    if plan.program is not None and plan.program.run(*arrays):
         _alert(plan.reduction, stacklevel=6)
 
 
@@ -135,6 +139,13 @@ def _plan(
     out: Layout | None,
     *layouts: Layout,
 ) -> _Plan:
+    shape, steps, stored = layouts[0]
+    if fits_template(shape, steps) and axis != () and out is None and len(layouts) == 1:
+        template = _plan(
+            operation, axis, keepdims, dtype, ddof, None, ((TEMPLATE_LENGTH,), steps, stored)
+        )
+        assert isinstance(template.program, Program)
+        return template._replace(program=template.program.shortened(shape[0]))
     reduction = _find(operation)
     name = reduction.name
     if not isinstance(ddof, numbers.Real):

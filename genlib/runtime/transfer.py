@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import warnings
+from collections.abc import Callable, Hashable
+from typing import Any
 
 import numpy as np
 
@@ -12,16 +14,40 @@ from genlib.runtime.operands import address_of
 from genlib.runtime.planning import routes
 from genlib.runtime.planning.axes import Shape, broadcast_strides
 from genlib.runtime.planning.mapping import plan_map, safe_direction
-from genlib.runtime.planning.program import Program
+from genlib.runtime.planning.program import TEMPLATE_LENGTH, Program, fits_template
 from genlib.runtime.planning.staging import Stream
 
 # Deciding overlap exactly is NP-complete. Past this effort, assume the worst.
 _OVERLAP_EFFORT = 10_000
+_MAX_REMEMBERED = 1024
+
+DONE = object()
+_remembered: dict[Hashable, Callable[..., int]] = {}
 
 
-def check_overflow_mode(overflow: str) -> None:
-    if overflow not in routes.OVERFLOW_MODES:
-        raise ValueError(f"overflow must be 'ignore', 'raise' or 'saturate', not {overflow!r}")
+def replay(call: Hashable, target: Any, source: Any) -> Hashable | None:
+    """Repeat a remembered call on two ndarrays, skipping the checks that it has passed before.
+
+    Returns DONE; or else the key under which `transfer` can remember it, if there is one.
+    """
+    if type(target) is not np.ndarray or type(source) is not np.ndarray:
+        return None
+    key = (
+        call,
+        target.shape,
+        target.strides,
+        target.dtype,
+        source.shape,
+        source.strides,
+        source.dtype,
+    )
+    try:
+        run = _remembered.get(key)
+    except TypeError:  # an unhashable argument, which the checks will name
+        return None
+    if run and target.flags.writeable and not np.may_share_memory(target, source):
+        return key if run(source, target) else DONE
+    return key
 
 
 def transfer(
@@ -31,18 +57,27 @@ def transfer(
     given: Format,
     overflow: str = "ignore",
     fresh: bool = False,
+    key: Hashable | None = None,
 ) -> None:
-    """Broadcast `source` into `target`. A `fresh` target was just allocated."""
+    """Broadcast `source` into `target`. A `fresh` target was just allocated.
+
+    With a `key` from `replay`, both must start at the addresses of the arrays given to that.
+    """
     if given._value.kind == "c" and to._value.kind not in "cb" and overflow != "raise":
         message = "Casting complex values to real discards the imaginary part"
         warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=3)
+        key = None
     layout = target.shape, target.strides, to, source.shape, source.strides, given, overflow
     program = _plan(*layout, fresh)
     if program is None:
         return
+    if key is not None:
+        if len(_remembered) >= _MAX_REMEMBERED:
+            _remembered.clear()
+        _remembered[key] = program.run
     if not fresh and np.may_share_memory(target, source) and overlaps(target, source):
         _transfer_overlapping(target, to, source, given, overflow)
-    elif program.run((source, target)):
+    elif program.run(source, target):
         raise _misfit_error(source, given, to)
 
 
@@ -85,7 +120,7 @@ def _transfer_overlapping(
             source = copy_of(source, given)
     layout = target.shape, target.strides, to, source.shape, source.strides, given, overflow
     if program := _plan(*layout, False, direction):
-        program.run((source, target))
+        program.run(source, target)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -101,7 +136,12 @@ def _plan(
     direction: int = 0,
 ) -> Program | None:
     """None if there is nothing to copy."""
-    check_overflow_mode(overflow)
+    if overflow not in routes.OVERFLOW_MODES:
+        raise ValueError(f"overflow must be 'ignore', 'raise' or 'saturate', not {overflow!r}")
+    if shape == source_shape and fits_template(shape, strides) and source_strides[0] > 0:
+        long = (TEMPLATE_LENGTH,)
+        template = _plan(long, strides, to, long, source_strides, given, overflow, False, direction)
+        return template and template.shortened(shape[0])
     padded = ((1,) * len(shape) + source_shape)[len(source_shape) :]
     extra = source_shape[: max(0, len(source_shape) - len(shape))]
     if any(n != 1 for n in extra) or any(
@@ -127,7 +167,7 @@ def _plan(
 def _has_misfit(source: np.ndarray, given: Format, to: Format) -> bool:
     nowhere = (0,) * source.ndim
     program = _plan(source.shape, nowhere, to, source.shape, source.strides, given, "raise", True)
-    return bool(program and program.run((source, np.empty(1, to._storage))))
+    return bool(program and program.run(source, np.empty(1, to._storage)))
 
 
 def _misfit_error(source: np.ndarray, given: Format, to: Format) -> OverflowError:

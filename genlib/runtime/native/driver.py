@@ -2,10 +2,13 @@
 
 from genlib.runtime.native.inlining import inline, kernel
 from genlib.runtime.native.protocol import (
+    API_BYTES,
     ARRAY_DATA,
+    BYTES_DATA,
     COLUMNS,
     FRESH,
     HEADER_BYTES,
+    LINE,
     LOOP_BYTES,
     OPERAND_BYTES,
     OPERANDS,
@@ -14,14 +17,14 @@ from genlib.runtime.native.protocol import (
     ROWS,
     SCRATCH,
     STEP_BYTES,
-    TUPLE_ITEMS,
     WORD,
     Header,
     Loop,
     Operand,
+    PythonApi,
     Step,
 )
-from genlib.runtime.native.words import call, fetch_add, peek, poke, read_record
+from genlib.runtime.native.words import call, call_unary, fetch_add, peek, poke, read_record
 
 
 @inline
@@ -52,7 +55,7 @@ def _fill_operands(plan: int, header: Header, arrays: int, scratch: int, unit: i
         at += OPERAND_BYTES
         address = operand.offset + unit * operand.unit_stride
         if operand.source >= 0:
-            address += peek(peek(arrays + TUPLE_ITEMS + operand.source * WORD) + ARRAY_DATA)
+            address += peek(peek(arrays + operand.source * WORD) + ARRAY_DATA)
         elif operand.source == SCRATCH:
             address += scratch
         elif operand.source == PLAN:
@@ -72,12 +75,9 @@ def _extent(wanted: int, rows: int, columns: int) -> int:
     return rows if wanted == ROWS else columns if wanted == COLUMNS else wanted
 
 
-@kernel
-def _drive(plan: int, arrays: int, scratch: int, counter: int) -> int:
-    """Claim units from `counter` until none is left. With no counter, run them all."""
-    header = read_record(Header, plan)
-    poke(scratch, 0)
-    claims = counter if counter else scratch
+@inline
+def _drive(plan: int, header: Header, arrays: int, scratch: int, claims: int) -> int:
+    """Claim units from the counter at `claims` until none is left."""
     status = 0
     while True:
         claimed = fetch_add(claims, header.batch)
@@ -101,3 +101,23 @@ def _drive(plan: int, arrays: int, scratch: int, counter: int) -> int:
                     status |= call(
                         step.kernel, scratch + OPERANDS, height, width, step.flags | flags
                     )
+
+
+@kernel
+def _enter(self: int, arrays: int, count: int, unused: int) -> int:
+    """A METH_FASTCALL builtin whose `self` is the plan, as bytes. Returns a Python int."""
+    python = read_record(PythonApi, self + BYTES_DATA)
+    plan = self + BYTES_DATA + API_BYTES
+    header = read_record(Header, plan)
+    memory = call_unary(python.PyMem_RawMalloc, header.scratch + LINE)
+    if not memory:
+        return call_unary(python.PyErr_NoMemory, 0)
+    scratch = (memory + LINE - 1) & -LINE
+    poke(scratch, 0)
+    claims = peek(peek(arrays + (count - 1) * WORD) + ARRAY_DATA) if header.shared else scratch
+    thread = call_unary(python.PyEval_SaveThread, 0) if header.releases_gil else 0
+    status = _drive(plan, header, arrays, scratch, claims)
+    if thread:
+        call_unary(python.PyEval_RestoreThread, thread)
+    call_unary(python.PyMem_RawFree, memory)
+    return call_unary(python.PyLong_FromSsize_t, status)

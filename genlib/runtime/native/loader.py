@@ -113,7 +113,7 @@ def _toolchain() -> tuple[Any, ...]:
         tuple(map(os.environ.get, _CPU_SETTINGS)),
         _read(os.path.join(os.path.dirname(numba.origin), "_version.py")),
         llvmlite.__version__,
-        (sys.version, tuple.__basicsize__, object.__basicsize__),
+        (sys.version, bytes.__basicsize__, object.__basicsize__),
         (llvm.get_process_triple(), llvm.get_host_cpu_name(), features),
     )
 

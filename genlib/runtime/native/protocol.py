@@ -1,12 +1,13 @@
 """The words that the planner writes and the driver reads. All are 64-bit integers.
 
-A plan is a header, the axes, the steps to run on each tile, the steps to run after a unit's
+A plan is the interpreter's functions, a header, the axes, the steps to run on each tile, the steps to run after a unit's
 last tile, and then constants.
 """
 
 from typing import NamedTuple
 
 WORD = 8
+LINE = 64
 
 # Flags that a kernel receives.
 FRESH = 1  # the states hold nothing yet
@@ -24,15 +25,28 @@ OPERANDS = POSITIONS + 66 * WORD  # NumPy has at most 64 axes, and the planner m
 MAX_OPERANDS = 72
 SCRATCH_RESERVED = OPERANDS + 3 * WORD * MAX_OPERANDS
 
-# CPython keeps a tuple's items, and NumPy an array's data pointer, right after the header.
-# Reading them natively costs a fraction of asking for each address in Python.
-TUPLE_ITEMS = tuple.__basicsize__
+# Where CPython keeps a bytes object's contents, and NumPy an array's data pointer.
+BYTES_DATA = bytes.__basicsize__ - 1
 ARRAY_DATA = object.__basicsize__
+
+
+class PythonApi(NamedTuple):
+    """The addresses of the interpreter's functions that the driver calls."""
+
+    PyEval_SaveThread: int
+    PyEval_RestoreThread: int
+    PyMem_RawMalloc: int
+    PyMem_RawFree: int
+    PyErr_NoMemory: int
+    PyLong_FromSsize_t: int
 
 
 class Header(NamedTuple):
     """Tiles are numbered in loop order. Each `span` of them is cut into `parts` units."""
 
+    scratch: int  # bytes
+    releases_gil: int
+    shared: int  # whether the call's last array is a counter that threads claim units from
     axes: int
     row_axis: int
     column_axis: int
@@ -42,7 +56,7 @@ class Header(NamedTuple):
     parts: int
     tiles_per_part: int
     backward: int
-    body: int  # byte offsets into the plan
+    body: int  # byte offsets from the header
     ending: int
     constants: int
 
@@ -73,6 +87,6 @@ class Operand(NamedTuple):
     stride: int
 
 
-LOOP_BYTES, STEP_BYTES, OPERAND_BYTES, HEADER_BYTES = (
-    WORD * len(record._fields) for record in (Loop, Step, Operand, Header)
+API_BYTES, LOOP_BYTES, STEP_BYTES, OPERAND_BYTES, HEADER_BYTES = (
+    WORD * len(record._fields) for record in (PythonApi, Loop, Step, Operand, Header)
 )

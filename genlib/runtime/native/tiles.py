@@ -11,9 +11,8 @@ from genlib.lanes._memory import emit_load, emit_store, emit_stream, read
 from genlib.lanes._numba import primitive
 from genlib.lanes._values import I64, Value, builder, index, scalar, sequence
 from genlib.runtime.native.inlining import inline
-from genlib.runtime.native.protocol import STREAM, WORD
+from genlib.runtime.native.protocol import LINE, STREAM, WORD
 
-_LINE = 64
 # Below this many vectors, a partial one at the start costs more than alignment saves.
 _WORTH_ALIGNING = 16
 
@@ -86,4 +85,4 @@ def alignment(tile: Tile, row: int, columns: int, flags: int, width: int) -> tup
     address, size = tile.address + row * tile.row_stride, tile.stride
     if columns < _WORTH_ALIGNING * width or size & (size - 1) or address & (size - 1):
         return 0, False
-    return (-address & min(_LINE, size * width) - 1) // size, flags & STREAM != 0
+    return (-address & min(LINE, size * width) - 1) // size, flags & STREAM != 0

@@ -62,6 +62,17 @@ def call(typing: Any, kernel: Any, operands: Any, rows: Any, columns: Any, flags
     return types.int64(*[types.int64] * 5), emit
 
 
+@intrinsic
+def call_unary(typing: Any, function: Any, argument: Any) -> Any:
+    """Call a C function that takes at most one word and returns at most one."""
+
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        prototype = ir.FunctionType(_I64, [_I64])
+        return builder.call(builder.inttoptr(args[0], prototype.as_pointer()), args[1:])
+
+    return types.int64(types.int64, types.int64), emit
+
+
 @intrinsic(prefer_literal=True)
 def stack_bytes(typing: Any, size: Any) -> Any:
     """The address of `size` bytes that last until the calling function returns."""

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genlib.runtime.native.protocol import COLUMNS, NOWHERE, PLAN, ROWS, SCRATCH
+from genlib.runtime.native.protocol import COLUMNS, LINE, NOWHERE, PLAN, ROWS, SCRATCH
 from genlib.runtime.planning.axes import Axis, Shape, arrange, packed_strides
-from genlib.runtime.planning.program import LINE, Nest, Place, Program, Step, round_up
+from genlib.runtime.planning.program import Nest, Place, Program, Step, assemble, round_up
 from genlib.runtime.planning.staging import Stream, Window
 from genlib.runtime.registry import Result
 
@@ -46,10 +46,10 @@ class TwoPasses:
     def __init__(self, first: Program, second: Program, state_bytes: int) -> None:
         self._first, self._second, self._state_bytes = first, second, state_bytes
 
-    def run(self, arrays: tuple[np.ndarray, ...]) -> int:
+    def run(self, *arrays: np.ndarray) -> int:
         arrays = (*arrays, np.empty(self._state_bytes, np.uint8))
-        self._first.run(arrays)
-        return self._second.run(arrays)
+        self._first.run(*arrays)
+        return self._second.run(*arrays)
 
 
 def plan_fold(
@@ -101,10 +101,10 @@ def plan_fold(
     traffic = elements * sum(stream.itemsize for stream in inputs)
     constants = (count, fold.ddof)
     if parts == 1:
-        return Program(nest, body.steps, ending.steps, traffic=traffic, constants=constants)
+        return assemble(nest, body.steps, ending.steps, traffic=traffic, constants=constants)
     return TwoPasses(
-        Program(nest, body.steps, traffic=traffic, parts=parts, tiles_per_part=tiles_per_part),
-        Program(nest, ending.steps, tiles_per_part=1, constants=constants),
+        assemble(nest, body.steps, traffic=traffic, parts=parts, tiles_per_part=tiles_per_part),
+        assemble(nest, ending.steps, tiles_per_part=1, constants=constants),
         nest.tiles(reduced=False) * parts * unit_bytes,
     )
 

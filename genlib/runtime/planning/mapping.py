@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from genlib.runtime.native.protocol import SCRATCH, STREAM
 from genlib.runtime.planning.axes import Axis, Shape, arrange, is_nested
-from genlib.runtime.planning.program import Nest, Program
+from genlib.runtime.planning.program import Nest, Program, assemble
 from genlib.runtime.planning.routes import Stage
 from genlib.runtime.planning.staging import MAX_CHANNELS, Stream, Window
 
@@ -59,7 +59,7 @@ def plan_map(
             )
         window.deliver(landing, output.stages, target, flags)
     traffic = 0 if direction else elements * sum(stream.itemsize for stream in streams)
-    return Program(nest, window.steps, traffic=traffic, backward=direction < 0)
+    return assemble(nest, window.steps, traffic=traffic, backward=direction < 0)
 
 
 def safe_direction(shape: Shape, source: Stream, target: Stream, distance: int) -> int:

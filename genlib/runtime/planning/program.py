@@ -2,27 +2,28 @@
 
 from __future__ import annotations
 
-import ctypes
 import functools
+import itertools
 import math
-import os
 import struct
-import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from genlib.runtime import threads
-from genlib.runtime.native import loader, protocol
+from genlib.runtime.native import entry, protocol
+from genlib.runtime.native.protocol import LINE
 from genlib.runtime.planning.axes import Axis
 
-LINE = 64
+# Shorter vectors share the plan of this length, since planning each anew would take far longer
+# than running it. It is too short to be split or streamed.
+TEMPLATE_LENGTH = 1 << 16
 # Waking a helper takes about as long as streaming this much.
 _BYTES_PER_THREAD = 768 << 10
 _BYTES_PER_CLAIM = 256 << 10
-_SCRATCH_BYTES = 256 << 10
+_GIL_ELEMENTS = 1 << 12  # less work than this is not worth a wait to get the GIL back
 
 
 class Place(NamedTuple):
@@ -81,101 +82,98 @@ def round_up(number: int, multiple: int) -> int:
 
 
 class Program:
-    """Runs `body` on every tile, and `ending` after each unit's last one.
+    """A plan, and `run(*arrays)`, which gives non-zero if any kernel did.
+
+    The arrays must be ndarrays of the planned shapes and strides.
+    """
+
+    __slots__ = ("_constants", "_header", "_loops", "_steps", "run")
+    run: Callable[..., int]
+
+    def __init__(
+        self,
+        header: protocol.Header,
+        loops: Sequence[protocol.Loop],
+        steps: bytes,
+        constants: Sequence[float],
+        useful_threads: int = 1,
+    ) -> None:
+        self._header, self._loops, self._steps, self._constants = header, loops, steps, constants
+        words = [*entry.python_api(), *header, *itertools.chain.from_iterable(loops)]
+        layout = f"={len(words)}q{len(steps)}s{len(constants)}d"
+        self.run = entry.bind(struct.pack(layout, *words, steps, *constants))
+        if header.shared:
+            self.run = functools.partial(_run_shared, self.run, useful_threads)
+
+    def shortened(self, length: int) -> Program:
+        """This plan for a vector of `TEMPLATE_LENGTH` elements, cut down to `length`."""
+        header, loops = self._header, list(self._loops)
+        tile = loops[header.column_axis].tile
+        tiles = -(-length // tile)
+        loops[header.column_axis] = protocol.Loop(length, tile, tiles)
+        span, units = (tiles, 1) if self._constants else (1, tiles)  # a reduction has constants
+        header = header._replace(
+            releases_gil=length >= _GIL_ELEMENTS, shared=False, units=units, batch=units, span=span
+        )
+        constants = (length, *self._constants[1:]) if self._constants else ()
+        return Program(header, loops, self._steps, constants)
+
+
+def fits_template(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
+    return len(shape) == 1 and 0 < shape[0] < TEMPLATE_LENGTH and strides[0] > 0
+
+
+def assemble(
+    nest: Nest,
+    body: Sequence[Step],
+    ending: Sequence[Step] = (),
+    *,
+    traffic: int = 0,
+    parts: int = 1,
+    tiles_per_part: int = 0,
+    backward: bool = False,
+    constants: Sequence[float] = (),
+) -> Program:
+    """A program that runs `body` on every tile, and `ending` after each unit's last one.
 
     The tiles of one result are cut into `parts` units. `traffic` is the bytes moved in all,
     which decides how many threads are worth waking.
     """
-
-    __slots__ = ("_code", "_drive", "_scratch", "_useful_threads")
-
-    def __init__(
-        self,
-        nest: Nest,
-        body: Sequence[Step],
-        ending: Sequence[Step] = (),
-        *,
-        traffic: int = 0,
-        parts: int = 1,
-        tiles_per_part: int = 0,
-        backward: bool = False,
-        constants: Sequence[float] = (),
-    ) -> None:
-        span, units = nest.tiles(reduced=True), nest.tiles(reduced=False) * parts
-        self._useful_threads = min(units, traffic // _BYTES_PER_THREAD)
-        self._scratch = nest.scratch
-        self._drive = _driver()
-        loops = [word for loop in nest.loops for word in loop]
-        steps = [_words(part, len(nest.axes)) for part in (body, ending)]
-        start = protocol.HEADER_BYTES + protocol.WORD * len(loops)
-        header = protocol.Header(
-            axes=len(nest.axes),
-            row_axis=nest.row_axis,
-            column_axis=nest.column_axis,
-            units=units,
-            batch=max(1, units * _BYTES_PER_CLAIM // traffic)
-            if self._useful_threads > 1
-            else units,
-            span=span,
-            parts=parts,
-            tiles_per_part=tiles_per_part or span,
-            backward=backward,
-            body=start,
-            ending=start + protocol.WORD * len(steps[0]),
-            constants=start + protocol.WORD * sum(map(len, steps)),
-        )
-        words = [*header, *loops, *steps[0], *steps[1]]
-        self._code = struct.pack(f"={len(words)}q{len(constants)}d", *words, *constants)
-
-    def run(self, arrays: tuple[np.ndarray, ...], counter: Any = None) -> int:
-        """Run on ndarrays of the planned shapes and strides. Non-zero if any kernel's result was.
-
-        Threads that share the work pass the counter that they claim units from.
-        """
-        if self._useful_threads > 1 and counter is None:
-            work = functools.partial(self.run, arrays, ctypes.byref(ctypes.c_int64()))
-            return threads.share(work, min(self._useful_threads, threads.get_num_threads()))
-        scratch = _local.scratch
-        if scratch.size < self._scratch:
-            scratch = _local.scratch = _Scratch(self._scratch)
-        return self._drive(self._code, arrays, scratch.address, counter)
+    span, units = nest.tiles(reduced=True), nest.tiles(reduced=False) * parts
+    useful_threads = min(units, traffic // _BYTES_PER_THREAD)
+    shared = useful_threads > 1
+    steps = [_pack(part, len(nest.axes)) for part in (body, ending)]
+    start = protocol.HEADER_BYTES + protocol.LOOP_BYTES * len(nest.loops)
+    header = protocol.Header(
+        scratch=nest.scratch,
+        releases_gil=math.prod(axis.extent or 1 for axis in nest.axes) >= _GIL_ELEMENTS,
+        shared=shared,
+        axes=len(nest.axes),
+        row_axis=nest.row_axis,
+        column_axis=nest.column_axis,
+        units=units,
+        batch=max(1, units * _BYTES_PER_CLAIM // traffic) if shared else units,
+        span=span,
+        parts=parts,
+        tiles_per_part=tiles_per_part or span,
+        backward=backward,
+        body=start,
+        ending=start + len(steps[0]),
+        constants=start + len(steps[0]) + len(steps[1]),
+    )
+    return Program(header, nest.loops, b"".join(steps), constants, useful_threads)
 
 
-def _words(steps: Sequence[Step], axes: int) -> list[int]:
+def _run_shared(run: Callable[..., int], useful_threads: int, *arrays: np.ndarray) -> int:
+    work = functools.partial(run, *arrays, np.zeros(1, np.int64))
+    return threads.share(work, min(useful_threads, threads.get_num_threads()))
+
+
+def _pack(steps: Sequence[Step], axes: int) -> bytes:
     words: list[int] = []
     for kernel, places, rows, columns, flags in steps:
         words += protocol.Step(kernel, rows, columns, flags, len(places))
         for source, offset, row_stride, stride, strides, unit_stride in places:
             words += protocol.Operand(source, offset, unit_stride, row_stride, stride)
             words += strides or (0,) * axes
-    return words
-
-
-class _Scratch:
-    """One thread's tiles and states. Nothing in it outlives a call of the driver."""
-
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self._memory = np.empty(size + LINE, np.uint8)
-        self.address = round_up(self._memory.ctypes.data, LINE)
-
-
-class _Local(threading.local):
-    def __init__(self) -> None:
-        self.scratch = _Scratch(_SCRATCH_BYTES)
-
-
-_local = _Local()
-
-
-@functools.cache
-def _driver() -> Callable[..., int]:
-    if ctypes.sizeof(ctypes.c_void_p) != protocol.WORD:
-        raise RuntimeError("genlib needs a 64-bit Python")
-    path = os.path.join(os.path.dirname(loader.__file__), "driver.py")
-    address = loader.Module("genlib.runtime.native.driver", path).address("_drive")
-    pointer = ctypes.c_void_p
-    prototype = ctypes.CFUNCTYPE(
-        ctypes.c_int64, ctypes.c_char_p, ctypes.py_object, pointer, pointer
-    )
-    return prototype(address)
+    return struct.pack(f"={len(words)}q", *words)

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from genlib.runtime import registry
-from genlib.runtime.native.protocol import COLUMNS, ROWS, SCRATCH
+from genlib.runtime.native.protocol import COLUMNS, LINE, ROWS, SCRATCH
 from genlib.runtime.planning.axes import Shape
-from genlib.runtime.planning.program import LINE, Nest, Place, Step, round_up
+from genlib.runtime.planning.program import Nest, Place, Step, round_up
 from genlib.runtime.planning.routes import Stage
 
 MAX_CHANNELS = 8
