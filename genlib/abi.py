@@ -18,11 +18,12 @@ import numpy as np
 
 from genlib.runtime.calls import apply, reduce
 from genlib.runtime.methods import combine, fold_row, methods, reduce_bytes, reduce_row
-from genlib.runtime.native.protocol import FRESH
+from genlib.runtime.native.protocol import FRESH, STREAM
 from genlib.runtime.registry import package
 
 __all__ = [
     "FRESH",
+    "STREAM",
     "apply",
     "combine",
     "fold_row",
@@ -49,7 +50,7 @@ Target: TypeAlias = Any
 _NATIVE = "genlib.runtime.native"
 _COMPILE_TIME = {
     **dict.fromkeys(("Const", "inline", "kernel"), "inlining"),
-    **dict.fromkeys(("alignment", "indices", "live", "load", "store", "tiles"), "tiles"),
+    **dict.fromkeys(("alignment", "indices", "live", "load", "prefetch", "store", "tiles"), "tiles"),
     "expose_to_numba": "exposure",
 }
 

@@ -35,4 +35,4 @@ class Map:
     def lanes(self) -> int:
         """A cache line of the widest type in play: two AVX registers, so few spill."""
         sizes = [types.size(node.type) for node in expr.walk(self.body)]
-        return min(32, 64 // max(sizes))
+        return 64 // max(sizes)

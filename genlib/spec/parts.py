@@ -10,7 +10,7 @@ from genlib.spec.errors import SpecError, located, unknown
 from genlib.spec.expr import Expr
 from genlib.spec.formats import Format
 from genlib.spec.parse import Fields, Scope, Source, parse_fields, parse_value
-from genlib.spec.states import Block, Finish, State, references
+from genlib.spec.states import Block, Finish, State, qualified, references
 
 MAX_FIELDS = 16
 _BLOCK_KEYS = ("size", "identity", "step", "finish", "valid")
@@ -69,7 +69,7 @@ class Builder:
         values = {"": scope.values["acc"]} if "acc" in scope.values else {}
         with located("finish"):
             for text in texts[max(start, 0) :]:
-                inherited = {"inherited": values[""]} if "" in values else {}
+                inherited = {qualified("inherited", label): x for label, x in values.items()}
                 values = parse_fields(text, scope.including(inherited))
         return values
 

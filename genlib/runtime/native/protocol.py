@@ -11,7 +11,7 @@ LINE = 64
 
 # Flags that a kernel receives.
 FRESH = 1  # the states hold nothing yet
-STREAM = 2  # the output is too large to be worth caching
+STREAM = 2  # the operands are too large for the caches
 
 # A step's shape is a number, or one of the tile's extents.
 ROWS, COLUMNS = -1, -2

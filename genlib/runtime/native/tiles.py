@@ -9,7 +9,7 @@ from llvmlite import ir
 from genlib.lanes._elements import INT32, INT64, Element
 from genlib.lanes._memory import emit_load, emit_store, emit_stream, read
 from genlib.lanes._numba import primitive
-from genlib.lanes._values import I64, Value, builder, index, scalar, sequence
+from genlib.lanes._values import I32, I64, Value, builder, call, index, scalar, sequence
 from genlib.runtime.native.inlining import inline
 from genlib.runtime.native.protocol import LINE, STREAM, WORD
 
@@ -63,6 +63,14 @@ def store(
             emit_stream(address, element, x, order)
         with cached:
             emit_store(address, element, x, order, size)
+
+
+@primitive
+def prefetch(tile: Tile, row: Any, column: Any, ahead: Any) -> None:
+    """Ask for the cache line `ahead` bytes past an element. It is a hint, and never faults."""
+    address = builder().add(_locate(tile, row, column, tile.stride), index(ahead))
+    pointer = builder().inttoptr(address, ir.IntType(8).as_pointer())
+    call("llvm.prefetch.p0", ir.VoidType(), [pointer, I32(0), I32(3), I32(1)])
 
 
 @primitive

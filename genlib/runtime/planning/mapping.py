@@ -5,17 +5,19 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from genlib.runtime.native.protocol import SCRATCH, STREAM
+from genlib.runtime.native.protocol import LINE, SCRATCH, STREAM
 from genlib.runtime.planning.axes import Axis, Shape, arrange, is_nested
 from genlib.runtime.planning.program import Nest, Program, assemble
 from genlib.runtime.planning.routes import Stage
-from genlib.runtime.planning.staging import MAX_CHANNELS, Stream, Window
+from genlib.runtime.planning.staging import CRITICAL_STRIDE, MAX_CHANNELS, Stream, Window
 
 _DIRECT_ELEMENTS = 1 << 16
 _STAGED_BYTES = 16 << 10  # all of a tile's scratch, in half of a small L1 cache
+_TRANSPOSED_BYTES = 256 << 10  # from memory, long runs on both sides matter more: fill L2
 _MAX_ROWS = 1 << 10
 # Above this, the output would push more out of the last-level cache than it could gain there.
 _STREAMING_BYTES = 8 << 20
+_STREAMING_ROW_BYTES = 2 << 10  # a row's ragged ends go through the cache, and must be rare
 
 
 def plan_map(
@@ -37,14 +39,18 @@ def plan_map(
     streams = [*inputs, output]
     axes, offsets = arrange(shape, [stream.strides for stream in streams], output.strides)
     axes = [Axis(1, tuple(s.itemsize for s in streams))] * (2 - len(axes)) + axes
-    nest = _nest(axes, streams, kernel, in_order=bool(direction))
-    *sources, target = (nest.place(n, n, offset) for n, offset in enumerate(offsets))
     elements = math.prod(shape)
+    uncached = elements * output.itemsize >= _STREAMING_BYTES
+    nest = _nest(axes, streams, kernel, bool(direction), uncached)
+    *sources, target = (nest.place(n, n, offset) for n, offset in enumerate(offsets))
     # A new array's pages are cleared through the cache just before they are written.
-    large = elements * output.itemsize >= _STREAMING_BYTES and not (fresh_output or direction)
-    window, flags = Window(nest), STREAM if large else 0
+    large = uncached and not (fresh_output or direction)
+    large = large and nest.columns * output.itemsize >= _STREAMING_ROW_BYTES
+    window, flags = Window(nest, move_flags=STREAM if uncached else 0), STREAM if large else 0
     contiguous = [window.is_contiguous(p, output.itemsize) for p in (sources[0], target)]
-    if copies and not direction and sum(contiguous) == 1 and not (large and contiguous[1]):
+    # A transposition writes part of a line to each of many rows. Such rows would evict each other.
+    via_scratch = large or (nest.rows > 1 and output.itemsize > 4 and target.row_stride % CRITICAL_STRIDE == 0)
+    if copies and not direction and sum(contiguous) == 1 and not (via_scratch and contiguous[1]):
         window.move(sources[0], target, output.itemsize)
     else:
         places = [
@@ -76,7 +82,7 @@ def safe_direction(shape: Shape, source: Stream, target: Stream, distance: int) 
     return 1 if max(leads) <= 0 and target.itemsize <= source.itemsize else 0
 
 
-def _nest(axes: list[Axis], streams: Sequence[Stream], kernel: Stage, in_order: bool) -> Nest:
+def _nest(axes: list[Axis], streams: Sequence[Stream], kernel: Stage, in_order: bool, uncached: bool) -> Nest:
     inner = len(axes) - 1
     row_axis, column_axis = (inner - 1, inner) if in_order else _tile_axes(axes, len(streams))
     rows, columns = axes[row_axis], axes[column_axis]
@@ -88,7 +94,10 @@ def _nest(axes: list[Axis], streams: Sequence[Stream], kernel: Stage, in_order: 
     pairs = zip(rows.strides, columns.strides, strict=True)
     if not in_order and any(0 < abs(down) < abs(across) for down, across in pairs):
         # Some operand runs down the rows, so the tile must be deep enough to use its lines.
-        height = min(rows.extent, _transposed_rows(streams))
+        depth = (4 if uncached else 2) * LINE // min(stream.itemsize for stream in streams)
+        height = min(rows.extent, max(32, depth))
+        if uncached and height > MAX_CHANNELS:
+            budget = _TRANSPOSED_BYTES // max(scratch, 1)
         width = min(columns.extent, max(64, budget // height // 64 * 64))
     else:
         width = min(columns.extent, budget // 64 * 64)
@@ -96,8 +105,6 @@ def _nest(axes: list[Axis], streams: Sequence[Stream], kernel: Stage, in_order: 
     return Nest(axes, row_axis, column_axis, height, width)
 
 
-def _transposed_rows(streams: Sequence[Stream]) -> int:
-    return max(32, 128 // min(stream.itemsize for stream in streams))
 
 
 def _tile_axes(axes: list[Axis], operands: int) -> tuple[int, int]:

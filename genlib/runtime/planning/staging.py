@@ -15,7 +15,7 @@ from genlib.runtime.planning.routes import Stage
 MAX_CHANNELS = 8
 _VECTOR_SIZES = (1, 2, 4, 8)
 # Rows this far apart would compete for the same few cache sets.
-_CRITICAL_STRIDE = 512
+CRITICAL_STRIDE = 512
 
 
 class Stream(NamedTuple):
@@ -33,6 +33,7 @@ class Window:
     nest: Nest
     rows: int = ROWS
     columns: int = COLUMNS
+    move_flags: int = 0
     steps: list[Step] = field(default_factory=list)
 
     def add(self, kernel: int, *places: Place, flags: int = 0) -> None:
@@ -40,7 +41,7 @@ class Window:
 
     def scratch(self, itemsize: int) -> Place:
         pitch = round_up(self._limit(self.columns) * itemsize, LINE)
-        pitch += LINE * (pitch % _CRITICAL_STRIDE == 0)
+        pitch += LINE * (pitch % CRITICAL_STRIDE == 0)
         return Place(SCRATCH, self.nest.reserve(pitch * self._limit(self.rows)), pitch, itemsize)
 
     def is_contiguous(self, place: Place, itemsize: int) -> bool:
@@ -81,9 +82,9 @@ class Window:
             places = [
                 p._replace(row_stride=p.stride, stride=p.row_stride) for p in (source, target)
             ]
-            self.steps.append(Step(kernel, places, self.columns, self.rows))
+            self.steps.append(Step(kernel, places, self.columns, self.rows, self.move_flags))
         else:
-            self.add(kernel, source, target)
+            self.add(kernel, source, target, flags=self.move_flags)
 
     def _mover(self, place: Place, itemsize: int, gathers: bool) -> tuple[str, int | None]:
         rows = self._limit(self.rows)
