@@ -28,42 +28,12 @@ _LANES_NAMES = frozenset(
     }
 ) - {"abs", "bool"}
 # The templates' own variables, which an author's temporaries must not overwrite.
-_RESERVED = _LANES_NAMES | set(
-    [
-        "abi",
-        "abs",
-        "acc",
-        "across",
-        "address",
-        "alert",
-        "alerted",
-        "column",
-        "columns",
-        "down",
-        "flags",
-        "index",
-        "index_step",
-        "inf",
-        "lanes",
-        "min",
-        "n",
-        "nan",
-        "misfit",
-        "operands",
-        "order",
-        "part",
-        "range",
-        "row",
-        "rows",
-        "size",
-        "start",
-        "states",
-        "stop",
-        "target",
-        "tiles",
-        "vectors",
-    ]
-)
+_RESERVED = _LANES_NAMES | {
+    *("abi", "abs", "inf", "lanes", "min", "nan", "range"),
+    *("acc", "address", "alert", "alerted", "flags", "misfit", "operands", "order", "part"),
+    *("across", "column", "columns", "down", "i", "j", "left", "n", "row", "rows", "taken"),
+    *("index", "index_step", "size", "states", "target", "tile", "tiles", "vectors"),
+}
 # Variables that hold one lane, the same for every element.
 _UNIFORM = {"count", "ddof", "size", "index_step"}
 
@@ -209,15 +179,6 @@ def literal(value: object) -> str:
     if isinstance(value, tuple):
         return f"({', '.join(map(literal, value))})"
     return '"' + "".join(map(_escape, value)) + '"' if isinstance(value, str) else repr(value)
-
-
-def wrap_call(call: str, column: int, indent: int) -> str:
-    """A call that starts at `column`, with its arguments on their own line if it is too long."""
-    if column + len(call) <= LINE_LENGTH:
-        return call
-    function, arguments = call[:-1].split("(", 1)
-    margin = " " * indent
-    return f"{function}(\n{margin}    {arguments}\n{margin})"
 
 
 def imports(code: str) -> str:

@@ -35,7 +35,6 @@ class Templates:
             "imports": code.imports,
             "docstring": code.docstring,
             "literal": code.literal,
-            "wrap_call": code.wrap_call,
             "type_name": code.type_name,
         }
 
