@@ -78,10 +78,10 @@ _MODULES = (
     "errors",
     "threads",
     "formats",
+    "buffer",
     "conversions",
     "reductions",
     "summaries",
-    "buffer",
     "workspace",
 )
 

@@ -50,7 +50,9 @@ Target: TypeAlias = Any
 _NATIVE = "genlib.runtime.native"
 _COMPILE_TIME = {
     **dict.fromkeys(("Const", "inline", "kernel"), "inlining"),
-    **dict.fromkeys(("alignment", "indices", "live", "load", "prefetch", "store", "tiles"), "tiles"),
+    **dict.fromkeys(
+        ("alignment", "indices", "live", "load", "prefetch", "store", "tiles"), "tiles"
+    ),
     "expose_to_numba": "exposure",
 }
 

@@ -5,6 +5,9 @@ import click
 from genlib.cli.common import Commands
 from genlib.cli.generate import generate
 from genlib.cli.listing import list_kernels
+from genlib.cli.show import show
+from genlib.cli.starter import init
+from genlib.cli.verify import verify
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -16,5 +19,5 @@ def main() -> None:
     """
 
 
-for command in (generate, list_kernels):
+for command in (generate, init, list_kernels, show, verify):
     main.add_command(command)

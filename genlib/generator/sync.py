@@ -31,8 +31,8 @@ class Change:
     new: str | None
 
     def diff(self, label: str) -> str:
-        sides = [(text or "").splitlines(keepends=True) for text in (self.old, self.new)]
-        return "".join(difflib.unified_diff(*sides, label, label))
+        old, new = ((text or "").splitlines(keepends=True) for text in (self.old, self.new))
+        return "".join(difflib.unified_diff(old, new, label, label))
 
 
 def compare(files: Mapping[str, str], output: Path, package: str) -> list[Change]:

@@ -2,42 +2,18 @@
 
 from __future__ import annotations
 
-import operator
 from typing import Any, Literal
 
 import numpy as np
 
-from genlib.runtime.formats import Format, named, resolve, swapped
-from genlib.runtime.operands import as_bytes, as_operand, as_target
-from genlib.runtime.transfer import DONE, replay, transfer
+from genlib.runtime.buffer import present
+from genlib.runtime.formats import Format, named, resolve, swapped, verbatim
+from genlib.runtime.operands import as_bytes, as_operand, as_target, as_values
+from genlib.runtime.transfer import DONE, check_fits, converted, replay, transfer
+from genlib.runtime.views import vector_over
 
 Overflow = Literal["ignore", "raise", "saturate"]
 Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
-
-
-def view_bytes(
-    data: Any, dtype: Format, operation: str, count: int = -1, offset: int = 0
-) -> np.ndarray:
-    """`count` elements of contiguous bytes, or all that follow `offset`."""
-    raw, count, offset = as_bytes(data, operation), operator.index(count), operator.index(offset)
-    size, left = dtype.itemsize, len(raw) - offset
-    if offset < 0 or left < 0:
-        raise ValueError(f"{operation}: offset {offset} is outside the {len(raw)} bytes of data")
-    if count == -1:
-        count = left // size
-        if left % size:
-            raise ValueError(
-                f"{operation}: {left} bytes are {count} {dtype.name} elements of {size} bytes "
-                f"and {left % size} left over"
-            )
-    elif count < 0:
-        raise ValueError(f"{operation}: count must be -1 or more, not {count}")
-    elif count * size > left:
-        raise ValueError(
-            f"{operation}: {count} {dtype.name} elements need {count * size} bytes, "
-            f"but only {left} follow offset {offset}"
-        )
-    return np.ndarray(count, dtype._storage, raw, offset)
 
 
 def decode(
@@ -55,7 +31,7 @@ def decode(
     if key is DONE:
         return out
     given = resolve(dtype, "decode")
-    source = view_bytes(data, given, "decode", count, offset)
+    source = vector_over(as_bytes(data, "decode"), given, count, offset, "decode")
     if out is None:
         result = named(given._codec.value if to is None else resolve(to, "decode").name)
         if result._numpy is None:
@@ -89,7 +65,8 @@ def encode(a: Any, dtype: Any, *, overflow: Overflow = "raise", out: Any = None)
     key = replay(("encode", dtype, overflow), out, a)
     if key is DONE:
         return out
-    (source, given), to = as_operand(a, "encode"), resolve(dtype, "encode")
+    to = resolve(dtype, "encode")
+    source, given = as_values(a, to, "encode")
     size, fresh = source.size * to.itemsize, out is None
     if fresh:
         out = raw = np.empty(size, np.uint8)
@@ -97,7 +74,7 @@ def encode(a: Any, dtype: Any, *, overflow: Overflow = "raise", out: Any = None)
         raw = as_bytes(out, "encode", writable="out")
         if len(raw) != size:
             raise ValueError(
-                f"encode: {source.size} {to.name} elements need {size} bytes, but out has {len(raw)}"
+                f"encode: {source.size} {to.name} elements need {size} bytes, not out's {len(raw)}"
             )
     transfer(np.ndarray(source.shape, to._storage, raw), to, source, given, overflow, fresh, key)
     return out
@@ -116,11 +93,11 @@ def byteswap(a: Any, *, inplace: bool = False) -> Any:
     array, dtype = as_operand(a, "byteswap")
     result = np.empty_like(array, order="A")
     _swap_bytes(result, array, dtype)
-    return result if isinstance(a, np.ndarray) else _present(result, dtype)
+    return result if isinstance(a, np.ndarray) else present(result, dtype)
 
 
 def _swap_bytes(target: np.ndarray, source: np.ndarray, dtype: Format) -> None:
-    dtype = named("uint8") if dtype.itemsize == 1 else dtype
+    dtype = verbatim(dtype)
     transfer(target, swapped(dtype), source, dtype, fresh=target is not source)
 
 
@@ -131,10 +108,8 @@ def astype(a: Any, dtype: Any, *, overflow: Overflow = "ignore") -> Any:
     array([[    1,    -1],
            [32767,     0]], dtype=int16)
     """
-    (source, given), to = as_operand(a, "astype"), resolve(dtype, "astype")
-    result = np.empty(source.shape, to._storage)
-    transfer(result, to, source, given, overflow, fresh=True)
-    return _present(result, to)
+    to = resolve(dtype, "astype")
+    return present(converted(*as_values(a, to, "astype"), to, overflow), to)
 
 
 def assign(
@@ -154,11 +129,14 @@ def assign(
     if key is DONE:
         return
     target, to = as_target(dst, "assign", "the destination")
+    source, given = as_values(src, to, "assign")
     if type(src) in (int, float, complex):
-        src, overflow = _weak_scalar(src, to, casting, overflow)
-        casting = "unsafe"
-    source, given = as_operand(src, "assign")
-    if given is not to or casting != "same_kind":
+        # As in NumPy 2, a Python number takes the destination's type if it is of no higher kind.
+        weak = np.result_type(to._value, type(src)(0))
+        _check_casting(to if weak == to._value else named(weak.name), to, casting)
+        if type(src) is int and to._value.kind in "iu" and overflow == "ignore":
+            check_fits(source, given, to)
+    elif given is not to or casting != "same_kind":
         _check_casting(given, to, casting)
     transfer(target, to, source, given, overflow, key=key)
 
@@ -169,31 +147,3 @@ def _check_casting(given: Format, to: Format, casting: Casting) -> None:
         allowed = given is to or (casting == "equiv" and given.name == to.name)
     if not allowed:
         raise TypeError(f"cannot cast {given} to {to} according to the rule {casting!r}")
-
-
-def _weak_scalar(
-    number: complex, to: Format, casting: Casting, overflow: Overflow
-) -> tuple[Any, Overflow]:
-    """A Python number adopts the destination's type if it is of no higher kind, as in NumPy 2."""
-    weak = named(np.result_type(to._value, number).name)
-    _check_casting(to if weak._value == to._value else weak, to, casting)
-    if not isinstance(number, int):
-        return number, overflow
-    if to._value.kind in "iu" and overflow == "ignore":
-        overflow = "raise"
-    if -(2**63) <= number < 2**64:
-        return number, overflow
-    # Rounded to odd, so that the cast still rounds once; a float64 destination needs no help.
-    dropped = abs(number).bit_length() - 53
-    kept = number >> dropped | bool(number % (1 << dropped))
-    if to._value.kind in "iu" and overflow == "raise":
-        raise OverflowError(f"the value {number} does not fit in {to.name}")
-    return float(number if to.name in ("float64", "complex128") else kept << dropped), overflow
-
-
-def _present(array: np.ndarray, dtype: Format) -> Any:
-    if dtype._numpy is not None:
-        return array
-    from genlib.runtime.buffer import Buffer  # which is built on this module
-
-    return Buffer._over(array, dtype)

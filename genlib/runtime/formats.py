@@ -76,6 +76,11 @@ def swapped(dtype: Format) -> Format:
     return named(dtype.name, "big" if dtype._order == "little" else "little")
 
 
+def verbatim(dtype: Format) -> Format:
+    """The format to copy as when every bit must survive: a bool would become 0 or 1."""
+    return named("uint8") if dtype.itemsize == 1 else dtype
+
+
 def resolve(dtype: Any, operation: str = "genlib") -> Format:
     """The format that a `dtype` argument, or an array's dtype, stands for."""
     if type(dtype) is Format:

@@ -8,17 +8,18 @@ from typing import Any
 import numpy as np
 
 from genlib.runtime.applying import MapKernel, run_map
-from genlib.runtime.conversions import assign, view_bytes
+from genlib.runtime.conversions import assign
 from genlib.runtime.errors import unsupported
 from genlib.runtime.formats import Format, named, resolve
-from genlib.runtime.operands import Operand, as_operand, as_target
+from genlib.runtime.operands import Operand, as_bytes, as_operand, as_target
 from genlib.runtime.reducing import reduce_operands
 from genlib.runtime.registry import Package
+from genlib.runtime.views import vector_over
 
 
 def reduce_bytes(package: Package, name: str, dtype: Any, data: Any) -> Any:
-    given = resolve(dtype, name)
-    operand = view_bytes(data, given, f"monotonic_{name}"), given
+    given, subject = resolve(dtype, name), f"monotonic_{name}"
+    operand = vector_over(as_bytes(data, subject), given, -1, 0, subject), given
     return reduce_operands(package.reductions[name], [operand], None, False)
 
 

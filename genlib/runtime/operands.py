@@ -26,7 +26,7 @@ def as_operand(given: Any, operation: str) -> Operand:
         return given, resolve(given.dtype, operation)
     if isinstance(given, Viewable):
         return given._array, given._format
-    if _is_instance(given, "numpy.ma", "MaskedArray"):
+    if _is_masked(given):
         raise TypeError(f"{operation} would ignore the mask; pass a.compressed() or a.filled(...)")
     if _is_instance(given, "torch", "Tensor"):
         return _from_tensor(given, operation)
@@ -38,7 +38,7 @@ def as_operand(given: Any, operation: str) -> Operand:
 
 def as_target(given: Any, operation: str, role: str) -> Operand:
     """As `as_operand`, for memory that will be written."""
-    if type(given) is not np.ndarray and not _has_memory(given):
+    if type(given) is not np.ndarray and not has_memory(given):
         raise TypeError(f"{operation}: {role} must be an array, not {type(given).__name__}")
     array, dtype = as_operand(given, operation)
     if not array.flags.writeable:
@@ -46,7 +46,7 @@ def as_target(given: Any, operation: str, role: str) -> Operand:
     return array, dtype
 
 
-def _has_memory(given: Any) -> bool:
+def has_memory(given: Any) -> bool:
     """Whether an array made from `given` is sure to be a view of it, never a copy."""
     if isinstance(given, np.ndarray | Viewable):
         return True
@@ -77,12 +77,7 @@ def _as_bytes(given: Any, operation: str) -> np.ndarray:
         return given
     if isinstance(given, bytes | bytearray):
         return np.frombuffer(given, np.uint8)
-    if not _has_memory(given):
-        raise TypeError(f"{operation} reads bytes or an array, not {type(given).__name__}")
-    is_plain = isinstance(given, np.ndarray) and not _is_instance(given, "numpy.ma", "MaskedArray")
-    array = np.asarray(given) if is_plain else _bytes_source(given, operation)
-    if array.dtype.hasobject:
-        raise TypeError(f"{operation} cannot read an array of objects as bytes")
+    array = as_memory(given, operation)
     if not array.flags.c_contiguous:
         raise ValueError(
             f"{operation} needs C-contiguous bytes, but the data has shape {array.shape} "
@@ -91,10 +86,50 @@ def _as_bytes(given: Any, operation: str) -> np.ndarray:
     return array.reshape(-1).view(np.uint8)
 
 
-def _bytes_source(given: Any, operation: str) -> np.ndarray:
-    if isinstance(given, memoryview) and given.c_contiguous:
-        return np.frombuffer(given, np.uint8)
-    return as_operand(given, operation)[0]
+def as_memory(given: Any, operation: str) -> np.ndarray:
+    """An ndarray over `given`, whose own type need not be a format."""
+    if not has_memory(given):
+        raise TypeError(f"{operation} reads bytes or an array, not {type(given).__name__}")
+    is_plain = isinstance(given, np.ndarray | memoryview) and not _is_masked(given)
+    array = np.asarray(given) if is_plain else as_operand(given, operation)[0]
+    if array.dtype.hasobject:
+        raise TypeError(f"{operation} cannot read an array of objects as bytes")
+    return array
+
+
+def as_values(given: Any, to: Format | None, operation: str) -> Operand:
+    """As `as_operand`, for values bound for `to`: large Python integers stay exact."""
+    if to is None or not isinstance(given, int | list | tuple | range):
+        return as_operand(given, operation)
+    array = np.asarray(given)
+    # NumPy makes floats of [2**63, 1], and objects of anything past 64 bits.
+    if array.dtype.kind == "O" or (array.dtype.kind == "f" and to._value.kind in "iu"):
+        numbers = np.array(given, object)
+        if numbers.size and all(isinstance(n, int | np.integer) for n in numbers.flat):
+            array = _from_integers([int(n) for n in numbers.flat], to).reshape(numbers.shape)
+    return array, resolve(array.dtype, operation)
+
+
+def _from_integers(numbers: list[int], to: Format) -> np.ndarray:
+    if to._value.kind not in "iu":
+        doubles = to.name in ("float64", "complex128")
+        return np.array([float(n if doubles else _round_to_odd(n)) for n in numbers])
+    low, high = min(numbers), max(numbers)
+    if low >= 0 and high < 2**64:
+        return np.array(numbers, np.uint64)
+    if low >= -(2**63) and high < 2**63:
+        return np.array(numbers, np.int64)
+    raise OverflowError(f"integers from {low} to {high} do not fit in {to.name}")
+
+
+def _round_to_odd(number: int) -> int:
+    """To 53 bits, such that a cast to a narrower float still rounds only once."""
+    dropped = max(0, number.bit_length() - 53)
+    return (number >> dropped | bool(number % (1 << dropped))) << dropped
+
+
+def _is_masked(given: Any) -> bool:
+    return _is_instance(given, "numpy.ma", "MaskedArray")
 
 
 def address_of(array: np.ndarray) -> int:

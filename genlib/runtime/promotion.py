@@ -15,7 +15,7 @@ _PYTHON_SCALARS = (bool, int, float, complex)
 
 
 def choose_kernel(operation: str, given: Sequence[Format], offered: Collection[str]) -> Format:
-    """The operands' own format if they share one that is offered; else their promoted value type."""
+    """The operands' own format if they share one that is offered, or their promoted type."""
     first = given[0]
     if first.name in offered and all(dtype.name == first.name for dtype in given):
         return first

@@ -124,6 +124,10 @@ def built_in() -> Package:
     return _packages[_BUILT_IN]
 
 
+def imported(name: str) -> Package:
+    return _packages[name]
+
+
 def codecs() -> dict[str, Codec]:
     """Every registered format, by name."""
     built_in()

@@ -81,12 +81,25 @@ def transfer(
         raise _misfit_error(source, given, to)
 
 
+def converted(
+    source: np.ndarray, given: Format, to: Format, overflow: str = "ignore"
+) -> np.ndarray:
+    """A new C-ordered array."""
+    result = np.empty(source.shape, to._storage)
+    transfer(result, to, source, given, overflow, fresh=True)
+    return result
+
+
+def check_fits(source: np.ndarray, given: Format, to: Format) -> None:
+    """Raise OverflowError now, if a later transfer would do so halfway."""
+    if given.name != to.name and _has_misfit(source, given, to):
+        raise _misfit_error(source, given, to)
+
+
 def copy_of(source: np.ndarray, given: Format) -> np.ndarray:
     """A private copy, in which a broadcast axis stays one element long."""
     compact = source[(..., *(slice(None if step else 1) for step in source.strides))]
-    copy = np.empty(compact.shape, given._storage)
-    transfer(copy, given, compact, given, fresh=True)
-    return np.broadcast_to(copy, source.shape)
+    return np.broadcast_to(converted(compact, given, given), source.shape)
 
 
 def overlaps(a: np.ndarray, b: np.ndarray) -> bool:
@@ -109,8 +122,8 @@ def _transfer_overlapping(
     in_place = coincide(target, source)
     if in_place and to is given:
         return
-    if overflow == "raise" and _has_misfit(source, given, to):  # while the source is still whole
-        raise _misfit_error(source, given, to)
+    if overflow == "raise":
+        check_fits(source, given, to)  # while the source is still whole
     direction = 0
     if not in_place:
         strides = broadcast_strides(source.shape, source.strides, target.shape)
@@ -172,7 +185,7 @@ def _has_misfit(source: np.ndarray, given: Format, to: Format) -> bool:
 
 def _misfit_error(source: np.ndarray, given: Format, to: Format) -> OverflowError:
     """Kernels only say that something did not fit. Bisection finds the first in C order."""
-    index: tuple[int, ...] = ()
+    index: tuple[Any, ...] = ()
     for extent in source.shape:
         low, high = 0, extent
         while high - low > 1:
@@ -180,7 +193,6 @@ def _misfit_error(source: np.ndarray, given: Format, to: Format) -> OverflowErro
             in_first_half = _has_misfit(source[(*index, slice(low, middle))], given, to)
             low, high = (low, middle) if in_first_half else (middle, high)
         index += (low,)
-    value = np.empty((), given._value)
-    transfer(value, named(value.dtype.name), source[(*index, ...)], given, fresh=True)
+    value = converted(source[(*index, ...)], given, named(given._codec.value))
     place = f" at index {index[0] if len(index) == 1 else index}" if index else ""
     return OverflowError(f"the value {value[()]}{place} does not fit in {to.name}")

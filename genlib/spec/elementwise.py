@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -27,6 +29,7 @@ _TAKEN = {
 @dataclass(frozen=True)
 class Elementwise:
     name: str
+    place: str
     doc: str
     args: tuple[str, ...]
     reference: str
@@ -46,6 +49,18 @@ def read_args(table: Table) -> tuple[str, ...]:
     return args
 
 
+def read_reference(table: Table) -> str:
+    """Ordinary Python, which only `genlib verify` runs. A slip in its syntax shows at once."""
+    text: str = table.get("reference", str, default="").strip()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            ast.parse(text or "0", mode="eval")
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        reason = getattr(error, "msg", "it is too deeply nested")
+        raise SpecError(f"{table.place}: reference: is not a Python expression: {reason}") from None
+    return text
+
+
 def read_elementwise(name: str, table: Table, formats: Mapping[str, Format]) -> Elementwise:
     table.allow(_KEYS)
     args, body, dtypes = read_args(table), table.require("body", str), table.strings("dtypes")
@@ -55,8 +70,8 @@ def read_elementwise(name: str, table: Table, formats: Mapping[str, Format]) -> 
         for dtype in select(dtypes, formats):
             with located(f"body, for {dtype.name}"):
                 kernels[dtype.name] = _kernel(name, args, body, result, dtype)
-    doc, reference = (table.get(key, str, default="") for key in ("doc", "reference"))
-    return Elementwise(name, doc, args, reference, kernels)
+    doc = table.get("doc", str, default="")
+    return Elementwise(name, table.place, doc, args, read_reference(table), kernels)
 
 
 def _kernel(name: str, args: tuple[str, ...], text: str, result: str | None, dtype: Format) -> Map:

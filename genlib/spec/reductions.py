@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from genlib.spec import expr, types
-from genlib.spec.elementwise import read_args
+from genlib.spec.elementwise import read_args, read_reference
 from genlib.spec.errors import SpecError, located, unknown
 from genlib.spec.formats import Format, select
 from genlib.spec.maps import Map, Port
@@ -36,6 +36,7 @@ class Combiner:
 @dataclass(frozen=True)
 class Reduction:
     name: str
+    place: str
     doc: str
     args: tuple[str, ...]
     reference: str
@@ -73,8 +74,7 @@ class _Reader:
         table.allow([*_OWN, "of"] if "of" in table.values else [*_OWN, *_PARTS, "like", "case"])
         args, dtypes = read_args(table), self.chosen(table)
         texts = {
-            key: table.get(key, str, default="")
-            for key in ("doc", "reference", "warning", "error", "combine")
+            key: table.get(key, str, default="") for key in ("doc", "warning", "error", "combine")
         }
         finishes = {dtype.name: self.finishes(name, args, dtype) for dtype in dtypes}
         combiners = {}
@@ -88,7 +88,9 @@ class _Reader:
         needs_values = table.get("needs_values", bool, default=False)
         return Reduction(
             name,
+            table.place,
             args=args,
+            reference=read_reference(table),
             needs_values=needs_values,
             finishes=finishes,
             combiners=combiners,
@@ -125,7 +127,8 @@ class _Reader:
         table = self.tables[name]
         if name in heirs:
             raise SpecError(f"{table.place}: `like` leads back here: {' -> '.join(heirs)}")
-        parent, parts = None, {}
+        parent = None
+        parts: dict[str, Any] = {}
         for source in (table, *self.cases(table, dtype)):
             parent = source.get("like", str, default=parent)
             given = {key: source.get(key, *_PARTS[key]) for key in _PARTS if key in source.values}

@@ -1,7 +1,7 @@
 """The words that the planner writes and the driver reads. All are 64-bit integers.
 
-A plan is the interpreter's functions, a header, the axes, the steps to run on each tile, the steps to run after a unit's
-last tile, and then constants.
+A plan is the interpreter's functions, a header, the axes, the steps to run on each tile, the
+steps to run after a unit's last tile, and then constants.
 """
 
 from typing import NamedTuple

@@ -49,7 +49,9 @@ def plan_map(
     window, flags = Window(nest, move_flags=STREAM if uncached else 0), STREAM if large else 0
     contiguous = [window.is_contiguous(p, output.itemsize) for p in (sources[0], target)]
     # A transposition writes part of a line to each of many rows. Such rows would evict each other.
-    via_scratch = large or (nest.rows > 1 and output.itemsize > 4 and target.row_stride % CRITICAL_STRIDE == 0)
+    via_scratch = large or (
+        nest.rows > 1 and output.itemsize > 4 and target.row_stride % CRITICAL_STRIDE == 0
+    )
     if copies and not direction and sum(contiguous) == 1 and not (via_scratch and contiguous[1]):
         window.move(sources[0], target, output.itemsize)
     else:
@@ -82,13 +84,15 @@ def safe_direction(shape: Shape, source: Stream, target: Stream, distance: int) 
     return 1 if max(leads) <= 0 and target.itemsize <= source.itemsize else 0
 
 
-def _nest(axes: list[Axis], streams: Sequence[Stream], kernel: Stage, in_order: bool, uncached: bool) -> Nest:
+def _nest(
+    axes: list[Axis], streams: Sequence[Stream], kernel: Stage, in_order: bool, uncached: bool
+) -> Nest:
     inner = len(axes) - 1
     row_axis, column_axis = (inner - 1, inner) if in_order else _tile_axes(axes, len(streams))
     rows, columns = axes[row_axis], axes[column_axis]
     moved = [s for n, s in enumerate(streams) if columns.strides[n] != s.itemsize]
     staged = [stage for stream in streams for stage in stream.stages]
-    scratch = sum(item.itemsize for item in (*moved, *staged))
+    scratch = sum(s.itemsize for s in moved) + sum(s.itemsize for s in staged)
     scratch += kernel.itemsize * bool(streams[-1].stages)
     budget = max(256, _STAGED_BYTES // scratch) if scratch else _DIRECT_ELEMENTS
     pairs = zip(rows.strides, columns.strides, strict=True)
@@ -103,8 +107,6 @@ def _nest(axes: list[Axis], streams: Sequence[Stream], kernel: Stage, in_order: 
         width = min(columns.extent, budget // 64 * 64)
         height = min(rows.extent, budget // width, _MAX_ROWS) if width == columns.extent else 1
     return Nest(axes, row_axis, column_axis, height, width)
-
-
 
 
 def _tile_axes(axes: list[Axis], operands: int) -> tuple[int, int]:

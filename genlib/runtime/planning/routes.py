@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from genlib.runtime import registry
 from genlib.runtime.errors import unsupported
-from genlib.runtime.formats import Format, named
+from genlib.runtime.formats import Format, named, verbatim
 
 OVERFLOW_MODES = ("ignore", "raise", "saturate")
 
@@ -20,7 +20,7 @@ class Stage(NamedTuple):
 
 def copier(dtype: Format, swap: bool = False) -> Stage:
     """The kernel that copies a format bit for bit, or reverses its byte order."""
-    codec = (named("uint8") if dtype.itemsize == 1 else dtype)._codec
+    codec = verbatim(dtype)._codec
     native = named(dtype.name)._order
     order = native if not swap else "big" if native == "little" else "little"
     return Stage(codec.kernel(codec.copy, order), dtype.itemsize)

@@ -1,0 +1,38 @@
+"""`genlib verify`."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+
+import click
+
+from genlib.cli.common import config_option, import_package, require_current, require_project
+
+
+@click.command()
+@click.argument("names", metavar="[NAME]...", nargs=-1)
+@config_option
+def verify(names: tuple[str, ...], config: Path | None) -> None:
+    """Run the project's kernels against their references, or only those NAMEd."""
+    from genlib.verification.checks import checks_of, run_check
+
+    project = require_project(config)
+    require_current(project)
+    import_package(project)
+    checks, failures = checks_of(project, names), []
+    with click.progressbar(
+        checks,
+        label="Verifying",
+        show_pos=True,
+        item_show_func=lambda check: check and check.title,
+        file=sys.stderr,
+    ) as progress:
+        for check in progress:
+            if failure := run_check(check):
+                failures.append(f"FAILED {check.title}: {failure}")
+    for failure in failures:
+        click.echo(failure)
+    click.echo(f"{len(checks) - len(failures)} passed, {len(failures)} failed")
+    if failures:
+        raise SystemExit(1)

@@ -1,0 +1,56 @@
+"""Writes a new project."""
+
+from __future__ import annotations
+
+import keyword
+import os
+import re
+import sys
+import unicodedata
+from pathlib import Path
+
+from genlib.generator.environment import BUILT_IN_PREFIX, Templates
+from genlib.spec.errors import SpecError
+from genlib.spec.project import BUILT_IN_TEMPLATES
+
+_FILES = {
+    "README.md": "readme.md.j2",
+    "pyproject.toml": "pyproject.toml.j2",
+    "genlib.toml": "genlib.toml.j2",
+    "templates/ramp.py.j2": "ramp.j2",
+    "tests/test_kernels.py": "test.py.j2",
+    ".github/workflows/ci.yml": "workflow.yml.j2",
+    ".gitignore": "gitignore.j2",
+}
+# A package with one of these names would hide something that it needs.
+_TAKEN = {"genlib", "genlib_kernels", "genlib_templates", "numpy", "numba", "templates", "tests"}
+
+
+def create_project(folder: Path) -> list[Path]:
+    """Write all of the files or none, and never over an existing one."""
+    templates, context = Templates(BUILT_IN_TEMPLATES, None), {"package": _package_name(folder)}
+    texts = {
+        folder / name: templates.render(f"{BUILT_IN_PREFIX}starter/{template}", context)
+        for name, template in _FILES.items()
+    }
+    if existing := [str(path) for path in texts if os.path.lexists(path)]:
+        raise SpecError(f"nothing was written, because these exist: {', '.join(existing)}")
+    created = []
+    try:
+        for path, text in texts.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("xb") as file:
+                created.append(path)
+                file.write(text.encode())
+    except BaseException:
+        for path in created:
+            path.unlink()
+        raise
+    return created
+
+
+def _package_name(folder: Path) -> str:
+    plain = unicodedata.normalize("NFKD", folder.resolve().name).encode("ascii", "ignore").decode()
+    name = re.sub(r"[^a-z0-9]+", "_", plain.lower()).strip("_") or "kernels"
+    clashes = name in _TAKEN | sys.stdlib_module_names or keyword.iskeyword(name)
+    return f"my_{name}" if clashes or name[0].isdigit() else name

@@ -1,0 +1,35 @@
+"""DLPack export, of the formats that it knows and NumPy does not too."""
+
+from __future__ import annotations
+
+import ctypes
+from typing import Any
+
+import numpy as np
+
+from genlib.runtime.formats import Format
+
+# DLDataTypeCode, from dlpack.h.
+_TYPE_CODES = {"bfloat16": 4, "float8_e4m3fn": 10, "float8_e5m2": 12}
+# Where that code lies: 20 bytes into the DLTensor, which a versioned capsule puts 32 bytes in.
+_CODE_OFFSETS = {b"dltensor": 20, b"dltensor_versioned": 52}
+
+_capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
+    ("PyCapsule_GetName", ctypes.pythonapi)
+)
+_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+def export(array: np.ndarray, dtype: Format, options: dict[str, Any]) -> Any:
+    if not dtype.isnative or (dtype._numpy is None and dtype.name not in _TYPE_CODES):
+        raise BufferError(f"DLPack has no {dtype}; convert it with gl.astype first")
+    if dtype._numpy is not None:
+        return array.__dlpack__(**options)
+    # NumPy exports the bits as unsigned integers, and then only the label is wrong.
+    capsule = array.view(f"u{dtype.itemsize}").__dlpack__(**options)
+    name = _capsule_name(capsule)
+    code = ctypes.c_uint8.from_address(_capsule_pointer(capsule, name) + _CODE_OFFSETS[name])
+    code.value = _TYPE_CODES[dtype.name]
+    return capsule

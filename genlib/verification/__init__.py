@@ -1,0 +1,1 @@
+"""Checks a project's compiled kernels against independent evaluations in NumPy."""

@@ -1,0 +1,157 @@
+"""Evaluates declarations plainly, in NumPy: no lanes, no blocks, one element after another."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from genlib.spec.expr import Expr
+from genlib.spec.formats import Format
+from genlib.spec.parse import Fields
+from genlib.spec.states import Finish, qualified
+
+Values = Mapping[str, Any]
+
+
+def _extreme(pick: Callable[..., Any], signs: Callable[..., Any]) -> Callable[..., Any]:
+    """NumPy leaves the order of signed zeros open; genlib does not."""
+
+    def choose(a: Any, b: Any) -> Any:
+        zeros = (a == 0) & (b == 0) & (a.dtype.kind == "f")
+        return (
+            np.where(zeros, np.where(signs(np.signbit(a), np.signbit(b)), -0.0, 0), pick(a, b))
+            if zeros.any()
+            else pick(a, b)
+        )
+
+    return choose
+
+
+def _exponent(x: Any) -> Any:
+    larger = np.where(abs(x.real) > abs(x.imag), abs(x.real), abs(x.imag))
+    return np.frexp(np.fmin(np.fmax(larger, 2.0**-1022), 2.0**1022))[1] - 1
+
+
+def _complex_of(real: Any, imag: Any) -> Any:
+    joined = np.empty(np.broadcast(real, imag).shape, np.complex128)
+    joined.real, joined.imag = real, imag
+    return joined
+
+
+def _ldexp(x: Any, power: Any) -> Any:
+    power = np.clip(power, -4000, 4000)
+    real = np.ldexp(x.real, power)
+    return _complex_of(real, np.ldexp(x.imag, power)) if x.dtype.kind == "c" else real
+
+
+def _sum_error(a: Any, b: Any) -> Any:
+    from_b = a + b - a
+    return (a - (a + b - from_b)) + (b - from_b)
+
+
+def _difference(a: Any, b: Any) -> Any:
+    exact = object if a.dtype.kind in "biu" else np.result_type(a, np.float64)
+    return np.asarray(a.astype(exact) - b.astype(exact))
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    if base.dtype.kind == "f":
+        return base**exponent
+    inverse = np.where(abs(base) == 1, base ** (exponent & 1), 0)
+    return np.where(exponent < 0, inverse, base ** np.maximum(exponent, 0))
+
+
+# Any other operation has its NumPy name.
+_FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "and": np.bitwise_and,
+    "lshift": np.left_shift,
+    "rshift": np.right_shift,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "truediv": np.divide,
+    "floordiv": np.floor_divide,
+    "neg": np.negative,
+    "pow": _power,
+    "abs2": lambda x: x.real * x.real + x.imag * x.imag,
+    "reciprocal": lambda x: np.where(abs(x) == 1, x, 0) if x.dtype.kind in "iu" else 1 / x,
+    "minimum": _extreme(np.minimum, np.logical_or),
+    "maximum": _extreme(np.maximum, np.logical_and),
+    "fmin": _extreme(np.fmin, np.logical_or),
+    "fmax": _extreme(np.fmax, np.logical_and),
+    "complex_of": _complex_of,
+    "sum_error": _sum_error,
+    "difference": _difference,
+    "exponent": _exponent,
+    "mantissa": lambda x: _ldexp(x, -_exponent(x)),
+    "ldexp": _ldexp,
+}
+
+
+def cast(x: Any, to: str) -> np.ndarray:
+    """`astype`, except that floats saturate into integers and NaN becomes 0."""
+    x, target = np.asarray(x), np.dtype(to)
+    if x.dtype.kind == "c" and target.kind not in "cb":
+        x = x.real
+    if x.dtype.kind != "f" or target.kind not in "iu":
+        return np.asarray(x.astype(target))
+    limits, wide = np.iinfo(target), x.astype(np.float64)
+    above = wide >= limits.max + 1
+    inside = np.where(np.isnan(wide) | above, 0, np.maximum(wide, limits.min)).astype(target)
+    return np.where(above, target.type(limits.max), inside)
+
+
+def evaluate(root: Expr, values: Values, dtype: Format | None = None) -> np.ndarray:
+    """`dtype` is the format whose decoding the expression may call."""
+    known: dict[Expr, np.ndarray] = {}
+
+    def value(node: Expr) -> np.ndarray:
+        if node not in known:
+            known[node] = cast(compute(node, [value(arg) for arg in node.args]), node.type)
+        return known[node]
+
+    def compute(node: Expr, args: list[np.ndarray]) -> Any:
+        match node.op:
+            case "name":
+                return values[node.detail]
+            case "literal":
+                return np.array(node.detail, node.type)
+            case "let" | "cast":
+                return args[0]
+            case "view":
+                return args[0].view(node.type)
+            case "call" if dtype is not None:
+                return evaluate(dtype.decode, {"raw": args[0]})
+        return (_FUNCTIONS.get(node.op) or getattr(np, node.op))(*args)
+
+    return value(root)
+
+
+def reduce_rows(finish: Finish, inputs: Sequence[np.ndarray], dtype: Format) -> np.ndarray:
+    """Reduce each row of 2-D inputs by stepping through it from the identity."""
+    state, (rows, count) = finish.state, inputs[0].shape
+
+    def fields(owner: str, parts: Fields, values: Values) -> dict[str, np.ndarray]:
+        return {qualified(owner, name): evaluate(x, values, dtype) for name, x in parts.items()}
+
+    owner = "a" if state.lifts else "acc"
+    acc = fields(owner, state.identity, {})
+    for index in range(count):
+        element = {"index": index} | {
+            a: x[:, index] for a, x in zip(state.args, inputs, strict=True)
+        }
+        if state.lifts:
+            acc = fields(owner, state.merge, acc | fields("b", state.step, element))
+        else:
+            acc = fields(owner, state.step, acc | element)
+    final = {qualified("acc", name): acc[qualified(owner, name)] for name in state.identity}
+    return np.broadcast_to(evaluate(finish.value, final | {"count": count, "ddof": 0}, dtype), rows)
