@@ -97,6 +97,8 @@ def _lookup(dtype: Any) -> Format:
     if isinstance(dtype, str):
         mark = dtype[:1] if dtype.startswith(("<", ">", "=", "|")) else ""
         name = dtype.removeprefix(mark)
+        if not name.replace("?", "b").isidentifier():
+            raise TypeError
         if name.lower() not in registry.codecs():
             name = _lookup(np.dtype(name if _NUMPY_CODE.fullmatch(name) else name.lower())).name
         return named(name.lower(), _ORDERS.get(mark, sys.byteorder))

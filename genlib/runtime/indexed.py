@@ -23,14 +23,13 @@ _TILE = 1024
 
 
 def copy_indexed(target: np.ndarray, to: Any, source: np.ndarray, origins: Any) -> int:
-    lists = _paired(to, origins)
+    lists = _paired((to, origins), (target.size, source.size))
     count = len(lists[0][0])
     if not count:
         return 0
-    for indices, array, role in zip(lists, (target, source), ("dst", "src"), strict=True):
-        for index in map(int, reduce_operands("minmax", [indices], None, False)):
-            if not -array.size <= index < array.size:
-                raise IndexError(f"{role} index {index} is out of range for {array.size} elements")
+    for indices, array in zip(lists, (target, source), strict=True):
+        for extreme in reduce_operands("minmax", [indices], None, False):
+            _checked(extreme, array.size)
     lists = [(copy_of(a, given) if overlaps(a, target) else a, given) for a, given in lists]
 
     steps = tuple(array.strides[0] for array, _ in lists)
@@ -57,12 +56,13 @@ def _layout(array: np.ndarray) -> np.ndarray:
     return np.array([array.size, *words, 1, 0], np.int64)
 
 
-def _paired(*given: Any) -> list[Operand]:
+def _paired(given: tuple[Any, Any], sizes: tuple[int, int]) -> list[Operand]:
     """The two lists as integer vectors of one length. Either iterable may be endless."""
     known = [_as_vector(indices) if has_memory(indices) else None for indices in given]
     lengths = [len(indices) for indices in given if isinstance(indices, Sized)]
     if not lengths:
-        pairs = _gather(itertools.chain.from_iterable(zip(*given, strict=False)))
+        flat = itertools.chain.from_iterable(zip(*given, strict=False))
+        pairs = np.fromiter(map(_checked, flat, itertools.cycle(sizes)), np.int64)
         return [(pairs[n::2], named("int64")) for n in (0, 1)]
     vectors = [
         vector or (_gather(itertools.islice(indices, min(lengths))), named("int64"))
@@ -86,3 +86,9 @@ def _gather(indices: Any) -> np.ndarray:
         return np.fromiter(map(operator.index, indices), np.int64)
     except OverflowError:
         raise IndexError("an index is out of range: it does not fit in 64 bits") from None
+
+
+def _checked(index: Any, size: int) -> int:
+    if not -size <= operator.index(index) < size:
+        raise IndexError(f"index {index} is out of range for {size} elements")
+    return operator.index(index)

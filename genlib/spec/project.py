@@ -18,6 +18,7 @@ BUILT_IN = "genlib_kernels"
 BUILT_IN_TEMPLATES = Path(str(importlib.resources.files("genlib_templates")))
 _FAMILIES = ("format", "reduction", "elementwise", "template")
 _SETTINGS = ("package", "output", "templates", "include")
+_NEEDED = ("genlib", "genlib_templates", "llvmlite", "math", "numba", "numpy", "typing")
 # What a generated package's own `__init__` and folders are called.
 _TAKEN = ("codec", "reduce", "elementwise", "move", "abi")
 
@@ -93,6 +94,8 @@ def _read(settings: Table) -> Project:
     with located(f"{settings.place}: package"):
         for part in package.split("."):
             check_identifier(part.lstrip("_") or part)
+        if package.split(".")[0] in _NEEDED:
+            raise SpecError(f"{package!r} would hide a package that kernels need")
     declared = _declarations(settings)
     formats = {name: read_format(name, table) for name, table in declared["format"].items()}
     inherited = {} if package == BUILT_IN else built_in_formats()

@@ -28,6 +28,10 @@ def _inexact(name: str) -> str:
     return np.result_type(name, np.float16).name
 
 
+def _single(name: str) -> str:
+    return np.result_type(name, np.float32).name
+
+
 def _quotient(name: str) -> str:
     return name if types.kind(name) in "fc" else "float64"
 
@@ -86,7 +90,7 @@ OPERATIONS: dict[str, Rule] = {
     "complex_of": Rule(
         2,
         "f",
-        lambda name: np.result_type(name, np.float32).name,
+        _single,
         lambda name: f"complex{16 * types.size(name)}",
     ),
     "where": Rule(3, fixed={0: "bool"}),
@@ -101,7 +105,7 @@ OPERATIONS: dict[str, Rule] = {
     **dict.fromkeys(
         ("rint", "sqrt", "cbrt", "exp", "log", "log2", "log10", "tanh"), Rule(1, "f", _inexact)
     ),
-    "sum_error": Rule(2, "fc", _quotient),
+    "sum_error": Rule(2, "fc", _single),
     "difference": Rule(2, result=_double),
     "mantissa": Rule(1, widen=_double),
     "exponent": Rule(1, widen=_double, result=lambda name: "int64"),

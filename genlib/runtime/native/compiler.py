@@ -8,7 +8,7 @@ from typing import Any
 
 import llvmlite.binding as llvm
 from llvmlite import ir
-from numba.core import types
+from numba.core import config, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
@@ -38,7 +38,12 @@ def _machine() -> Any:
 
 def _optimised(function: Callable[..., Any], variant: Variant, symbol: str) -> Any:
     fixed = () if variant is None else (types.literal(variant),)
-    lowered = lower(function, (types.int64,) * _ARGUMENTS + fixed)
+    # NUMBA_DISABLE_JIT is for debugging one's own code; kernels cannot run uncompiled.
+    disabled, config.DISABLE_JIT = config.DISABLE_JIT, 0
+    try:
+        lowered = lower(function, (types.int64,) * _ARGUMENTS + fixed)
+    finally:
+        config.DISABLE_JIT = disabled
     module = llvm.parse_assembly(str(_entry(lowered, symbol)))
     module.link_in(lowered.library._get_module_for_linking(), preserve=True)
     for value in (*module.functions, *module.global_variables):

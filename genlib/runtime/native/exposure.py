@@ -95,7 +95,11 @@ def expose_to_numba(
         for scalar in (a, b):
             if not _fits(scalar, result):
                 raise errors.TypingError(f"{default.__name__} takes {result} scalars, not {scalar}")
-        return lambda a, b: lanes.first(combine(as_result(a), as_result(b)))
+
+        def run(a: Any, b: Any) -> Any:
+            return lanes.first(combine(as_result(a), as_result(b)))
+
+        return run
 
 
 @register_jitable

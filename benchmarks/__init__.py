@@ -1,0 +1,1 @@
+"""genlib beside its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,165 @@
+"""What is measured. A case is built from a function that gives its element count by item size."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+
+import genlib as gl
+from benchmarks import peers
+from benchmarks.timing import Work
+
+Count = Callable[[int], int]
+
+
+@dataclass(frozen=True)
+class Case:
+    genlib: Work
+    peers: dict[str, Work]
+    exact: Any
+    traffic: int  # bytes read and written
+
+
+def numbers(count: Count, dtype: Any, columns: int | None = 0) -> np.ndarray:
+    """A vector; or a matrix with this many columns, square for None."""
+    size = count(np.dtype(dtype).itemsize)
+    a = np.resize(np.random.default_rng(0).uniform(1, 100, 99_991).astype(dtype), size).astype(
+        dtype
+    )
+    if columns == 0:
+        return a
+    columns = columns or math.isqrt(size)
+    return a[: size - size % columns].reshape(-1, columns)
+
+
+def reduction_of(op: str, a: np.ndarray, axis: int | None = None) -> Case:
+    def summary() -> list[Any]:
+        s = gl.stats(a)
+        return [s.min, s.max, s.mean, s.std]
+
+    wide = a.astype(
+        np.clongdouble if a.dtype.kind == "c" else np.longdouble if a.itemsize == 8 else "f8"
+    )
+    ours = summary if op == "stats" else partial(getattr(gl, op), a, axis)
+    return Case(
+        ours, peers.reducers(op, a, axis), peers.reducers(op, wide, axis)["numpy"](), a.nbytes
+    )
+
+
+def reduction(op: str, dtype: Any, columns: int | None, axis: int | None, count: Count) -> Case:
+    return reduction_of(op, numbers(count, dtype, columns), axis)
+
+
+def record_field(count: Count) -> Case:
+    values = numbers(count, ">f8")
+    records = np.zeros(len(values), "u1, >f8")
+    records["f1"] = values
+    return reduction_of("sum", records["f1"])
+
+
+def copy_of(source: np.ndarray, out: np.ndarray, run: Work) -> Case:
+    exact = np.broadcast_to(source, out.shape).astype(out.dtype)
+    return Case(
+        lambda: (run(), out)[1], peers.copiers(out, source), exact, source.nbytes + out.nbytes
+    )
+
+
+def decode(dtype: Any, to: str, count: Count) -> Case:
+    source = numbers(count, dtype)
+    out = np.empty(source.shape, to)
+    return copy_of(source, out, partial(gl.decode, source.view("u1"), dtype, out=out))
+
+
+def encode(dtype: Any, count: Count) -> Case:
+    source = numbers(count, "f4")
+    out = np.empty(source.shape, dtype)
+    return copy_of(source, out, partial(gl.encode, source, dtype, out=out.view("u1")))
+
+
+def transpose(dtype: str, to: str, columns: int | None, count: Count) -> Case:
+    source = numbers(count, dtype, columns).T
+    out = np.empty(source.shape, to)
+    return copy_of(source, out, partial(gl.assign, out, source))
+
+
+def broadcast(count: Count) -> Case:
+    source, out = np.arange(3, dtype="f4"), numbers(count, "f4", 3)
+    return copy_of(source, out, partial(gl.assign, out, source))
+
+
+def int24(count: Count) -> Case:
+    exact = numbers(count, "i4") * -80_000
+    raw, out = np.append(gl.encode(exact, ">int24"), np.uint8(0)), np.empty_like(exact)
+    words = np.ndarray(exact.shape, ">i4", raw, strides=(3,))
+    ours = partial(gl.decode, raw[:-1], ">int24", out=out)
+    return Case(
+        ours, {"numpy": partial(np.right_shift, words, 8, out=out)}, exact, raw.nbytes + out.nbytes
+    )
+
+
+def ibm32(count: Count) -> Case:
+    raw = gl.encode(numbers(count, "f4"), ">ibm32")
+    words, out = raw.view(">i4"), np.empty(len(raw) // 4, "f4")
+
+    def numpy() -> np.ndarray:
+        magnitude = np.ldexp((words & 0xFFFFFF).astype("f4"), (words >> 22 & 0x1FC) - 280)
+        return np.copysign(magnitude, words, dtype="f4")
+
+    return Case(
+        partial(gl.decode, raw, ">ibm32", out=out), {"numpy": numpy}, numpy(), 2 * raw.nbytes
+    )
+
+
+_SHAPES = {"square": None, "n x 3": 3}
+GROUPS: dict[str, dict[str, Callable[[Count], Case]]] = {
+    "flat": {
+        **{
+            f"sum {d}": partial(reduction, "sum", d, 0, None)
+            for d in ("i1", "i2", "i4", "i8", "f2", "f4", "f8", "c8", ">i2", ">f4", ">f8")
+        },
+        **{
+            f"max {d}": partial(reduction, "max", d, 0, None)
+            for d in ("i2", "f2", "f4", "f8", ">i2", ">f4")
+        },
+        **{
+            f"decode {d} to {to}": partial(decode, d, to)
+            for d, to in ((">i2", "i2"), (">f8", "f8"), (">i2", "f4"), ("f2", "f4"), (">f2", "f4"))
+        },
+        **{f"encode f4 as {d}": partial(encode, d) for d in (">f4", ">f2")},
+    },
+    "layout": {
+        **{
+            f"{op} f4 {shape}, axis {axis}": partial(reduction, op, "f4", columns, axis)
+            for op in ("sum", "max")
+            for shape, columns in _SHAPES.items()
+            for axis in (0, 1)
+        },
+        "mean >f4 square, axis 0": partial(reduction, "mean", ">f4", None, 0),
+        "var f4 square, axis 0": partial(reduction, "var", "f4", None, 0),
+        **{
+            f"{op} f4": partial(reduction, op, "f4", 0, None)
+            for op in ("var", "nanmean", "argmax", "minmax")
+        },
+        "var f8": partial(reduction, "var", "f8", 0, None),
+        "stats >i2": partial(reduction, "stats", ">i2", 0, None),
+        "sum >f8 record field": record_field,
+        **{f"transpose {d}": partial(transpose, d, d, None) for d in ("u1", "f4", "f8")},
+        "transpose >i2 to f4": partial(transpose, ">i2", "f4", None),
+        "u1 pixels to f4 planes": partial(transpose, "u1", "f4", 3),
+        "broadcast 3 to n x 3": broadcast,
+    },
+    "packed": {
+        "sum bfloat16": partial(reduction, "sum", ml_dtypes.bfloat16, 0, None),
+        "sum float8_e4m3fn": partial(reduction, "sum", ml_dtypes.float8_e4m3fn, 0, None),
+        "encode f4 as bfloat16": partial(encode, ml_dtypes.bfloat16),
+        "decode float8_e4m3fn": partial(decode, ml_dtypes.float8_e4m3fn, "f4"),
+        "decode >int24": int24,
+        "decode >ibm32 to f4": ibm32,
+    },
+}

@@ -1,0 +1,55 @@
+"""Checks each contender's answer, then times it."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from benchmarks.cases import Case
+from benchmarks.timing import best_times
+
+_TOLERANCE = 1e-6  # 8 eps of float32
+
+
+class Row(NamedTuple):
+    seconds: float
+    error: float
+    traffic: int
+    peer: str  # the fastest
+    peer_seconds: float
+    peer_error: float
+    numpy_seconds: float
+
+    @property
+    def speedup(self) -> float:
+        return self.peer_seconds / self.seconds
+
+
+def relative_error(got: Any, exact: Any) -> float:
+    is_tensor = hasattr(got, "data_ptr")  # NumPy cannot view one of bfloat16
+    got, exact = np.asarray(got.tolist() if is_tensor else got), np.asarray(exact)
+    if np.array_equal(got, exact):
+        return 0.0
+    wide = np.clongdouble if exact.dtype.kind == "c" else np.longdouble
+    return float(np.max(np.abs(got.astype(wide) / exact.astype(wide) - 1)))
+
+
+def measure(name: str, case: Case) -> Row:
+    errors = {"genlib": relative_error(case.genlib(), case.exact)}
+    if not errors["genlib"] <= _TOLERANCE:
+        raise AssertionError(f"{name}: genlib is wrong by {errors['genlib']:.1e}")
+    contenders = {"genlib": case.genlib}
+    for peer, work in case.peers.items():
+        try:
+            answer = work()
+        except (TypeError, ValueError, RuntimeError):  # it refuses this input
+            continue
+        if answer is not None:
+            errors[peer], contenders[peer] = relative_error(answer, case.exact), work
+    times = best_times(contenders)
+    ours = times.pop("genlib")
+    peer = min(times, key=times.__getitem__)
+    return Row(
+        ours, errors["genlib"], case.traffic, peer, times[peer], errors[peer], times["numpy"]
+    )

@@ -1,0 +1,70 @@
+"""The libraries to compare with. Any but NumPy may be missing."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+from functools import partial
+from typing import Any
+
+import numba
+import numpy as np
+
+import genlib as gl
+from benchmarks.timing import Work
+
+NAMES = ("numpy", "torch", "numkong", "bottleneck", "numbagg")
+INSTALLED = {
+    name: importlib.import_module(name) for name in NAMES if importlib.util.find_spec(name)
+}
+
+
+def set_threads(count: int) -> None:
+    gl.set_num_threads(count)
+    numba.set_num_threads(count)
+    if "torch" in INSTALLED:
+        INSTALLED["torch"].set_num_threads(count)
+
+
+def _tensor(a: np.ndarray) -> Any:
+    torch = INSTALLED.get("torch")
+    if torch is None or not a.dtype.isnative or any(s % a.itemsize or s < 0 for s in a.strides):
+        return None
+    if a.dtype.type.__module__ == "numpy":
+        return torch.from_numpy(a)
+    return torch.from_numpy(a.view(f"i{a.itemsize}")).view(getattr(torch, a.dtype.name))
+
+
+def reducers(op: str, a: np.ndarray, axis: int | None) -> dict[str, Work]:
+    if op in ("minmax", "stats"):
+        parts = ("min", "max") if op == "minmax" else ("min", "max", "mean", "std")
+        found: dict[str, Work] = {"numpy": lambda: [getattr(a, part)() for part in parts]}
+    else:
+        found = {"numpy": partial(getattr(np, op), a, axis)}
+    if (tensor := _tensor(a)) is not None and op != "stats":
+        options = ({} if axis is None else {"dim": axis}) | (
+            {"correction": 0} if op == "var" else {}
+        )
+        name = {"max": "amax", "minmax": "aminmax"}.get(op, op)
+        found["torch"] = partial(getattr(INSTALLED["torch"], name), tensor, **options)
+    if "numkong" in INSTALLED and op in ("sum", "max") and axis is None and a.dtype.isnative:
+        found["numkong"] = partial(getattr(INSTALLED["numkong"], op), a)
+    # These two offer sums and variances only in the forms that skip NaN.
+    skipping = "nan" + op.removeprefix("nan")
+    for library in {"bottleneck", "numbagg"} & INSTALLED.keys():
+        if a.dtype in (np.float32, np.float64) and hasattr(INSTALLED[library], skipping):
+            options = {"axis": axis} | ({"ddof": 0} if op == "var" else {})
+            found[library] = partial(getattr(INSTALLED[library], skipping), a, **options)
+    return found
+
+
+def copiers(out: np.ndarray, source: np.ndarray) -> dict[str, Work]:
+    def numpy() -> np.ndarray:
+        np.copyto(out, source, "unsafe")
+        return out
+
+    found: dict[str, Work] = {"numpy": numpy}
+    target, tensor = _tensor(out), _tensor(source)
+    if target is not None and tensor is not None:
+        found["torch"] = lambda: (target.copy_(tensor), out)[1]
+    return found

@@ -1,0 +1,132 @@
+"""Writes the figures into the docs: tables between markers, and a chart."""
+
+from __future__ import annotations
+
+import html
+import importlib.metadata
+import math
+import platform
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import geometric_mean
+
+import llvmlite.binding as llvm
+
+from benchmarks.duels import Duel
+from benchmarks.measure import Row
+from benchmarks.peers import INSTALLED
+from benchmarks.timing import CORES
+
+ROOT = Path(__file__).parents[1]
+# By group, case and regime.
+Results = dict[str, dict[str, dict[str, Row]]]
+
+_TITLES = {
+    "flat": "Whole arrays and codecs",
+    "layout": "Axes, statistics and copies",
+    "packed": "Formats that NumPy lacks",
+}
+_COLOURS = {"cache": "#d9822b", "memory": "#2b6cb0"}
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1e6:.1f} µs" if seconds < 1e-3 else f"{seconds * 1e3:.1f} ms"
+
+
+def _table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in (head, ["---"] * len(head), *rows))
+
+
+def _error(error: float) -> str:
+    return f"{error:.0e}" if error else "0"
+
+
+def summary(results: Results) -> str:
+    lines = []
+    for group, cases in results.items():
+        rows = [row for regimes in cases.values() for row in regimes.values()]
+        over_numpy = geometric_mean(row.numpy_seconds / row.seconds for row in rows)
+        speedups = [row.speedup for row in rows]
+        figures = (over_numpy, geometric_mean(speedups), min(speedups))
+        lines.append([_TITLES[group], *(f"{figure:.1f}x" for figure in figures)])
+    return _table(["Cases", "Against NumPy", "Against the fastest peer", "Worst case"], lines)
+
+
+def _details(cases: dict[str, dict[str, Row]]) -> str:
+    lines = []
+    for name, regimes in cases.items():
+        cache, memory = regimes["cache"], regimes["memory"]
+        cells = [f"`{name}`"]
+        for row in (cache, memory):
+            cells += [duration(row.seconds), f"{row.speedup:.2f}x {row.peer}"]
+        rate = memory.traffic / memory.seconds / 1e9
+        lines.append([*cells, f"{rate:.0f}", _error(memory.error), _error(memory.peer_error)])
+    head = [
+        "Case",
+        "In cache",
+        "Speed-up",
+        "From memory",
+        "Speed-up",
+        "GB/s",
+        "Error",
+        "Peer's error",
+    ]
+    return _table(head, lines)
+
+
+def write(results: Results, duels: Sequence[Duel], bandwidth: tuple[float, float]) -> None:
+    versions = [f"{name} {importlib.metadata.version(name)}" for name in ("numba", *INSTALLED)]
+    pairs = [[d.name, duration(d.seconds), d.baseline, duration(d.baseline_seconds)] for d in duels]
+    sections = [
+        f"Measured on {CORES} cores of type {llvm.get_host_cpu_name()} ({platform.system()}, "
+        f"Python {platform.python_version()}), with {', '.join(versions)}. In the same run, NumPy on "
+        f"all cores read memory at {bandwidth[0] / 1e9:.0f} GB/s and copied it at {bandwidth[1] / 1e9:.0f} GB/s.",
+        summary(results),
+        "![Speed-up over the fastest peer, for each case](benchmarks.svg)",
+        *(f"### {_TITLES[group]}\n\n{_details(cases)}" for group, cases in results.items()),
+        "### Overhead, workspaces and users' kernels",
+        _table(["Case", "Time", "Baseline", "Time"], pairs),
+    ]
+    _replace(ROOT / "docs/benchmarks.md", "\n\n".join(sections))
+    _replace(ROOT / "README.md", summary(results))
+    (ROOT / "docs/benchmarks.svg").write_text(_chart(results), encoding="utf-8")
+
+
+def _replace(path: Path, figures: str) -> None:
+    between = re.compile(r"(?<=<!-- figures -->\n).*(?=<!-- /figures -->)", re.DOTALL)
+    text = between.sub(lambda _: figures + "\n", path.read_text(encoding="utf-8"))
+    path.write_text(text, encoding="utf-8")
+
+
+def _chart(results: Results) -> str:
+    """A row for each case, with a dot for each regime on a logarithmic axis."""
+    cases = {name: regimes for group in results.values() for name, regimes in group.items()}
+    top, pitch = 60, 15
+    bottom = top + pitch * len(cases)
+
+    def x(speedup: float) -> float:
+        return round(280 + 75 * math.log2(min(max(speedup, 0.5), 64)), 1)
+
+    shapes = [
+        '<rect width="100%" height="100%" fill="white"/>',
+        '<text x="10" y="20" font-weight="bold">Speed-up over the fastest peer</text>',
+    ]
+    for at, (regime, colour) in zip((300, 390), _COLOURS.items(), strict=True):
+        shapes.append(
+            f'<circle cx="{at}" cy="16" r="4" fill="{colour}"/><text x="{at + 9}" y="20">{regime}</text>'
+        )
+    for tick in (0.5, 1, 2, 4, 8, 16, 32, 64):
+        shade = "#333" if tick == 1 else "#ddd"
+        shapes.append(f'<path d="M{x(tick)} {top - 10}V{bottom}" stroke="{shade}"/>')
+        shapes.append(f'<text x="{x(tick)}" y="{top - 16}" text-anchor="middle">{tick}x</text>')
+    for number, (name, regimes) in enumerate(cases.items()):
+        y = top + pitch * number
+        shapes.append(f'<text x="195" y="{y + 4}" text-anchor="end">{html.escape(name)}</text>')
+        shapes.append(f'<path d="M{x(0.5)} {y}H{x(64)}" stroke="#f0f0f0"/>')
+        shapes += [
+            f'<circle cx="{x(row.speedup)}" cy="{y}" r="4" fill="{_COLOURS[regime]}"/>'
+            for regime, row in regimes.items()
+        ]
+    frame = f'width="760" height="{bottom + 10}" font-family="sans-serif" font-size="12"'
+    return "\n".join([f'<svg xmlns="http://www.w3.org/2000/svg" {frame}>', *shapes, "</svg>\n"])

@@ -1,0 +1,84 @@
+import pytest
+
+from support.processes import genlib
+from support.projects import SUMSQ, run, snapshot, write
+
+ONE_FORMAT = SUMSQ.replace('"float32", "int16"', '"float32"')
+
+
+def test_list(tmp_path):
+    output = run(tmp_path, "list")[1]
+    assert "ibm32           4-byte float64" in output and "argmax          real, bool" in output
+    write(tmp_path)
+    assert run(tmp_path, "list") == (0, "kernels\n\nReductions\n  sumsq           int16, float32\n")
+
+
+def test_show(tmp_path):
+    output = run(tmp_path, "show", "sum", ">f4")[1]
+    assert "def _sum_last(" in output and "def _sum_merge(" in output and "_prod" not in output
+    assert "def _decode(" in run(tmp_path, "show", "decode", "IBM32")[1]
+    assert "sum_last:" in run(tmp_path, "show", "sum", "int8", "--asm")[1]
+    for args, message in (
+        (("summ", "f4"), "did you mean 'sum'"),
+        (("sum", "flaot32"), "'float32'"),
+        (("max", "c8"), "not generated for complex64"),
+    ):
+        status, output = run(tmp_path, "show", *args)
+        assert status == 2 and message in output
+    write(tmp_path)
+    assert genlib(tmp_path, "show", "sumsq", "i2") == (
+        1,
+        "Error: kernels is out of date; run: genlib generate\n",
+    )
+    run(tmp_path, "generate")
+    assert "return acc + x * x" in genlib(tmp_path, "show", "sumsq", "i2")[1]
+
+
+def test_init_never_overwrites(tmp_path):
+    (tmp_path / "README.md").write_text("mine")
+    status, output = run(tmp_path, "init", ".")
+    assert status == 2 and "README.md" in output and snapshot(tmp_path) == {"README.md": b"mine"}
+
+
+@pytest.mark.parametrize(
+    ("folder", "package"),
+    [("Mes Données", "mes_donnees"), ("3d", "my_3d"), ("json", "my_json"), ("核", "kernels")],
+)
+def test_init_finds_a_package_name_for_any_folder(tmp_path, folder, package):
+    assert run(tmp_path, "init", folder)[0] == run(tmp_path / folder, "generate")[0] == 0
+    assert (tmp_path / folder / package / "__init__.py").exists()
+
+
+@pytest.mark.parametrize(
+    ("declarations", "message"),
+    [
+        (
+            ONE_FORMAT.replace("a + b", "a - b"),
+            "FAILED sumsq on float32: little-endian, aligned, shape (2,)",
+        ),
+        (ONE_FORMAT + 'reference = "np.nansum(x * x)"', "x = [nan]"),
+        (ONE_FORMAT.replace('"0"', '"1"'), "the declaration, element by element, gives 1."),
+        (
+            '[elementwise.half]\ndtypes = ["int8"]\nbody = "x // 2"\nreference = "np.trunc(x / 2)"',
+            "FAILED half on int8",
+        ),
+        (
+            '[format.q7]\ncarrier = "int8"\nvalue = "float32"\ndecode = "raw / 128"\nencode = "x * 127"',
+            "FAILED format q7: encoding",
+        ),
+        ('[template.t]\nsource = "t.j2"\ndtypes = ["int8"]', "raises NameError"),
+    ],
+)
+def test_verify_shows_a_small_failing_input(tmp_path, declarations, message):
+    write(tmp_path, declarations + "\n", t="undefined")
+    run(tmp_path, "generate")
+    status, output = genlib(tmp_path, "verify")
+    assert status == 1 and message in output and "0 passed, 1 failed" in output
+
+
+def test_verify_reports_a_broken_reference_as_a_settings_error(tmp_path):
+    write(tmp_path, ONE_FORMAT + 'reference = "np.summ(x)"\n')
+    run(tmp_path, "generate")
+    status, output = genlib(tmp_path, "verify")
+    assert status == 2 and "[reduction.sumsq]: reference: AttributeError" in output
+    assert "did you mean 'sumsq'" in genlib(tmp_path, "verify", "sumsqr")[1]

@@ -1,0 +1,106 @@
+"""Runs the examples in the docstrings and the docs."""
+
+import doctest
+import os
+import re
+import struct
+import subprocess
+import sys
+import wave
+from json import dumps
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import genlib as gl
+from genlib.spec import elementwise, formats, parts, reductions
+from genlib.spec.vocabulary import FUNCTIONS
+from genlib_kernels._manifest import PACKAGE
+from support.processes import ROOT
+
+
+def run_examples(text, name):
+    example = doctest.DocTestParser().get_doctest(
+        text.replace("```", ""), {"gl": gl, "np": np}, name, name, 0
+    )
+    assert doctest.DocTestRunner().run(example).failed == 0
+    return len(example.examples)
+
+
+def page(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("name", sorted(set(gl.__all__) - {"UnsupportedDTypeError"}))
+def test_docstring(name):
+    assert run_examples(getattr(gl, name).__doc__, name)
+
+
+@pytest.mark.parametrize("name", ["README.md", "docs/api.md", "docs/numerics.md"])
+def test_page(name):
+    assert run_examples(page(name), name)
+
+
+def test_recipes(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cards = {"SIMPLE": "T", "BITPIX": -32, "NAXIS": 2, "NAXIS1": 3, "NAXIS2": 2}
+    header = "".join(f"{key:8}= {value:>20}".ljust(80) for key, value in cards.items()) + "END"
+    pixels = struct.pack(">6f", 1, 2, float("nan"), 4, 5, 9)
+    Path("image.fits").write_bytes(header.ljust(2880).encode() + pixels.ljust(2880, b"\0"))
+
+    survey = bytearray(3600)
+    struct.pack_into(">H2xH", survey, 3220, 2, 1)
+    for samples in ("41100000c276a000", "4264000040800000"):
+        survey += b"\xff" * 240 + bytes.fromhex(samples)
+    Path("survey.sgy").write_bytes(survey)
+
+    with wave.open("take.wav", "wb") as sound:
+        sound.setparams((2, 3, 48_000, 0, "NONE", ""))
+        sound.writeframes(
+            b"".join(
+                n.to_bytes(3, sys.byteorder, signed=True) for n in (5, -8388608, -7, 4194304, 0, 0)
+            )
+        )
+
+    index = dumps({"w": {"dtype": "BF16", "shape": [2, 2], "data_offsets": [0, 8]}}).encode()
+    weights = struct.pack("<4H", 0x3F80, 0x4000, 0xC040, 0x3F00)
+    Path("model.safetensors").write_bytes(struct.pack("<Q", len(index)) + index + weights)
+    assert run_examples(page("docs/recipes.md"), "recipes") > 20
+
+
+def test_tutorial(tmp_path):
+    """Each `toml` block is appended to the settings, and each `sh` and `python` block is run."""
+    folder, path = tmp_path, f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    blocks = re.findall(r"```(sh|toml|python)\n(.*?)```", page("docs/tutorial.md"), re.DOTALL)
+    for language, code in blocks:
+        if language == "toml":
+            with (folder / "genlib.toml").open("a") as settings:
+                settings.write("\n" + code)
+            continue
+        command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
+        done = subprocess.run(
+            command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True
+        )
+        assert done.returncode == 0, code + done.stdout + done.stderr
+        folder = tmp_path / "demo"
+    steps = re.findall(
+        r"- run: ((?:genlib|pytest).*)", (folder / ".github/workflows/ci.yml").read_text()
+    )
+    assert blocks[-1][1].splitlines() == steps
+
+
+def test_the_references_are_complete():
+    keys = {
+        *formats._KEYS,
+        *elementwise._KEYS,
+        *reductions._OWN,
+        *reductions._PARTS,
+        *parts._BLOCK_KEYS,
+    }
+    documented = set(
+        re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", page("docs/declarations.md"))))
+    )
+    assert keys | FUNCTIONS <= documented
+    assert all(re.search(rf"\b{name}\b", page("docs/api.md")) for name in gl.__all__)
+    assert all(f"`{name}`" in page("docs/numerics.md") for name in PACKAGE.codecs)

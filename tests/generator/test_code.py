@@ -1,0 +1,37 @@
+import ast
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from genlib.generator.code import Code, docstring, literal
+from genlib.spec import expr
+from genlib.spec.parse import Scope, parse_value
+
+SCOPE = Scope({"x": expr.name("x", "float32"), "i": expr.name("i", "int16")})
+
+
+@pytest.mark.parametrize(
+    ("text", "rendered"),
+    [
+        ("x / 2 + i", "return x / 2 + float32(i)"),
+        ("i / 2", "return float64(i) / 2"),
+        ("x - (x - 1) - 2**-2", "return x - (x - 1) - 0.25"),
+        ("(-2.0) ** x * -(x ** 3)", "return (-2.0) ** x * -(x ** 3)"),
+        ("i & 255 == i >> 1", "return (i & 0xFF) == (i >> 1)"),
+        ("where(i, 0, 1.5)", "return where(bool_(i), float64(0), float64(1.5))"),
+        ("x ** 2 + x ** 0.5", "return square(x) + sqrt(x)"),
+        ("(x + 1) * (x + 1)", "total = x + 1\nreturn total * total"),
+        ("row = x + 1\nx = row * x\nx + row", "row_2 = x + 1\nx_2 = row_2 * x\nreturn x_2 + row_2"),
+    ],
+)
+def test_rendering(text, rendered):
+    node = parse_value(text, SCOPE)
+    assert Code([node], 0).statement("return ", node) == rendered
+
+
+@given(st.text() | st.text("\"'\\\n\r\x00 {}N#a"))
+def test_any_text_stays_text(text):
+    (statement,) = ast.parse(docstring(text)).body
+    assert "".join(statement.value.value.split()) == "".join(text.split())
+    assert ast.literal_eval(literal(text)) == text

@@ -1,0 +1,41 @@
+"""A kernel that touched one byte too many would kill the process here."""
+
+import sys
+
+import numpy as np
+import pytest
+
+import genlib as gl
+from support import formats
+from support.memory import guarded
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+MEMORY = guarded(1 << 17) if sys.platform != "win32" else None
+
+
+def against_guards(shape, dtype):
+    nbytes = gl.Buffer.empty(shape, dtype).nbytes
+    for memory in (MEMORY[:nbytes], MEMORY[len(MEMORY) - nbytes :]):
+        yield gl.Buffer.wrap(memory, dtype, shape=shape)
+
+
+@pytest.mark.parametrize("name", formats.NAMES)
+def test_vectors(name):
+    for length in range(135):
+        ones = np.ones(length, formats.value_type(name))
+        for a in against_guards(length, ">" + name):
+            gl.assign(a, ones)
+            assert gl.sum(a) == gl.sum(a[::-1]) == length
+            gl.assign(a[::-1], ones)
+            assert gl.astype(a[::-1], ones.dtype).all()
+
+
+@pytest.mark.parametrize("dtype", ["u1", ">i2", ">int24", ">f4", ">f8"])
+def test_matrices(dtype):
+    for rows in (2, 3, 8, 17, 33, 70):
+        for columns in (2, 3, 7, 17, 33, 70):
+            ones = gl.Buffer.copy_of(np.ones((columns, rows)), dtype)
+            for a in against_guards((rows, columns), dtype):
+                gl.assign(a, ones.T)
+                assert a.T.tobytes() == ones.tobytes()
+                assert set(gl.sum(a, 0)) == {rows} and set(gl.sum(a, 1)) == {columns}

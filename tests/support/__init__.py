@@ -1,0 +1,1 @@
+"""References and helpers that the tests share."""
