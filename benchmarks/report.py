@@ -80,8 +80,10 @@ def write(results: Results, duels: Sequence[Duel], bandwidth: tuple[float, float
     pairs = [[d.name, duration(d.seconds), d.baseline, duration(d.baseline_seconds)] for d in duels]
     sections = [
         f"Measured on {CORES} cores of type {llvm.get_host_cpu_name()} ({platform.system()}, "
-        f"Python {platform.python_version()}), with {', '.join(versions)}. In the same run, NumPy on "
-        f"all cores read memory at {bandwidth[0] / 1e9:.0f} GB/s and copied it at {bandwidth[1] / 1e9:.0f} GB/s.",
+        f"Python {platform.python_version()}), with {', '.join(versions)}. "
+        f"In the same run, NumPy on "
+        f"all cores read memory at {bandwidth[0] / 1e9:.0f} GB/s "
+        f"and copied it at {bandwidth[1] / 1e9:.0f} GB/s.",
         summary(results),
         "![Speed-up over the fastest peer, for each case](benchmarks.svg)",
         *(f"### {_TITLES[group]}\n\n{_details(cases)}" for group, cases in results.items()),
@@ -114,7 +116,8 @@ def _chart(results: Results) -> str:
     ]
     for at, (regime, colour) in zip((300, 390), _COLOURS.items(), strict=True):
         shapes.append(
-            f'<circle cx="{at}" cy="16" r="4" fill="{colour}"/><text x="{at + 9}" y="20">{regime}</text>'
+            f'<circle cx="{at}" cy="16" r="4" fill="{colour}"/>'
+            f'<text x="{at + 9}" y="20">{regime}</text>'
         )
     for tick in (0.5, 1, 2, 4, 8, 16, 32, 64):
         shade = "#333" if tick == 1 else "#ddd"

@@ -57,13 +57,14 @@ def test_init_finds_a_package_name_for_any_folder(tmp_path, folder, package):
             "FAILED sumsq on float32: little-endian, aligned, shape (2,)",
         ),
         (ONE_FORMAT + 'reference = "np.nansum(x * x)"', "x = [nan]"),
-        (ONE_FORMAT.replace('"0"', '"1"'), "the declaration, element by element, gives 1."),
+        (ONE_FORMAT.replace('"0"', '"1"'), "the declaration, element by element, gives 4.0625"),
         (
             '[elementwise.half]\ndtypes = ["int8"]\nbody = "x // 2"\nreference = "np.trunc(x / 2)"',
             "FAILED half on int8",
         ),
         (
-            '[format.q7]\ncarrier = "int8"\nvalue = "float32"\ndecode = "raw / 128"\nencode = "x * 127"',
+            '[format.q7]\ncarrier = "int8"\nvalue = "float32"\n'
+            'decode = "raw / 128"\nencode = "x * 127"',
             "FAILED format q7: encoding",
         ),
         ('[template.t]\nsource = "t.j2"\ndtypes = ["int8"]', "raises NameError"),

@@ -17,7 +17,7 @@ SCOPE = Scope({"x": expr.name("x", "float32"), "i": expr.name("i", "int16")})
         ("x / 2 + i", "return x / 2 + float32(i)"),
         ("i / 2", "return float64(i) / 2"),
         ("x - (x - 1) - 2**-2", "return x - (x - 1) - 0.25"),
-        ("(-2.0) ** x * -(x ** 3)", "return (-2.0) ** x * -(x ** 3)"),
+        ("(-2.0) ** x * -(x ** 3)", "return (-2.0) ** x * -x ** 3"),
         ("i & 255 == i >> 1", "return (i & 0xFF) == (i >> 1)"),
         ("where(i, 0, 1.5)", "return where(bool_(i), float64(0), float64(1.5))"),
         ("x ** 2 + x ** 0.5", "return square(x) + sqrt(x)"),

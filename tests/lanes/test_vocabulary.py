@@ -46,7 +46,8 @@ def run(nodes, inputs, path):
     ]
     for n, x in enumerate(inputs):
         lines.append(
-            f"        {names[n]} = abi.load(tiles[{n}], 0, j, {type_name(x.dtype.name)}, {WIDTH}, {WIDTH}, 'native')"
+            f"        {names[n]} = abi.load(tiles[{n}], 0, j, "
+            f"{type_name(x.dtype.name)}, {WIDTH}, {WIDTH}, 'native')"
         )
     for n, node in enumerate(nodes, start=3):
         lines.append(

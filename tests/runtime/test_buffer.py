@@ -78,8 +78,8 @@ def test_view_address_and_repr():
     )
     assert words.address_of(1, -1) == b.address_of() + 21
     assert (
-        repr(b.T)
-        == "Buffer([0, 12, 1, 13, 2, 14, ...], dtype='uint8', shape=(12, 2), strides=(1, 12), readonly=True)"
+        repr(b.T) == "Buffer([0, 12, 1, 13, 2, 14, ...], dtype='uint8', "
+        "shape=(12, 2), strides=(1, 12), readonly=True)"
     )
     with pytest.raises(IndexError):
         b.address_of(2)

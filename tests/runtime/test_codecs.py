@@ -126,7 +126,7 @@ def test_ibm32_ties_at_every_exponent(source):
     else:
         near = np.array([t for t in ties if t < float(np.finfo(source).max)], source)
         numbers = np.concatenate(
-            [near, np.nextafter(near, 0 * near), -np.nextafter(near, 2 * near)]
+            [near, np.nextafter(near, 0 * near), -np.nextafter(near, near + np.inf)]
         ).tolist()
     got = formats.decode(gl.encode(np.array(numbers, source), ">ibm32"), "ibm32", ">")
     assert_same(got, [formats.cast(n, "ibm32")[0] for n in numbers], numbers)

@@ -13,10 +13,9 @@ SUM = "import sys; print(gl.sum(np.arange(1000, dtype='>i4')), 'numba' in sys.mo
 
 
 def test_import_is_light():
-    code = "import sys, genlib; print(sorted({'numpy', 'numba', 'jinja2', 'click'} & set(sys.modules)))"
-    assert finish(start("-c", code)) == "[]"
-    code = "import sys, genlib_kernels; print({'numba', 'llvmlite', 'jinja2', 'click'} & set(sys.modules))"
-    assert python(code) == "set()"
+    for package in ("genlib", "genlib_kernels"):
+        loaded = finish(start("-c", f"import sys, {package}; print(*sys.modules)")).split()
+        assert not {"numba", "llvmlite", "jinja2", "click"} & set(loaded)
 
 
 def test_every_public_name_loads():
@@ -64,7 +63,7 @@ def test_an_edit_to_anything_inlined_is_never_served_stale(tmp_path):
         )
 
     assert run("genlib/abi.py", "", "") == "9"
-    assert run("genlib_kernels/reduce/int32.py", "result = acc\n", "result = acc + 100\n") == "109"
+    assert run("genlib_kernels/reduce/int32.py", "= acc.high\n", "= acc.high + 100\n") == "109"
     assert run("genlib/lanes/_operators.py", "else a + b", "else a - b") == "-91"
 
 

@@ -133,7 +133,7 @@ def test_a_format_gets_the_built_in_operations(kernels):
     assert (gl.max(a, 0).tolist(), gl.argmin(a), gl.stats(a).sum) == ([0.5, 0.75], 2, 0)
     assert kernels.sumsq(a) == 1.875
     assert gl.astype(a, "bfloat16").tobytes() == gl.astype(np.asarray(a), "bfloat16").tobytes()
-    with pytest.raises(OverflowError, match="1.0 at index 1 does not fit in q15"):
+    with pytest.raises(OverflowError, match=r"1\.0 at index 1 does not fit in q15"):
         gl.encode([0.0, 1.0], "q15")
     assert gl.decode(
         gl.encode([-40_000, 5, 1e9], "offset16", overflow="saturate"), "offset16"
@@ -173,8 +173,8 @@ def test_the_package_is_first_class(kernels, folder):
         subprocess.run([*lint, "--exclude", "peek", folder / kernels.__name__], cwd=ROOT).returncode
         == 0
     )
-    code = f"import sys, {kernels.__name__} as k; k.sumsq([1.0]); print({{'jinja2', 'click'}} & set(sys.modules))"
-    assert python(code, folder) == "set()"
+    code = f"import sys, {kernels.__name__} as k; k.sumsq([1.0]); print(*sys.modules)"
+    assert not {"jinja2", "click"} & set(python(code, folder).split())
 
 
 def test_packages_may_share_an_operations_name_but_not_redefine_a_format(kernels, tmp_path):
@@ -190,7 +190,7 @@ def test_a_package_from_the_future_says_to_upgrade(tmp_path):
     run(tmp_path, "generate")
     manifest = tmp_path / "kernels/_manifest.py"
     manifest.write_text(manifest.read_text().replace("format_version=1", "format_version=99"))
-    with pytest.raises(AssertionError, match="ImportError: .*format 99.*upgrade genlib-kernels"):
+    with pytest.raises(AssertionError, match=r"ImportError: .*format 99.*upgrade genlib-kernels"):
         python("import kernels", tmp_path)
 
 
