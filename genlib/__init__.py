@@ -7,6 +7,8 @@ import importlib as _importlib
 import typing as _typing
 
 if _typing.TYPE_CHECKING:
+    from genlib.fusion.expression import lazy
+    from genlib.fusion.recipes import scaled, stack
     from genlib.runtime.buffer import Buffer
     from genlib.runtime.conversions import assign, astype, byteswap, decode, encode
     from genlib.runtime.errors import UnsupportedDTypeError
@@ -52,6 +54,7 @@ __all__ = [
     "decode",
     "encode",
     "get_num_threads",
+    "lazy",
     "max",
     "mean",
     "min",
@@ -66,7 +69,9 @@ __all__ = [
     "nanvar",
     "native_byte_order",
     "prod",
+    "scaled",
     "set_num_threads",
+    "stack",
     "stats",
     "std",
     "sum",
@@ -75,21 +80,16 @@ __all__ = [
 
 # Searched in order. Those that the others import anyway come first.
 _MODULES = (
-    "errors",
-    "threads",
-    "formats",
-    "buffer",
-    "conversions",
-    "reductions",
-    "summaries",
-    "workspace",
+    *("runtime.errors", "runtime.threads", "runtime.formats", "runtime.buffer"),
+    *("runtime.conversions", "runtime.reductions", "runtime.summaries", "runtime.workspace"),
+    *("fusion.expression", "fusion.recipes"),
 )
 
 if not _typing.TYPE_CHECKING:  # or a checker would accept any misspelt name
 
     def __getattr__(name: str) -> object:
         for module in _MODULES if name in __all__ else ():
-            namespace = vars(_importlib.import_module(f"genlib.runtime.{module}"))
+            namespace = vars(_importlib.import_module(f"genlib.{module}"))
             if name in namespace:
                 globals()[name] = namespace[name]
                 return namespace[name]

@@ -11,6 +11,13 @@ ALLOWED = {
     "genlib/generator": {"genlib.generator", "genlib.spec", "jinja2"},
     "genlib/lanes": {"genlib.lanes", "llvmlite", "numba"},
     "genlib/runtime": {"genlib.runtime", "genlib.lanes", "llvmlite", "numba", "numpy"},
+    "genlib/fusion": {
+        "genlib.fusion",
+        "genlib.generator",
+        "genlib.runtime",
+        "genlib.spec",
+        "numpy",
+    },
     "genlib/verification": {"genlib.verification", "genlib.runtime", "genlib.spec", "numpy"},
     "generated": {"genlib.abi", "genlib.lanes", "numpy"},
 }

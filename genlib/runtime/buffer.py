@@ -12,6 +12,7 @@ import numpy as np
 from genlib.runtime import dlpack, elements, indexed, views
 from genlib.runtime.formats import Format, named, resolve
 from genlib.runtime.operands import (
+    Deferred,
     Viewable,
     address_of,
     as_bytes,
@@ -121,6 +122,8 @@ class Buffer(Viewable):
     def copy_of(cls, values: Any, dtype: Any = None) -> Buffer:
         """A C-ordered copy. A value that `dtype` cannot hold raises OverflowError."""
         to = None if dtype is None else resolve(dtype, "Buffer.copy_of")
+        if isinstance(values, Deferred):
+            return cls._over(*values._materialise(to, "raise"))
         source, given = as_values(values, to, "Buffer.copy_of")
         return cls._over(converted(source, given, to or given, "raise"), to or given)
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from genlib.runtime.applying import MapKernel, run_map
 from genlib.runtime.formats import named
-from genlib.runtime.operands import as_target
+from genlib.runtime.operands import Deferred, as_target
 from genlib.runtime.promotion import as_operands, choose_kernel
-from genlib.runtime.reducing import reduce_operands
+from genlib.runtime.reducing import as_axis, reduce_operands
+from genlib.runtime.reduction_plans import Request
 from genlib.runtime.registry import Package
 
 
@@ -24,16 +25,18 @@ def reduce(
     out: Any = None,
     ddof: float = 0,
 ) -> Any:
-    operands = as_operands(arguments, name)
-    return reduce_operands(package.reductions[name], operands, axis, keepdims, out, ddof=ddof)
+    request = Request(package.reductions[name], as_axis(axis), keepdims, None, ddof)
+    if len(arguments) == 1 and isinstance(arguments[0], Deferred):
+        return arguments[0]._reduce(request, out)
+    return reduce_operands(request, as_operands(arguments, name), out)
 
 
 def apply(package: Package, name: str, arguments: Sequence[Any], out: Any) -> Any:
     operands, results = as_operands(arguments, name), package.elementwise[name].results
     dtype = choose_kernel(name, [given for _, given in operands], results)
     result = named(results[dtype.name])
-    path = f"elementwise/{dtype.name}.py"
-    kernel = MapKernel(package, path, name, dtype._order, (dtype,) * len(operands), result.name)
+    module = package.modules[f"elementwise/{dtype.name}.py"]
+    kernel = MapKernel(module, name, dtype._order, (dtype,) * len(operands), result)
     shapes = {array.shape for array, _ in operands} - {()} or {()}
     shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else shapes.pop()
     if out is None:

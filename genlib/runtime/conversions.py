@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Literal
 
 import numpy as np
 
 from genlib.runtime.buffer import present
 from genlib.runtime.formats import Format, named, resolve, swapped, verbatim
-from genlib.runtime.operands import as_bytes, as_operand, as_target, as_values
+from genlib.runtime.operands import Deferred, as_bytes, as_operand, as_target, as_values
 from genlib.runtime.transfer import DONE, check_fits, converted, replay, transfer
 from genlib.runtime.views import vector_over
 
@@ -66,17 +67,22 @@ def encode(a: Any, dtype: Any, *, overflow: Overflow = "raise", out: Any = None)
     if key is DONE:
         return out
     to = resolve(dtype, "encode")
-    source, given = as_values(a, to, "encode")
-    size, fresh = source.size * to.itemsize, out is None
+    source = a if isinstance(a, Deferred) else as_values(a, to, "encode")
+    shape = source._shape if isinstance(source, Deferred) else source[0].shape
+    size, fresh = math.prod(shape) * to.itemsize, out is None
     if fresh:
         out = raw = np.empty(size, np.uint8)
     else:
         raw = as_bytes(out, "encode", writable="out")
         if len(raw) != size:
             raise ValueError(
-                f"encode: {source.size} {to.name} elements need {size} bytes, not out's {len(raw)}"
+                f"encode: {math.prod(shape)} {to.name} elements need {size} bytes, not out's {len(raw)}"
             )
-    transfer(np.ndarray(source.shape, to._storage, raw), to, source, given, overflow, fresh, key)
+    target = np.ndarray(shape, to._storage, raw)
+    if isinstance(source, Deferred):
+        source._write((target, to), overflow, fresh)
+    else:
+        transfer(target, to, *source, overflow, fresh, key)
     return out
 
 
@@ -109,6 +115,8 @@ def astype(a: Any, dtype: Any, *, overflow: Overflow = "ignore") -> Any:
            [32767,     0]], dtype=int16)
     """
     to = resolve(dtype, "astype")
+    if isinstance(a, Deferred):
+        return present(*a._materialise(to, overflow))
     return present(converted(*as_values(a, to, "astype"), to, overflow), to)
 
 
@@ -129,6 +137,11 @@ def assign(
     if key is DONE:
         return
     target, to = as_target(dst, "assign", "the destination")
+    if isinstance(src, Deferred):
+        if src._format is not to or casting != "same_kind":
+            _check_casting(src._format, to, casting)
+        src._write((target, to), overflow, fresh=False)
+        return
     source, given = as_values(src, to, "assign")
     if type(src) in (int, float, complex):
         # As in NumPy 2, a Python number takes the destination's type if it is of no higher kind.

@@ -1,5 +1,7 @@
-"""genlib's own exception."""
+"""genlib's own exception, and its warnings."""
 
+import sys
+import warnings
 from collections.abc import Iterable
 
 
@@ -13,3 +15,11 @@ def unsupported(operation: str, given: object, supported: Iterable[str]) -> Unsu
     return UnsupportedDTypeError(
         f"{operation} does not support {given}; it supports {', '.join(supported)}"
     )
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warn at the line that called genlib, however deep the call has gone."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("genlib."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)

@@ -17,6 +17,7 @@ from genlib.runtime.planning.axes import Axis, arrange
 from genlib.runtime.planning.program import Nest, Place, assemble
 from genlib.runtime.planning.staging import Stream, Window
 from genlib.runtime.reducing import reduce_operands
+from genlib.runtime.reduction_plans import Request
 from genlib.runtime.transfer import copy_of, overlaps
 
 _TILE = 1024
@@ -28,7 +29,9 @@ def copy_indexed(target: np.ndarray, to: Any, source: np.ndarray, origins: Any) 
     if not count:
         return 0
     for indices, array in zip(lists, (target, source), strict=True):
-        for extreme in reduce_operands("minmax", [indices], None, False):
+        for extreme in reduce_operands(
+            Request(registry.built_in().reductions["minmax"]), [indices]
+        ):
             _checked(extreme, array.size)
     lists = [(copy_of(a, given) if overlaps(a, target) else a, given) for a, given in lists]
 

@@ -13,6 +13,7 @@ from genlib.runtime.errors import unsupported
 from genlib.runtime.formats import Format, named, resolve
 from genlib.runtime.operands import Operand, as_bytes, as_operand, as_target
 from genlib.runtime.reducing import reduce_operands
+from genlib.runtime.reduction_plans import Request
 from genlib.runtime.registry import Package
 from genlib.runtime.views import vector_over
 
@@ -20,7 +21,7 @@ from genlib.runtime.views import vector_over
 def reduce_bytes(package: Package, name: str, dtype: Any, data: Any) -> Any:
     given, subject = resolve(dtype, name), f"monotonic_{name}"
     operand = vector_over(as_bytes(data, subject), given, -1, 0, subject), given
-    return reduce_operands(package.reductions[name], [operand], None, False)
+    return reduce_operands(Request(package.reductions[name]), [operand])
 
 
 def methods(package: Package, name: str, dtype: Any) -> Any:
@@ -33,7 +34,7 @@ def methods(package: Package, name: str, dtype: Any) -> Any:
 
 def reduce_row(package: Package, name: str, dtype: str, row: Any) -> Any:
     operand = _row(f"{name}_last", "row", as_operand(row, name), dtype)
-    return reduce_operands(package.reductions[name], [operand], None, False)
+    return reduce_operands(Request(package.reductions[name]), [operand])
 
 
 def fold_row(package: Package, name: str, dtype: str, acc: Any, row: Any) -> None:
@@ -77,6 +78,6 @@ def _row(function: str, role: str, operand: Operand, dtype: str) -> Operand:
 def _fold(package: Package, name: str, acc: Operand, row: Operand) -> None:
     given = row[1]
     result = _result(package, name, given.name)
-    path = f"reduce/{given.name}.py"
-    kernel = MapKernel(package, path, f"{name}_into", given._order, (result, given), result.name)
+    module = package.modules[f"reduce/{given.name}.py"]
+    kernel = MapKernel(module, f"{name}_into", given._order, (result, given), result)
     run_map(kernel, [acc, row], acc, fresh=False)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from genlib.runtime.formats import Format, resolve
+from genlib.runtime.formats import Format, named, resolve
 
 Operand = tuple[np.ndarray, Format]
 
@@ -20,12 +20,34 @@ class Viewable:
     _format: Format
 
 
+class Deferred:
+    """The base of expressions: values that are computed when they are written or reduced."""
+
+    __slots__ = ("_format", "_shape")
+    _format: Format
+    _shape: tuple[int, ...]
+
+    def _write(self, target: Operand, overflow: str, fresh: bool) -> None:
+        raise NotImplementedError
+
+    def _reduce(self, request: Any, out: Any) -> Any:
+        raise NotImplementedError
+
+    def _materialise(self, to: Format | None = None, overflow: str = "ignore") -> Operand:
+        to = to or named(self._format._codec.value)
+        target = np.empty(self._shape, to._storage), to
+        self._write(target, overflow, fresh=True)
+        return target
+
+
 def as_operand(given: Any, operation: str) -> Operand:
-    """Without a copy, unless `given` is a list or a scalar."""
+    """Without a copy, unless `given` is a list, a scalar or an expression."""
     if type(given) is np.ndarray:
         return given, resolve(given.dtype, operation)
     if isinstance(given, Viewable):
         return given._array, given._format
+    if isinstance(given, Deferred):
+        return given._materialise()
     if _is_masked(given):
         raise TypeError(f"{operation} would ignore the mask; pass a.compressed() or a.filled(...)")
     if _is_instance(given, "torch", "Tensor"):

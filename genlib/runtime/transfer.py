@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import functools
-import warnings
+import itertools
 from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 
+from genlib.runtime.errors import warn
 from genlib.runtime.formats import Format, named
 from genlib.runtime.operands import address_of
 from genlib.runtime.planning import routes
@@ -63,9 +64,7 @@ def transfer(
 
     With a `key` from `replay`, both must start at the addresses of the arrays given to that.
     """
-    if given._value.kind == "c" and to._value.kind not in "cb" and overflow != "raise":
-        message = "Casting complex values to real discards the imaginary part"
-        warnings.warn(message, np.exceptions.ComplexWarning, stacklevel=3)
+    if given._value.kind == "c" and warn_of_lost_imaginary_part(given, to, overflow):
         key = None
     layout = target.shape, target.strides, to, source.shape, source.strides, given, overflow
     program = _plan(*layout, fresh)
@@ -79,6 +78,23 @@ def transfer(
         _transfer_overlapping(target, to, source, given, overflow)
     elif program.run(source, target):
         raise _misfit_error(source, given, to)
+
+
+def warn_of_lost_imaginary_part(given: Format, to: Format, overflow: str = "ignore") -> bool:
+    is_lost = given._value.kind == "c" and to._value.kind not in "cb" and overflow != "raise"
+    if is_lost:
+        message = "Casting complex values to real discards the imaginary part"
+        warn(message, np.exceptions.ComplexWarning)
+    return is_lost
+
+
+def check_broadcast(source: Shape, target: Shape) -> None:
+    """As in `np.copyto`, the source may have extra leading axes of length 1."""
+    for extent, wanted in itertools.zip_longest(source[::-1], target[::-1], fillvalue=1):
+        if extent not in (1, wanted):
+            raise ValueError(
+                f"could not broadcast input array from shape {source} into shape {target}"
+            )
 
 
 def converted(
@@ -149,20 +165,11 @@ def _plan(
     direction: int = 0,
 ) -> Program | None:
     """None if there is nothing to copy."""
-    if overflow not in routes.OVERFLOW_MODES:
-        raise ValueError(f"overflow must be 'ignore', 'raise' or 'saturate', not {overflow!r}")
     if shape == source_shape and fits_template(shape, strides) and source_strides[0] > 0:
         long = (TEMPLATE_LENGTH,)
         template = _plan(long, strides, to, long, source_strides, given, overflow, False, direction)
         return template and template.shortened(shape[0])
-    padded = ((1,) * len(shape) + source_shape)[len(source_shape) :]
-    extra = source_shape[: max(0, len(source_shape) - len(shape))]
-    if any(n != 1 for n in extra) or any(
-        n not in (1, m) for n, m in zip(padded, shape, strict=True)
-    ):
-        raise ValueError(
-            f"could not broadcast input array from shape {source_shape} into shape {shape}"
-        )
+    check_broadcast(source_shape, shape)
     stages = routes.route(given, to, overflow)
     copies = not stages
     if direction:  # each tile is read whole, into scratch, before any of it is written
@@ -184,15 +191,23 @@ def _has_misfit(source: np.ndarray, given: Format, to: Format) -> bool:
 
 
 def _misfit_error(source: np.ndarray, given: Format, to: Format) -> OverflowError:
+    index = first_index(source.shape, lambda part: _has_misfit(source[part], given, to))
+    value = converted(source[(*index, ...)], given, named(given._codec.value))
+    return overflow_error(value[()], index, to)
+
+
+def first_index(shape: Shape, fails: Callable[[tuple[Any, ...]], bool]) -> tuple[Any, ...]:
     """Kernels only say that something did not fit. Bisection finds the first in C order."""
-    index: tuple[Any, ...] = ()
-    for extent in source.shape:
+    index: Shape = ()
+    for extent in shape:
         low, high = 0, extent
         while high - low > 1:
             middle = (low + high) // 2
-            in_first_half = _has_misfit(source[(*index, slice(low, middle))], given, to)
-            low, high = (low, middle) if in_first_half else (middle, high)
+            low, high = (low, middle) if fails((*index, slice(low, middle))) else (middle, high)
         index += (low,)
-    value = converted(source[(*index, ...)], given, named(given._codec.value))
+    return index
+
+
+def overflow_error(value: object, index: Shape, to: Format) -> OverflowError:
     place = f" at index {index[0] if len(index) == 1 else index}" if index else ""
-    return OverflowError(f"the value {value[()]}{place} does not fit in {to.name}")
+    return OverflowError(f"the value {value}{place} does not fit in {to.name}")

@@ -14,7 +14,7 @@ import numpy as np
 from genlib.spec import types
 from genlib.spec.expr import Expr, apply, cast, let, name
 from genlib.spec.formats import Format
-from genlib.spec.maps import Map, Port
+from genlib.spec.maps import KERNEL_ORDER, Map, Port
 
 HUBS = ("int32", "float32", "int64", "uint64", "float64", "complex64", "complex128")
 MODES = {"ignore": "", "raise": "_checked", "saturate": "_saturated"}
@@ -58,12 +58,12 @@ def codec(dtype: Format) -> Codec:
 
 def _load(dtype: Format, target: str) -> Map:
     body = cast(dtype.decoded(dtype.loaded), target)
-    source = Port(dtype.carrier, ordered=True, variable=dtype.loaded.detail)
+    source = Port(dtype.carrier, KERNEL_ORDER, variable=dtype.loaded.detail)
     return Map(f"to_{target}", f"Decode to native {target}.", (source,), Port(target), body)
 
 
 def _copy(dtype: Format) -> Map:
-    source = Port(dtype.carrier, ordered=True, variable="raw")
+    source = Port(dtype.carrier, KERNEL_ORDER, variable="raw")
     doc = "Copy into native byte order, keeping every bit."
     return Map("copy", doc, (source,), Port(dtype.carrier), name("raw", dtype.raw))
 
@@ -77,7 +77,7 @@ def _stores(dtype: Format, source: str) -> dict[str, Map]:
             f"from_{source}{suffix}",
             f"Encode native {source}{_MODE_DOCS[mode]}.",
             (Port(source, variable="x"),),
-            Port(dtype.carrier, ordered=True),
+            Port(dtype.carrier, KERNEL_ORDER),
             dtype.encoded(value),
             check,
         )

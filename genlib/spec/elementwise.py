@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from genlib.spec import expr, types
 from genlib.spec.errors import SpecError, located
 from genlib.spec.formats import Format, select
-from genlib.spec.maps import Map, Port
+from genlib.spec.maps import KERNEL_ORDER, Map, Port
 from genlib.spec.parse import CONSTANTS, Scope, parse_value
 from genlib.spec.tables import Table, check_identifier
 from genlib.spec.vocabulary import FUNCTIONS
@@ -79,7 +79,7 @@ def _kernel(name: str, args: tuple[str, ...], text: str, result: str | None, dty
     # float16 is computed in float32 and rounded once, at the end.
     computed = aliases["working"] if dtype.value == "float16" else dtype.value
     ports = tuple(
-        Port(dtype.carrier, True, f"raw_{arg}" if dtype.is_coded else arg) for arg in args
+        Port(dtype.carrier, KERNEL_ORDER, f"raw_{arg}" if dtype.is_coded else arg) for arg in args
     )
     values = {
         arg: expr.let(arg, expr.cast(dtype.decoded(expr.name(port.variable, dtype.raw)), computed))

@@ -7,14 +7,18 @@ from dataclasses import dataclass
 from genlib.spec import expr, types
 from genlib.spec.expr import Expr
 
+# The byte order that the kernel is being compiled for.
+KERNEL_ORDER = "order"
+
 
 @dataclass(frozen=True)
 class Port:
-    """An operand in memory. An `ordered` one has the byte order the kernel is compiled for."""
+    """An operand in memory."""
 
     carrier: str
-    ordered: bool = False
+    order: str = '"native"'  # as source code
     variable: str = ""
+    is_constant: bool = False
 
     @property
     def itemsize(self) -> int:
@@ -30,9 +34,13 @@ class Map:
     body: Expr
     # Lanes where this is true make the kernel report a value that does not fit.
     check: Expr | None = None
+    # Assignments that come before the body.
+    prelude: tuple[tuple[str, Expr], ...] = ()
 
     @property
     def lanes(self) -> int:
         """A cache line of the widest type in play: two AVX registers, so few spill."""
-        sizes = [types.size(node.type) for node in expr.walk(self.body)]
+        sizes = [
+            types.size(node.type) for node in expr.walk(self.body, *(x for _, x in self.prelude))
+        ]
         return 64 // max(sizes)

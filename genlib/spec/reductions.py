@@ -10,7 +10,7 @@ from genlib.spec import expr, types
 from genlib.spec.elementwise import read_args, read_reference
 from genlib.spec.errors import SpecError, located, unknown
 from genlib.spec.formats import Format, select
-from genlib.spec.maps import Map, Port
+from genlib.spec.maps import KERNEL_ORDER, Map, Port
 from genlib.spec.parse import Scope, parse_value
 from genlib.spec.parts import Builder, overlay
 from genlib.spec.states import Finish
@@ -157,7 +157,7 @@ def _combiner(name: str, text: str, dtype: Format, result: str) -> Combiner:
     a, b = expr.name("a", result), expr.name("b", result)
     scope = Scope({"a": a, "b": b}, types.aliases(dtype.value))
     x = expr.cast(dtype.decoded(dtype.loaded), result)
-    inputs = (Port(result, variable="acc"), Port(dtype.carrier, True, dtype.loaded.detail))
+    inputs = (Port(result, variable="acc"), Port(dtype.carrier, KERNEL_ORDER, dtype.loaded.detail))
     body = expr.Expr("call", result, (expr.name("acc", result), x), f"_{name}_combine")
     into = Map(f"{name}_into", "Fold a row into running results.", inputs, Port(result), body)
     return Combiner(expr.cast(parse_value(text, scope), result), into)

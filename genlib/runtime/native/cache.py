@@ -30,6 +30,20 @@ def read(key: str) -> bytes | None:
 
 
 def write(key: str, code: bytes) -> None:
+    _replace(_path(key), _digest(key, code) + code)
+
+
+def keep_source(name: str, text: bytes) -> str:
+    """Leave a rendered source where people and tracebacks can read it, and return its path."""
+    path = os.path.join(folder(), name)
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        if file.read() == text:
+            return path
+    _replace(path, text)
+    return path
+
+
+def _replace(path: str, contents: bytes) -> None:
     import tempfile  # only a cold start needs it
 
     if folder().startswith("~"):  # this user has no home
@@ -39,8 +53,8 @@ def write(key: str, code: bytes) -> None:
         descriptor, draft = tempfile.mkstemp(".draft", dir=folder())
         try:
             with open(descriptor, "wb") as file:
-                file.write(_digest(key, code) + code)
-            os.replace(draft, _path(key))
+                file.write(contents)
+            os.replace(draft, path)
         except BaseException:
             os.unlink(draft)
             raise

@@ -6,6 +6,7 @@ from genlib.runtime.native.protocol import (
     ARRAY_DATA,
     BYTES_DATA,
     COLUMNS,
+    CONTINUES,
     FRESH,
     HEADER_BYTES,
     LINE,
@@ -91,16 +92,15 @@ def _drive(plan: int, header: Header, arrays: int, scratch: int, claims: int) ->
                 number = unit // header.parts * header.span + tile
                 rows, columns = _place_tile(plan, header, scratch, number)
                 end = header.constants if tile == last else header.ending
-                flags = FRESH if tile == first else 0
                 at = plan + header.body
                 while at < plan + end:
                     step = read_record(Step, at)
                     at = _fill_operands(plan, header, arrays, scratch, unit, at)
                     height = _extent(step.rows, rows, columns)
                     width = _extent(step.columns, rows, columns)
-                    status |= call(
-                        step.kernel, scratch + OPERANDS, height, width, step.flags | flags
-                    )
+                    fresh = tile == first and not step.flags & CONTINUES
+                    flags = step.flags | (FRESH if fresh else 0)
+                    status |= call(step.kernel, scratch + OPERANDS, height, width, flags)
 
 
 @kernel

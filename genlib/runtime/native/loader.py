@@ -31,8 +31,9 @@ if hasattr(os, "register_at_fork"):
 class Module:
     """A source file of kernels. It is read once; those bytes are both hashed and compiled."""
 
-    def __init__(self, name: str, path: str, checksum: str = "") -> None:
+    def __init__(self, name: str, path: str, checksum: str = "", source: bytes = b"") -> None:
         self.name, self.path, self._checksum = name, path, checksum
+        self._given = source
         self._addresses: dict[tuple[str, Variant], int] = {}
 
     def address(self, kernel: str, variant: Variant = None) -> int:
@@ -63,7 +64,7 @@ class Module:
 
     @functools.cached_property
     def _source(self) -> bytes:
-        source = _read(self.path)
+        source = self._given or _read(self.path)
         if self._checksum.encode() not in source:
             raise ImportError(
                 f"{self.path} does not match the manifest that this process imported; "

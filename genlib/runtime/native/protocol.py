@@ -12,6 +12,8 @@ LINE = 64
 # Flags that a kernel receives.
 FRESH = 1  # the states hold nothing yet
 STREAM = 2  # the operands are too large for the caches
+# A flag for the driver: an earlier step has filled this one's states, so it is never FRESH.
+CONTINUES = 4
 
 # A step's shape is a number, or one of the tile's extents.
 ROWS, COLUMNS = -1, -2
@@ -22,7 +24,7 @@ SCRATCH, PLAN, NOWHERE = -1, -2, -3
 # Scratch starts with the driver's own: a counter, each axis's position, and a kernel's operands.
 POSITIONS = WORD
 OPERANDS = POSITIONS + 66 * WORD  # NumPy has at most 64 axes, and the planner may add two
-MAX_OPERANDS = 72
+MAX_OPERANDS = 256
 SCRATCH_RESERVED = OPERANDS + 3 * WORD * MAX_OPERANDS
 
 # Where CPython keeps a bytes object's contents, and NumPy an array's data pointer.

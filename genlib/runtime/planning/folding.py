@@ -7,14 +7,15 @@ the order of arithmetic, so results have the same bits on any CPU and any number
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from genlib.runtime.native.protocol import COLUMNS, LINE, NOWHERE, PLAN, ROWS, SCRATCH
+from genlib.runtime.native.protocol import COLUMNS, CONTINUES, LINE, NOWHERE, PLAN, ROWS, SCRATCH
 from genlib.runtime.planning.axes import Axis, Shape, arrange, packed_strides
 from genlib.runtime.planning.program import Nest, Place, Program, Step, assemble, round_up
+from genlib.runtime.planning.routes import Stage
 from genlib.runtime.planning.staging import Stream, Window
 from genlib.runtime.registry import Result
 
@@ -38,6 +39,13 @@ class Fold(NamedTuple):
     ddof: float = 0
 
 
+class Term(NamedTuple):
+    """Values to be computed: the first stage reads so many inputs, and any others convert."""
+
+    inputs: int
+    stages: Sequence[Stage]
+
+
 class TwoPasses:
     """Reduces parts of the input to partial states, then merges those in a fixed order."""
 
@@ -58,14 +66,26 @@ def plan_fold(
     inputs: Sequence[Stream],
     outputs: Sequence[Stream],
     fold: Fold,
+    terms: Sequence[Term] = (),
 ) -> Program | TwoPasses:
-    """A program over the inputs, then the outputs, whose strides are 0 along reduced axes."""
+    """A program over the inputs, then the outputs, whose strides are 0 along reduced axes.
+
+    With `terms`, the inputs are their operands, and what is reduced is all of their values, as
+    if they were stacked on one more reduced axis, in front.
+    """
     states = {result.state: result for result in fold.results}
     indexed = any(state.indexed for state in states.values())
     count = math.prod(shape[axis] for axis in reduced)
     axes, offsets = _arrange(shape, reduced, inputs, outputs, indexed)
     lane_bytes = sum(state.fields * state.field_size for state in states.values())
-    nest = _nest(axes, inputs, fold.itemsize, lane_bytes, shared=len(states) > 1)
+    in_place = len(states) == len(inputs) == 1 and not (terms or inputs[0].stages)
+    nest = _nest(
+        axes,
+        inputs[0].itemsize if in_place else None,
+        fold.itemsize,
+        lane_bytes,
+        1 if terms else len(inputs),
+    )
     places = [nest.place(n, n, offset) for n, offset in enumerate(offsets)]
     index = places.pop()._replace(source=NOWHERE) if indexed else None
 
@@ -75,17 +95,30 @@ def plan_fold(
     if along_columns:
         across, capacity = (1, 1) if along_rows else (ROWS, nest.rows)
     elements = math.prod(shape)
-    parts, tiles_per_part = _split(nest, elements)
+    parts, tiles_per_part = _split(nest, elements * max(1, len(terms)))
     homes, unit_bytes = _state_homes(nest, states, capacity, parts, source=len(places))
 
     body = Window(nest)
-    sources = places[: len(inputs)]
-    if count:
-        sources = [body.fetch(place, stream) for place, stream in zip(sources, inputs, strict=True)]
-    for name, state in states.items():
-        kernel = fold.kernel(f"{name}_last" if along_columns else f"{name}_first", True)
-        home = homes[name]._replace(row_stride=0 if along_rows else 1)
-        body.add(kernel, *sources, *([index] if index and state.indexed else []), home)
+
+    def take(sources: Sequence[Place], index: Place | None, rows: int, flags: int) -> None:
+        for name, state in states.items():
+            kernel = fold.kernel(f"{name}_last" if along_columns else f"{name}_first", True)
+            home = homes[name]._replace(row_stride=0 if along_rows else 1)
+            operands = [*sources, *([index] if index and state.indexed else []), home]
+            body.steps.append(Step(kernel, operands, rows, COLUMNS, flags))
+
+    feeds = list(zip(places, inputs, strict=False))
+    if not count:
+        take(places[: 1 if terms else len(inputs)], index, ROWS, 0)
+    elif not terms:
+        take([body.fetch(*feed) for feed in feeds], index, ROWS, 0)
+    else:
+        # Where a term gives one row, a block of terms fills the rows of one tile.
+        depth = _DEPTH if count == 1 and not along_columns else 1
+        for first, tile, rows in _computed_tiles(body, terms, feeds, fold.itemsize, depth):
+            here = index and index._replace(offset=first * count)
+            here = here._replace(row_stride=1) if here and depth > 1 else here
+            take([tile], here, rows, CONTINUES if first else 0)
 
     ending = Window(nest, rows=1, columns=across)
     for result, stream, target in zip(fold.results, outputs, places[len(inputs) :], strict=True):
@@ -99,7 +132,7 @@ def plan_fold(
         ending.deliver(landing, stream.stages, target)
 
     traffic = elements * sum(stream.itemsize for stream in inputs)
-    constants = (count, fold.ddof)
+    constants = (count * max(1, len(terms)), fold.ddof)
     if parts == 1:
         return assemble(nest, body.steps, ending.steps, traffic=traffic, constants=constants)
     return TwoPasses(
@@ -107,6 +140,29 @@ def plan_fold(
         assemble(nest, ending.steps, tiles_per_part=1, constants=constants),
         nest.tiles(reduced=False) * parts * unit_bytes,
     )
+
+
+def _computed_tiles(
+    body: Window,
+    terms: Sequence[Term],
+    feeds: list[tuple[Place, Stream]],
+    itemsize: int,
+    depth: int,
+) -> Iterator[tuple[int, Place, int]]:
+    """Adds the steps for `depth` terms at a time, then yields their first, their tile and its rows."""
+    tile, remaining = body.scratch(itemsize, rows=depth if depth > 1 else 0), iter(feeds)
+    mark = body.nest.scratch
+    for first in range(0, len(terms), depth):
+        batch = terms[first : first + depth]
+        for row, (inputs, stages) in enumerate(batch):
+            target = tile._replace(offset=tile.offset + row * tile.row_stride)
+            operands = [body.fetch(*next(remaining)) for _ in range(inputs)]
+            for number, stage in enumerate(stages, start=1):
+                landing = target if number == len(stages) else body.scratch(stage.itemsize)
+                body.add(stage.kernel, *operands, landing)
+                operands = [landing]
+            body.nest.scratch = mark
+        yield first, tile, len(batch) if depth > 1 else ROWS
 
 
 def _arrange(
@@ -139,9 +195,12 @@ def _arrange(
 
 
 def _nest(
-    axes: list[Axis], inputs: Sequence[Stream], itemsize: int, lane_bytes: int, shared: bool
+    axes: list[Axis], direct_stride: int | None, itemsize: int, lane_bytes: int, arity: int
 ) -> Nest:
-    """Columns run along the innermost axis that is long enough for vectors."""
+    """Columns run along the innermost axis that is long enough for vectors.
+
+    `direct_stride` is the stride at which the one input could be read in place, if any.
+    """
     inward = range(len(axes) - 1, -1, -1)
 
     def is_long(axis: Axis) -> bool:
@@ -154,9 +213,8 @@ def _nest(
     row_axis = min(others, key=lambda n: axes[n].extent == 1)
     rows = axes[row_axis]
 
-    first = inputs[0]
-    direct = columns.strides[0] == first.itemsize and not (first.stages or shared or inputs[1:])
-    budget = _DIRECT_ELEMENTS if direct else max(256, _STAGED_BYTES // itemsize // len(inputs))
+    direct = columns.strides[0] == direct_stride
+    budget = _DIRECT_ELEMENTS if direct else max(256, _STAGED_BYTES // itemsize // arity)
     most_states = max(64, _STATE_BYTES // lane_bytes // 64 * 64)
     if row_axis > column_axis:
         height = max(1, rows.extent)
@@ -167,7 +225,8 @@ def _nest(
         width = min(columns.extent, budget // 64 * 64)
         height = min(budget // width, _MAX_ROWS, most_states)
     else:
-        width = min(columns.extent, most_states, max(64, budget // _DEPTH // 64 * 64))
+        depth = min(_DEPTH, max(1, rows.extent))
+        width = min(columns.extent, most_states, max(64, budget // depth // 64 * 64))
         in_cache = min(budget, 2 * _STAGED_BYTES // itemsize)
         height = min(_MAX_ROWS, max(1, in_cache // width // _DEPTH) * _DEPTH)
 

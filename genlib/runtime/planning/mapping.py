@@ -98,7 +98,7 @@ def _nest(
     pairs = zip(rows.strides, columns.strides, strict=True)
     if not in_order and any(0 < abs(down) < abs(across) for down, across in pairs):
         # Some operand runs down the rows, so the tile must be deep enough to use its lines.
-        depth = (4 if uncached else 2) * LINE // min(stream.itemsize for stream in streams)
+        depth = (4 if uncached else 2) * LINE // min(s.itemsize for s in streams if s.itemsize)
         height = min(rows.extent, max(32, depth))
         if uncached and height > MAX_CHANNELS:
             budget = _TRANSPOSED_BYTES // max(scratch, 1)

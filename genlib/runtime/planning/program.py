@@ -55,6 +55,7 @@ class Nest:
     rows: int
     columns: int
     scratch: int = protocol.SCRATCH_RESERVED
+    most_scratch: int = protocol.SCRATCH_RESERVED
     loops: list[protocol.Loop] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -71,9 +72,10 @@ class Nest:
         return Place(source, offset, strides[self.row_axis], strides[self.column_axis], strides)
 
     def reserve(self, size: int) -> int:
-        """The offset of `size` bytes in each thread's scratch."""
+        """The offset of `size` bytes in each thread's scratch. Lowering `scratch` frees them."""
         offset = round_up(self.scratch, LINE)
         self.scratch = offset + size
+        self.most_scratch = max(self.most_scratch, self.scratch)
         return offset
 
 
@@ -145,7 +147,7 @@ def assemble(
     steps = [_pack(part, len(nest.axes)) for part in (body, ending)]
     start = protocol.HEADER_BYTES + protocol.LOOP_BYTES * len(nest.loops)
     header = protocol.Header(
-        scratch=nest.scratch,
+        scratch=nest.most_scratch,
         releases_gil=math.prod(axis.extent or 1 for axis in nest.axes) >= _GIL_ELEMENTS,
         shared=shared,
         axes=len(nest.axes),

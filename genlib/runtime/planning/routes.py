@@ -28,6 +28,8 @@ def copier(dtype: Format, swap: bool = False) -> Stage:
 
 def route(source: Format, target: Format, overflow: str = "ignore") -> list[Stage]:
     """No stage between equal formats, one if the pair is fused, else a load and a store."""
+    if overflow not in OVERFLOW_MODES:
+        raise ValueError(f"overflow must be 'ignore', 'raise' or 'saturate', not {overflow!r}")
     if source.name == target.name != "bool":  # a bool is rewritten as 0 or 1
         return [] if source is target else [copier(source, swap=True)]
     loads, stores = source._codec.loads, target._codec.stores

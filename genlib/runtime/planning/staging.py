@@ -22,7 +22,7 @@ class Stream(NamedTuple):
     """An array as a plan sees it, with the conversions between it and the kernel."""
 
     strides: Shape
-    itemsize: int
+    itemsize: int  # 0 for a constant, which the kernel reads where it is
     stages: Sequence[Stage] = ()
 
 
@@ -39,17 +39,19 @@ class Window:
     def add(self, kernel: int, *places: Place, flags: int = 0) -> None:
         self.steps.append(Step(kernel, places, self.rows, self.columns, flags))
 
-    def scratch(self, itemsize: int) -> Place:
+    def scratch(self, itemsize: int, rows: int = 0) -> Place:
         pitch = round_up(self._limit(self.columns) * itemsize, LINE)
         pitch += LINE * (pitch % CRITICAL_STRIDE == 0)
-        return Place(SCRATCH, self.nest.reserve(pitch * self._limit(self.rows)), pitch, itemsize)
+        return Place(
+            SCRATCH, self.nest.reserve(pitch * (rows or self._limit(self.rows))), pitch, itemsize
+        )
 
     def is_contiguous(self, place: Place, itemsize: int) -> bool:
         return place.stride == itemsize or self._limit(self.columns) == 1
 
     def fetch(self, place: Place, stream: Stream) -> Place:
         """The place of an input once it is contiguous and converted."""
-        if not self.is_contiguous(place, stream.itemsize):
+        if stream.itemsize and not self.is_contiguous(place, stream.itemsize):
             source, place = place, self.scratch(stream.itemsize)
             self.move(source, place, stream.itemsize)
         for stage in stream.stages:

@@ -1,0 +1,1 @@
+"""Lazy expressions, each rendered from the templates into one kernel."""

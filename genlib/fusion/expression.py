@@ -1,0 +1,271 @@
+"""Expressions, as light trees. Building one settles its type and shape, and computes nothing."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from genlib.fusion import evaluation
+from genlib.fusion.forms import COMPARISONS, UFUNCS, Form, cast_to, form_of
+from genlib.fusion.structure import MAX_OPERATIONS, Node, too_large
+from genlib.runtime.errors import unsupported
+from genlib.runtime.formats import named, resolve
+from genlib.runtime.operands import Operand, as_operand
+from genlib.runtime.planning.axes import Shape
+from genlib.runtime.reduction_plans import Request
+from genlib.runtime.transfer import warn_of_lost_imaginary_part
+
+_WEAK = (int, float, complex)
+_NAMES = {ufunc: name for name, ufunc in UFUNCS.items()}
+_FAST_POWERS = {2: "square", 0.5: "sqrt", -1: "reciprocal"}
+
+
+def _operator(op: str) -> Callable[[Expression, Any], Expression]:
+    return lambda self, other: build(op, self, other)
+
+
+def _reflected(op: str) -> Callable[[Expression, Any], Expression]:
+    return lambda self, other: build(op, other, self)
+
+
+class Expression(Node):
+    """Values that are computed only when assigned, reduced or evaluated. See `gl.lazy`."""
+
+    __slots__ = ()
+
+    __add__, __radd__ = _operator("add"), _reflected("add")
+    __sub__, __rsub__ = _operator("sub"), _reflected("sub")
+    __mul__, __rmul__ = _operator("mul"), _reflected("mul")
+    __truediv__, __rtruediv__ = _operator("truediv"), _reflected("truediv")
+    __floordiv__, __rfloordiv__ = _operator("floordiv"), _reflected("floordiv")
+    __mod__, __rmod__ = _operator("mod"), _reflected("mod")
+    __and__, __rand__ = _operator("and"), _reflected("and")
+    __or__, __ror__ = _operator("or"), _reflected("or")
+    __xor__, __rxor__ = _operator("xor"), _reflected("xor")
+    __lshift__, __rlshift__ = _operator("lshift"), _reflected("lshift")
+    __rshift__, __rrshift__ = _operator("rshift"), _reflected("rshift")
+    __rpow__ = _reflected("pow")
+    __lt__, __le__, __gt__, __ge__ = map(_operator, ("lt", "le", "gt", "ge"))
+    __eq__: Any = _operator("eq")
+    __ne__: Any = _operator("ne")
+
+    def __pow__(self, exponent: Any) -> Expression:
+        if type(exponent) is int and exponent == 2:  # as an ndarray does, so a bool gives int8
+            return build("square", self)
+        return _power(self, exponent)
+
+    def __neg__(self) -> Expression:
+        return build("neg", self)
+
+    def __pos__(self) -> Expression:
+        return self
+
+    def __invert__(self) -> Expression:
+        return build("invert", self)
+
+    def __abs__(self) -> Expression:
+        return build("abs", self)
+
+    @property
+    def shape(self) -> Shape:
+        return self._shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self._shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self._shape)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self._format._value
+
+    def astype(self, dtype: Any) -> Expression:
+        """These values cast to one of NumPy's types, by genlib's rules."""
+        to = named(resolve(dtype, "astype").name)
+        if to._numpy is None:
+            raise unsupported(
+                "a lazy astype", to, [f"NumPy's types; assign to a {to} Buffer instead"]
+            )
+        warn_of_lost_imaginary_part(self._format, to)
+        return self if to._value == self.dtype else _combine(cast_to(to), (self,))
+
+    def evaluate(self) -> Any:
+        """The values, in a new C-ordered array; a scalar if there are no axes."""
+        values = self._materialise()[0]
+        return values if self._shape else values[()]
+
+    def source(self) -> str:
+        """The text of the kernel that computes this expression; for a stack, its first item."""
+        return evaluation.source(self)
+
+    def __repr__(self) -> str:
+        return f"<genlib expression: {self.dtype}, shape {self._shape}>"
+
+    def __bool__(self) -> bool:
+        raise TypeError("an expression has no truth value; use gl.any, gl.all, & or |")
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
+        raise TypeError("an expression never becomes an array by itself; call .evaluate()")
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
+        if ufunc not in _NAMES or method != "__call__" or options:
+            name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
+            raise _not_lazy(name + "".join(f" with {option}=" for option in options))
+        return _power(*args) if ufunc is np.power else build(_NAMES[ufunc], *args)
+
+    def __array_function__(self, function: Any, kinds: Any, args: Any, options: Any) -> Any:
+        if function is np.where and len(args) == 3:
+            return build("where", *args)
+        if function is np.clip and options.keys() <= {"a_min", "a_max", "min", "max"}:
+            return _clip(*args, **{name.removeprefix("a_"): x for name, x in options.items()})
+        if function in (np.shape, np.ndim, np.size) and len(args) == 1 and not options:
+            return getattr(self, function.__name__)
+        raise _not_lazy(function.__name__)
+
+    def _write(self, target: Operand, overflow: str, fresh: bool) -> None:
+        evaluation.write(self, target, overflow, fresh)
+
+    def _reduce(self, request: Request, out: Any) -> Any:
+        return evaluation.reduce(self, request, out)
+
+
+def lazy(a: Any) -> Expression:
+    """Start an expression over an array or Buffer, which is read only when it is evaluated.
+
+    Operators and NumPy's elementwise functions build on it, with NumPy's broadcasting and
+    promotion. `gl.assign`, a reduction or `.evaluate()` then runs it in one pass.
+
+    >>> a, b = np.array([1, 2], ">i2"), np.array([4, 6], "f4")
+    >>> gl.sum((gl.lazy(a) - b) ** 2)
+    np.float32(25.0)
+    """
+    if isinstance(a, Expression):
+        return a
+    array, dtype = as_operand(a, "lazy")
+    # A view of our own: the caller may reshape theirs in place before this is evaluated.
+    return Expression(None, (array.view(), dtype, a), array.shape, dtype, 0)
+
+
+def stack_of(items: Sequence[Expression]) -> Expression:
+    """`items` have one shape and one dtype. If any is a stack, all become stacks."""
+    if any(item._is_stack for item in items):
+        items = [_as_stack(item, item._shape) for item in items]
+    first = items[0]
+    depth = 1 + max(item._depth for item in items)
+    return Expression(
+        "stack", tuple(items), (len(items), *first._shape), named(first.dtype.name), depth
+    )
+
+
+def build(op: str, *given: Any) -> Expression:
+    args, kinds = [], []
+    for x in given:
+        if type(x) is Expression:
+            kind = x._format
+        elif type(x) in _WEAK:
+            kind = type(x)
+        elif isinstance(x, bool | np.generic):
+            kind = resolve(np.asarray(x).dtype, "lazy")
+        else:
+            x = lazy(x)
+            kind = x._format
+        args.append(x)
+        kinds.append(kind)
+    form = form_of(op, *kinds)
+    try:
+        return _combine(form, args)
+    except OverflowError:
+        if op not in COMPARISONS:
+            raise
+    # No value of the array's type reaches this integer, and none reaches infinity.
+    return build(op, *(math.copysign(math.inf, x > 0 or -1) if type(x) is int else x for x in args))
+
+
+def _combine(form: Form, args: Sequence[Any]) -> Expression:
+    """Numbers among `args` become constants of the type that the operation takes."""
+    shape: Shape = ()
+    depth, stacked, operands = 0, False, []
+    for x, to in zip(args, form.operands, strict=True):
+        if type(x) is not Expression:
+            operands.append(np.array(x, to._value))
+            continue
+        if x._shape != shape and x._shape:
+            shape = np.broadcast_shapes(shape, x._shape) if shape else x._shape
+        if x._depth > depth:
+            depth = x._depth
+        stacked |= x._form == "stack"
+        operands.append(x)
+    if depth >= MAX_OPERATIONS:
+        raise too_large()
+    if not stacked:
+        return Expression(form, tuple(operands), shape, form.result, depth + 1)
+    if 0 in shape:
+        return lazy(np.empty(shape, form.result._value))
+    # An operation on a stack is a stack of operations.
+    columns = [
+        _as_stack(x, shape)._args if type(x) is Expression else [x] * shape[0] for x in operands
+    ]
+    return stack_of([_combine(form, row) for row in zip(*columns, strict=True)])
+
+
+def _as_stack(x: Expression, shape: Shape) -> Expression:
+    """`x` as a stack along the first axis of `shape`, which it broadcasts to."""
+    if len(x._shape) < len(shape):
+        items = (x,) * shape[0]
+    else:
+        items = x._args if x._is_stack else tuple(_row(x, n, {}) for n in range(x._shape[0]))
+        items *= shape[0] // len(items)
+    return Expression("stack", items, (shape[0], *items[0]._shape), x._format, x._depth)
+
+
+def _row(x: Expression, number: int, done: dict[int, Expression]) -> Expression:
+    """`x[number]`, for an expression with no stack in it."""
+    if id(x) not in done:
+        if x._form is None:
+            row = x._args[0][number, ...]
+            done[id(x)] = Expression(None, (row, x._format, row), row.shape, x._format, 0)
+        else:
+            args = [
+                _row(a, min(number, a._shape[0] - 1), done)
+                if type(a) is Expression and len(a._shape) == len(x._shape)
+                else a
+                for a in x._args
+            ]
+            done[id(x)] = _combine(x._form, args)
+    return done[id(x)]
+
+
+def _power(base: Any, exponent: Any) -> Expression:
+    general = build("pow", base, exponent)
+    if not isinstance(exponent, int | float | np.integer | np.floating):
+        return general
+    if general.dtype.kind != "f" and exponent < 0:
+        raise ValueError("Integers to negative integer powers are not allowed.")
+    fast = _FAST_POWERS.get(float(exponent))
+    return build(fast, lazy(base).astype(general.dtype)) if fast else general
+
+
+def _clip(a: Any, min: Any = None, max: Any = None) -> Expression:
+    a = lazy(a)
+    if a.dtype.kind in "iu":  # as in NumPy, a Python bound beyond the type's range is no bound
+        limits = np.iinfo(a.dtype)
+        min = None if type(min) is int and min <= limits.min else min
+        max = None if type(max) is int and max >= limits.max else max
+    if min is not None and max is not None:
+        return build("clip", a, min, max)
+    if min is None and max is None:
+        return a
+    return build("minimum", a, max) if min is None else build("maximum", a, min)
+
+
+def _not_lazy(name: str) -> TypeError:
+    return TypeError(
+        f"numpy.{name} cannot be part of an expression; use genlib's own reductions or "
+        "gl.assign, or call .evaluate() first"
+    )

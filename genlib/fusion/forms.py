@@ -1,0 +1,84 @@
+"""An operation with its types settled, by asking NumPy which of its own loops it would run."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from genlib.runtime.errors import unsupported
+from genlib.runtime.formats import Format, named
+from genlib.spec import types
+from genlib.spec.vocabulary import OPERATIONS
+
+# NumPy's ufuncs, by their names in the vocabulary.
+UFUNCS: dict[str, np.ufunc] = {
+    "add": np.add,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "truediv": np.divide,
+    "floordiv": np.floor_divide,
+    "mod": np.remainder,
+    "pow": np.power,
+    "and": np.bitwise_and,
+    "or": np.bitwise_or,
+    "xor": np.bitwise_xor,
+    "lshift": np.left_shift,
+    "rshift": np.right_shift,
+    "eq": np.equal,
+    "ne": np.not_equal,
+    "lt": np.less,
+    "le": np.less_equal,
+    "gt": np.greater,
+    "ge": np.greater_equal,
+    "neg": np.negative,
+    **{
+        name: getattr(np, name)
+        for names in (
+            ("invert", "abs", "minimum", "maximum", "sign", "square", "reciprocal"),
+            ("rint", "floor", "ceil", "sqrt", "cbrt", "exp", "log", "log2", "log10", "tanh"),
+            ("isnan", "isinf", "isfinite"),
+        )
+        for name in names
+    },
+}
+COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+
+# The type of an operand: a Format, or int, float or complex for a Python number, which is weak.
+Kind = Any
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """There is one instance of each, so that structures hash and compare quickly."""
+
+    op: str
+    operands: tuple[Format, ...]  # what each is cast to first
+    result: Format
+
+
+@functools.cache
+def form_of(op: str, *kinds: Kind) -> Form:
+    given = [kind._value if isinstance(kind, Format) else kind for kind in kinds]
+    if op in UFUNCS:
+        *operands, result = UFUNCS[op].resolve_dtypes((*given, None))
+    else:
+        promoted = given[1:] if op == "where" else given
+        result = np.result_type(*(kind(0) if isinstance(kind, type) else kind for kind in promoted))
+        operands = [np.dtype(bool) if op == "where" else result, result, result]
+    allowed = OPERATIONS[op].kinds
+    if operands[-1].kind not in allowed:
+        offered = (name for name in types.VALUE_TYPES if types.kind(name) in allowed)
+        raise unsupported(
+            f"a lazy {UFUNCS[op].__name__ if op in UFUNCS else op}", operands[-1], offered
+        )
+    return _interned(op, tuple(named(each.name) for each in operands), named(result.name))
+
+
+def cast_to(result: Format) -> Form:
+    return _interned("cast", (result,), result)
+
+
+_interned = functools.cache(Form)

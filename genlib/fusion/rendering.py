@@ -1,0 +1,91 @@
+"""Renders a structure into a kernel, with the templates that the checked-in kernels come from."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+
+from genlib.fusion.forms import COMPARISONS, Form
+from genlib.fusion.structure import Structure
+from genlib.generator.environment import BUILT_IN_PREFIX, Templates
+from genlib.runtime.applying import MapKernel
+from genlib.runtime.formats import Format, named
+from genlib.runtime.native import cache, loader
+from genlib.spec import expr
+from genlib.spec.expr import Expr
+from genlib.spec.maps import Map, Port
+from genlib.spec.project import BUILT_IN_TEMPLATES, built_in_formats
+
+
+def render_kernel(structure: Structure) -> MapKernel:
+    source, inputs, result = render(structure)
+    name = f"fused_{hashlib.sha256(source.encode()).hexdigest()[:16]}"
+    # The file is for people and tracebacks. What gets compiled is the text in hand.
+    path = cache.keep_source(f"{name}.py", source.encode())
+    return MapKernel(
+        loader.Module(name, path, source=source.encode()), "fused", "native", inputs, result
+    )
+
+
+def render(structure: Structure) -> tuple[str, tuple[Format | None, ...], Format]:
+    """The source, the formats that it reads, and the one that it writes."""
+    known = built_in_formats()
+    ports: list[Port] = []
+    inputs: list[Format | None] = []
+    values: list[Expr] = []
+    lines: list[tuple[str, Expr]] = []
+
+    def named_line(name: str, value: Expr) -> Expr:
+        lines.append((name, value))
+        return expr.name(name, value.type)
+
+    for step in structure:
+        if isinstance(step, Format):
+            # A user's format is decoded on the way in, since its declaration is not at hand.
+            stored = step if step.name in known else named(step._codec.value)
+            dtype, variable = known[stored.name], f"x{len(ports)}"
+            ports.append(
+                Port(dtype.carrier, f'"{"native" if stored.isnative else stored._order}"', variable)
+            )
+            inputs.append(stored)
+            value = expr.name(variable, dtype.raw)
+            if dtype.is_coded:
+                value = named_line(
+                    variable, Expr("call", dtype.value, (value,), f"_decode_{dtype.name}")
+                )
+        elif len(step) == 1:
+            ports.append(Port(step[0].name, variable=f"c{len(ports)}", is_constant=True))
+            inputs.append(None)
+            value = expr.name(ports[-1].variable, step[0].name)
+        else:
+            value = _operation(step[0], [values[n] for n in step[1:]])
+            value = named_line(f"{step[0].op}_{len(values)}", value)
+        values.append(value)
+
+    body = values[-1]
+    kernel = Map(
+        "fused", "Evaluate the expression.", tuple(ports), Port(body.type), body, None, tuple(lines)
+    )
+    formats = [known[name] for name in sorted({each.name for each in inputs if each})]
+    source = _templates().render(
+        f"{BUILT_IN_PREFIX}fused.py.j2", {"map": kernel, "formats": formats}
+    )
+    return source.rstrip() + "\n", tuple(inputs), named(body.type)
+
+
+def _operation(form: Form, given: list[Expr]) -> Expr:
+    args = [expr.cast(x, to.name) for x, to in zip(given, form.operands, strict=True)]
+    if form.op == "cast":
+        return args[0]
+    if form.op in COMPARISONS and args[0].type != args[1].type:
+        # int64 with uint64: a negative number is below any unsigned one, as 0 is below 1.
+        negative = expr.apply("lt", next(x for x in args if x.type == "int64"), 0)
+        verdict = expr.apply(form.op, *(int(x.type == "uint64") for x in args))
+        unsigned = expr.apply(form.op, *(expr.cast(x, "uint64") for x in args))
+        return expr.apply("where", negative, verdict, unsigned)
+    return expr.cast(expr.apply(form.op, *args), form.result.name)
+
+
+@functools.cache
+def _templates() -> Templates:
+    return Templates(BUILT_IN_TEMPLATES, None)

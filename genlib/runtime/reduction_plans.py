@@ -1,0 +1,178 @@
+"""Checks a reduction's arguments and plans it, once for each distinct call."""
+
+from __future__ import annotations
+
+import functools
+import math
+import numbers
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from genlib.runtime import registry
+from genlib.runtime.applying import Layout, MapKernel
+from genlib.runtime.errors import unsupported
+from genlib.runtime.formats import Format, named, resolve
+from genlib.runtime.planning import routes
+from genlib.runtime.planning.axes import Shape, broadcast_strides, memory_order, packed_strides
+from genlib.runtime.planning.folding import Fold, Term, TwoPasses, plan_fold
+from genlib.runtime.planning.program import TEMPLATE_LENGTH, Program, fits_template
+from genlib.runtime.planning.staging import Stream
+from genlib.runtime.promotion import choose_kernel
+
+# The built-in reductions whose precision follows the `dtype` or `out` that is asked for.
+_TAKE_DTYPE = {"sum", "prod", "mean", "var", "std", "nansum", "nanmean", "nanvar", "nanstd"}
+
+
+class Request(NamedTuple):
+    reduction: registry.Reduction
+    axis: int | Shape | None = None
+    keepdims: bool = False
+    dtype: Format | None = None
+    ddof: float = 0
+
+
+class Recipe(NamedTuple):
+    """Stands for the dtype in the layout of values that are computed, not stored.
+
+    Each item is a kernel and its operands. The layout's first axis counts the items if
+    `stacked`, and must then be reduced.
+    """
+
+    items: tuple[tuple[MapKernel, tuple[Layout, ...]], ...]
+    stacked: bool
+
+
+class Plan(NamedTuple):
+    program: Program | TwoPasses | None  # None if there are no results
+    reduction: registry.Reduction
+    dtypes: tuple[np.dtype[Any], ...]
+    shape: Shape  # to allocate, in memory order
+    axes: Shape | None  # the transposition from there to the result, if any
+
+
+@functools.lru_cache(maxsize=1024)
+def plan_reduction(
+    operation: str | registry.Reduction,
+    axis: int | Shape | None,
+    keepdims: bool,
+    dtype: Format | None,
+    ddof: float,
+    out: Layout | None,
+    *layouts: Layout,
+) -> Plan:
+    shape, steps, stored = layouts[0]
+    is_plain = len(layouts) == 1 and not isinstance(stored, Recipe)
+    if is_plain and fits_template(shape, steps) and axis != () and out is None:
+        long = (TEMPLATE_LENGTH,), steps, stored
+        template = plan_reduction(operation, axis, keepdims, dtype, ddof, None, long)
+        assert isinstance(template.program, Program)
+        return template._replace(program=template.program.shortened(shape[0]))
+    if isinstance(operation, str):
+        operation = registry.built_in().reductions[operation]
+    return _plan(Request(operation, axis, keepdims, dtype, ddof), out, layouts)
+
+
+def reduced_axes(axis: int | Shape | None, shape: Shape) -> Shape:
+    if axis is None or (not shape and axis in (0, -1)):
+        return tuple(range(len(shape)))
+    return normalize_axis_tuple(axis, len(shape))
+
+
+def _plan(request: Request, out: Layout | None, layouts: Sequence[Layout]) -> Plan:
+    reduction, name = request.reduction, request.reduction.name
+    if not isinstance(request.ddof, numbers.Real):
+        raise TypeError(f"{name}: ddof must be a number, not {request.ddof!r}")
+    if request.dtype is not None and request.dtype._numpy is None:
+        raise unsupported(name, f"dtype={request.dtype}", ["NumPy's own types as result types"])
+    given = [_format_of(layout[2], name) for layout in layouts]
+    shape = layouts[0][0] if len(layouts) == 1 else np.broadcast_shapes(*(x[0] for x in layouts))
+    reduced = reduced_axes(request.axis, shape)
+    kernels = _kernel_format(reduction, given, request.dtype or (out[2] if out else None))
+    if reduction.needs_values and not math.prod(shape[n] for n in reduced):
+        raise ValueError(f"zero-size array to reduction operation {name}, which has no identity")
+
+    results = reduction.results(kernels.name)
+    natural = [named(result.type) for result in results]
+    finals = [named(request.dtype.name)] if request.dtype else natural
+    strides = [broadcast_strides(own, steps, shape) for own, steps, _ in layouts]
+    visible = [n for n in range(len(shape)) if request.keepdims or n not in reduced]
+    result_shape = tuple(1 if n in reduced else shape[n] for n in visible)
+    order = _result_order(result_shape, [strides[0][n] for n in visible])
+    if out is None:
+        targets = [(packed_strides(result_shape, f.itemsize, order), f) for f in finals]
+    elif out[0] != result_shape:
+        raise ValueError(f"{name}: out has shape {out[0]}, but the result has shape {result_shape}")
+    elif results[0].indexed and natural[0]._value.kind in "iu" and out[2]._value.kind not in "iu":
+        raise TypeError(f"{name}: out must hold integers, not {out[2]}")
+    else:
+        targets = [(out[1], out[2])]
+
+    outputs = []
+    for first, final, (steps, last) in zip(natural, finals, targets, strict=True):
+        along = {n: step for n, step in zip(visible, steps, strict=True) if n not in reduced}
+        stages = routes.route(first, final) + routes.route(final, last)
+        outputs.append(
+            Stream(tuple(along.get(n, 0) for n in range(len(shape))), last.itemsize, stages)
+        )
+
+    def kernel(kernel_name: str, takes_order: bool) -> int:
+        variant = kernels._order if takes_order else None
+        return reduction.package.kernel(f"reduce/{kernels.name}.py", kernel_name, variant)
+
+    fold, program = Fold(results, kernels.itemsize, kernel, request.ddof), None
+    if 0 not in result_shape and isinstance(layouts[0][2], Recipe):
+        program = _plan_recipe(layouts[0][2], shape, reduced, outputs, fold, kernels)
+    elif 0 not in result_shape:
+        pairs = zip(strides, given, strict=True)
+        inputs = [Stream(steps, f.itemsize, routes.route(f, kernels)) for steps, f in pairs]
+        program = plan_fold(shape, reduced, inputs, outputs, fold)
+    axes = None if order == sorted(order) else tuple(map(order.index, range(len(order))))
+    dtypes = tuple(final._value for final in finals)
+    return Plan(program, reduction, dtypes, tuple(result_shape[n] for n in order), axes)
+
+
+def _plan_recipe(
+    recipe: Recipe, shape: Shape, reduced: Shape, outputs: list[Stream], fold: Fold, to: Format
+) -> Program | TwoPasses:
+    if recipe.stacked:
+        shape, reduced = shape[1:], tuple(n - 1 for n in reduced if n)
+        outputs = [stream._replace(strides=stream.strides[1:]) for stream in outputs]
+    inputs, terms = [], []
+    for kernel, layouts in recipe.items:
+        inputs += kernel.streams(layouts, shape)
+        stages = [] if kernel.result is to else routes.route(kernel.result, to)
+        terms.append(Term(len(layouts), [kernel.stage(), *stages]))
+    return plan_fold(shape, reduced, inputs, outputs, fold, terms)
+
+
+def _format_of(dtype: Any, operation: str) -> Format:
+    return dtype.items[0][0].result if isinstance(dtype, Recipe) else resolve(dtype, operation)
+
+
+def _result_order(shape: Shape, strides: Sequence[int]) -> list[int]:
+    """As in NumPy, the result is laid out like the input, so that both are read in order."""
+    order = list(range(len(shape)))
+    movable = [n for n in order if shape[n] > 1 and strides[n]]
+    for slot, rank in zip(movable, memory_order([strides[n] for n in movable]), strict=True):
+        order[slot] = movable[rank]
+    return order
+
+
+def _kernel_format(
+    reduction: registry.Reduction, given: list[Format], wanted: Format | None
+) -> Format:
+    """The input's own format, unless the result asked for is finer than its kernels give."""
+    kernels = choose_kernel(reduction.name, given, reduction.formats)
+    takes_dtype = reduction.name in _TAKE_DTYPE and reduction.package is registry.built_in()
+    if wanted is None or not takes_dtype:
+        return kernels
+    natural, result = np.dtype(reduction.results(kernels.name)[0].type), wanted._value
+    if natural.kind in "iu":
+        widen = result.kind in "fc"  # the sum must not wrap on its way to a float
+    else:
+        digits = np.finfo(result).bits if result.kind in "fc" else 64
+        widen = digits > np.finfo(natural).bits
+    return named("complex128" if kernels._value.kind == "c" else "float64") if widen else kernels
