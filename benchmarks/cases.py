@@ -116,6 +116,40 @@ def ibm32(count: Count) -> Case:
     )
 
 
+def expression(text: str, dtypes: str, summed: bool, count: Count) -> Case:
+    """The time includes building the expression."""
+    values = numbers(count, "f4")
+    arrays = {
+        name: np.roll(values, ord(name)).astype(d)
+        for name, d in zip("abc", dtypes.split(), strict=False)
+    }
+    code, out = compile(text, text, "eval"), None if summed else np.empty_like(values)
+
+    def ours() -> Any:
+        e = eval(code, {name: gl.lazy(a) for name, a in arrays.items()})
+        return gl.sum(e) if out is None else (gl.assign(out, e), out)[1]
+
+    exact = eval(code, {name: a.astype("f8") for name, a in arrays.items()})
+    traffic = sum(a.nbytes for a in arrays.values()) + (0 if summed else values.nbytes)
+    return Case(
+        ours, peers.evaluators(text, arrays, out), exact.sum() if summed else exact, traffic
+    )
+
+
+def scaled_mean(count: Count) -> Case:
+    a = numbers(count, ">i2")
+
+    def expanded() -> np.ndarray:
+        return np.where(a == 7, np.float32("nan"), a * np.float32(0.5) + 100)
+
+    libraries = {"numpy", "bottleneck"} & peers.INSTALLED.keys()
+    others = {
+        name: lambda name=name: peers.INSTALLED[name].nanmean(expanded()) for name in libraries
+    }
+    exact = a[a != 7].mean() / 2 + 100
+    return Case(lambda: gl.nanmean(gl.scaled(a, 0.5, 100, missing=7)), others, exact, a.nbytes)
+
+
 _SHAPES = {"square": None, "n x 3": 3}
 GROUPS: dict[str, dict[str, Callable[[Count], Case]]] = {
     "flat": {
@@ -161,5 +195,12 @@ GROUPS: dict[str, dict[str, Callable[[Count], Case]]] = {
         "decode float8_e4m3fn": partial(decode, ml_dtypes.float8_e4m3fn, "f4"),
         "decode >int24": int24,
         "decode >ibm32 to f4": ibm32,
+    },
+    "fused": {
+        "a*b + c": partial(expression, "a*b + c", "f4 f4 f4", False),
+        "(a - b) / c, mixed": partial(expression, "(a - b) / c", ">i2 >f4 f4", False),
+        "cubic polynomial": partial(expression, "((a*0.25 + 0.75)*a + 1.5)*a + 2", "f4", False),
+        "sum((a - b)**2)": partial(expression, "(a - b)**2", "f4 f4", True),
+        "nanmean of scaled >i2": scaled_mean,
     },
 }

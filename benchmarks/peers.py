@@ -13,7 +13,7 @@ import numpy as np
 import genlib as gl
 from benchmarks.timing import Work
 
-NAMES = ("numpy", "torch", "numkong", "bottleneck", "numbagg")
+NAMES = ("numpy", "torch", "numkong", "bottleneck", "numbagg", "numexpr")
 INSTALLED = {
     name: importlib.import_module(name) for name in NAMES if importlib.util.find_spec(name)
 }
@@ -22,8 +22,8 @@ INSTALLED = {
 def set_threads(count: int) -> None:
     gl.set_num_threads(count)
     numba.set_num_threads(count)
-    if "torch" in INSTALLED:
-        INSTALLED["torch"].set_num_threads(count)
+    for library in {"torch", "numexpr"} & INSTALLED.keys():
+        INSTALLED[library].set_num_threads(count)
 
 
 def _tensor(a: np.ndarray) -> Any:
@@ -67,4 +67,19 @@ def copiers(out: np.ndarray, source: np.ndarray) -> dict[str, Work]:
     target, tensor = _tensor(out), _tensor(source)
     if target is not None and tensor is not None:
         found["torch"] = lambda: (target.copy_(tensor), out)[1]
+    return found
+
+
+def evaluators(text: str, arrays: dict[str, np.ndarray], out: np.ndarray | None) -> dict[str, Work]:
+    """With no `out`, the expression is summed."""
+    code = compile(text if out is not None else f"({text}).sum()", text, "eval")
+    found: dict[str, Work] = {"numpy": partial(eval, code, dict(arrays))}
+    tensors = {name: _tensor(a) for name, a in arrays.items()}
+    if all(tensor is not None for tensor in tensors.values()):
+        found["torch"] = partial(eval, code, tensors)
+    if "numexpr" in INSTALLED:
+        text = text if out is not None else f"sum({text})"
+        found["numexpr"] = partial(
+            INSTALLED["numexpr"].evaluate, text, arrays, out=out, casting="unsafe"
+        )
     return found

@@ -26,6 +26,7 @@ _TITLES = {
     "flat": "Whole arrays and codecs",
     "layout": "Axes, statistics and copies",
     "packed": "Formats that NumPy lacks",
+    "fused": "Expressions",
 }
 _COLOURS = {"cache": "#d9822b", "memory": "#2b6cb0"}
 

@@ -73,7 +73,7 @@ def _find_kernels(
     for package in packages:
         if op in package.elementwise:
             offered = package.elementwise[op].results
-            return package, f"elementwise/{_serving(op, dtype, list(offered))}.py", [op]
+            return package, f"elementwise/{_serving(op, dtype, list(offered))}.py", [f"{op}_map"]
         if op in package.reductions:
             name = _serving(op, dtype, list(package.reductions[op].formats))
             results = package.reductions[op].results(name)

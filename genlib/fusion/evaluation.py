@@ -8,15 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from genlib.fusion.structure import Node, Structure, flatten
+from genlib.fusion import shortcuts
+from genlib.fusion.structure import STACK, Node, Structure, flatten
 from genlib.runtime import transfer
-from genlib.runtime.applying import MapKernel, run_map
+from genlib.runtime.applying import Layout, MapKernel, plan_for, run_map
 from genlib.runtime.buffer import present
 from genlib.runtime.formats import Format, resolve
 from genlib.runtime.operands import Operand, as_target
 from genlib.runtime.planning.axes import Shape, broadcast_strides
-from genlib.runtime.reducing import reduce_layouts, reduce_operands
-from genlib.runtime.reduction_plans import Recipe, Request, reduced_axes
+from genlib.runtime.reducing import reduce_layouts, reduce_operands, run_plan
+from genlib.runtime.reduction_plans import Recipe, Request, plan_reduction, reduced_axes
 
 
 @functools.cache
@@ -34,7 +35,7 @@ def source(node: Node) -> str:
 
 def _items(node: Node, place: Shape = ()) -> Iterator[tuple[Shape, Node]]:
     """What is not a stack, in C order, with its position on the stacked axes."""
-    if node._is_stack:
+    if node._form is STACK:
         for number, item in enumerate(node._args):
             yield from _items(item, (*place, number))
     else:
@@ -43,22 +44,35 @@ def _items(node: Node, place: Shape = ()) -> Iterator[tuple[Shape, Node]]:
 
 def write(node: Node, target: Operand, overflow: str, fresh: bool) -> None:
     array, to = target
+    use = array.shape, array.strides, to, overflow, fresh
+    program, arrays = shortcuts.recall(node, use)
+    if program and (fresh or _are_clear_of(array, arrays)) and not program.run(*arrays, array):
+        return
     if node._shape != array.shape:
         transfer.check_broadcast(node._shape, array.shape)
     if node._form is None:
-        transfer.transfer(array, to, *node._args[:2], overflow, fresh)
+        stored, given = node._args[0]
+        transfer.transfer(array, to, stored, given, overflow, fresh)
         return
-    if node._format._value.kind == "c":
-        transfer.warn_of_lost_imaginary_part(node._format, to, overflow)
-    if node._is_stack:
+    warned = transfer.warn_of_lost_imaginary_part(node._format, to, overflow)
+    if node._form is STACK:
         _write_stack(node, target, overflow, fresh)
         return
     structure, operands = flatten(node)
     kernel = _kernel(structure)
     if overflow == "raise" and not fresh and _reads(operands, array):
         _check_fits(kernel, operands, node._shape, to)  # while the operands are still whole
+    if not warned:
+        shortcuts.remember(node, use, plan_for(kernel, operands, target, fresh, overflow), operands)
     if run_map(kernel, operands, target, fresh, overflow):
         _check_fits(kernel, operands, node._shape, to)
+
+
+def _are_clear_of(target: np.ndarray, arrays: list[np.ndarray]) -> bool:
+    for array in arrays:
+        if array.base is not None and np.may_share_memory(target, array):  # not a constant
+            return False
+    return True
 
 
 def _reads(operands: list[Operand], array: np.ndarray) -> bool:
@@ -104,9 +118,9 @@ def _check_fits(
 
 def reduce(node: Node, request: Request, out: Any) -> Any:
     if node._form is None:
-        return reduce_operands(request, [node._args[:2]], out)
-    if not node._is_stack:
-        return _reduce_items([node], node._shape, False, request, out)
+        return reduce_operands(request, [node._args[0]], out)
+    if node._form is not STACK:
+        return _reduce_one(node, request, out)
     items = list(_items(node))
     depth = len(items[0][0])
     shape = node._shape[depth:]
@@ -125,7 +139,7 @@ def reduce(node: Node, request: Request, out: Any) -> Any:
 
 
 def _gather(
-    groups: dict[Shape, list[Node]],
+    groups: dict[Any, list[Node]],
     shape: Shape,
     request: Request,
     kept: Shape,
@@ -142,13 +156,14 @@ def _gather(
             )
         results = [(np.empty(kept, to._storage), to)]  # aside, since `out` may be an operand
     for place, items in groups.items():
-        extents = (len(items), *shape)
+        layout, operands = _layout(items, (len(items), *shape), stacked=True)
+        arrays = [array for array, _ in operands]
         if out is not None:
-            _reduce_items(
-                items, extents, True, request, present(results[0][0][(*place, None, ...)], to)
+            reduce_layouts(
+                request, [layout], arrays, present(results[0][0][(*place, None, ...)], to)
             )
             continue
-        found = _reduce_items(items, extents, True, request, None)
+        found = reduce_layouts(request, [layout], arrays)
         found = found if isinstance(found, tuple) else (found,)
         results = results or [(np.empty(kept, x.dtype), resolve(x.dtype)) for x in found]
         for (array, dtype), x in zip(results, found, strict=True):
@@ -160,19 +175,24 @@ def _gather(
     return answers if request.reduction.labels != [""] else answers[0]
 
 
-def _reduce_items(
-    items: list[Node], shape: Shape, stacked: bool, request: Request, out: Any
-) -> Any:
-    recipes, arrays = [], []
+def _reduce_one(node: Node, request: Request, out: Any) -> Any:
+    plan, arrays = shortcuts.recall(node, request)
+    if plan is None or out is not None:
+        layout, operands = _layout([node], node._shape, stacked=False)
+        arrays = [array for array, _ in operands]
+        if out is not None:
+            return reduce_layouts(request, [layout], arrays, out)
+        plan = plan_reduction(*request, None, layout)
+        shortcuts.remember(node, request, plan, operands)
+    return run_plan(plan, arrays)
+
+
+def _layout(items: list[Node], shape: Shape, stacked: bool) -> tuple[Layout, list[Operand]]:
+    recipes, everything = [], []
     for item in items:
         structure, operands = flatten(item)
-        recipes.append((_kernel(structure), tuple([(a.shape, a.strides, f) for a, f in operands])))
-        arrays += [a for a, _ in operands]
-    # The results are laid out like the first operand.
-    own, steps, _ = recipes[0][1][0]
-    layout = (
-        shape,
-        steps if own == shape else broadcast_strides(own, steps, shape),
-        Recipe(tuple(recipes), stacked),
-    )
-    return reduce_layouts(request, [layout], arrays, out)
+        recipes.append((_kernel(structure), tuple((a.shape, a.strides, f) for a, f in operands)))
+        everything += operands
+    first = everything[0][0]  # the results are laid out like it
+    strides = broadcast_strides(first.shape, first.strides, shape)
+    return (shape, strides, Recipe(tuple(recipes), stacked)), everything

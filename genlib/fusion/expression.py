@@ -9,22 +9,46 @@ from typing import Any
 import numpy as np
 
 from genlib.fusion import evaluation
-from genlib.fusion.forms import COMPARISONS, UFUNCS, Form, cast_to, form_of
-from genlib.fusion.structure import MAX_OPERATIONS, Node, too_large
+from genlib.fusion.forms import UFUNCS, Form, Kind, cast_to, form_of
+from genlib.fusion.structure import MAX_OPERATIONS, STACK, Node, too_large
+from genlib.runtime.buffer import present
 from genlib.runtime.errors import unsupported
 from genlib.runtime.formats import named, resolve
 from genlib.runtime.operands import Operand, as_operand
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.reduction_plans import Request
 from genlib.runtime.transfer import warn_of_lost_imaginary_part
+from genlib.spec.vocabulary import COMPARISONS
 
+_SMALL = 24  # the depth, and number of leaves, up to which a tree keeps a key
 _WEAK = (int, float, complex)
 _NAMES = {ufunc: name for name, ufunc in UFUNCS.items()}
 _FAST_POWERS = {2: "square", 0.5: "sqrt", -1: "reciprocal"}
 
 
 def _operator(op: str) -> Callable[[Expression, Any], Expression]:
-    return lambda self, other: build(op, self, other)
+    """`build`, with a short cut for the two common cases: small arrays feel every step of it."""
+
+    def apply(self: Expression, other: Any) -> Expression:
+        shape, key, leaves, depth = self._shape, self._key, self._leaves, self._depth
+        if key is None or depth >= _SMALL or len(leaves) >= _SMALL:
+            return build(op, self, other)
+        if type(other) is Expression and other._shape == shape and other._key is not None:
+            form = form_of(op, self._format, other._format)
+            key, leaves, depth = (
+                (form, key, other._key),
+                leaves + other._leaves,
+                max(depth, other._depth),
+            )
+        elif type(other) is float or (type(other) is int and 0 <= other < 128):  # fits any type
+            form = form_of(op, self._format, type(other))
+            other = np.array(other, form.operands[1]._value)
+            key, leaves = (form, key, None), (*leaves, other)
+        else:
+            return build(op, self, other)
+        return Expression(form, (self, other), shape, form.result, depth + 1, key, leaves)
+
+    return apply
 
 
 def _reflected(op: str) -> Callable[[Expression, Any], Expression]:
@@ -54,7 +78,7 @@ class Expression(Node):
 
     def __pow__(self, exponent: Any) -> Expression:
         if type(exponent) is int and exponent == 2:  # as an ndarray does, so a bool gives int8
-            return build("square", self)
+            return _combine(form_of("square", self._format), (self,))
         return _power(self, exponent)
 
     def __neg__(self) -> Expression:
@@ -87,13 +111,13 @@ class Expression(Node):
 
     def astype(self, dtype: Any) -> Expression:
         """These values cast to one of NumPy's types, by genlib's rules."""
-        to = named(resolve(dtype, "astype").name)
+        to = resolve(dtype, "astype")
         if to._numpy is None:
             raise unsupported(
                 "a lazy astype", to, [f"NumPy's types; assign to a {to} Buffer instead"]
             )
         warn_of_lost_imaginary_part(self._format, to)
-        return self if to._value == self.dtype else _combine(cast_to(to), (self,))
+        return self if to.name == self._format._codec.value else _combine(cast_to(to), (self,))
 
     def evaluate(self) -> Any:
         """The values, in a new C-ordered array; a scalar if there are no axes."""
@@ -145,26 +169,28 @@ def lazy(a: Any) -> Expression:
     >>> gl.sum((gl.lazy(a) - b) ** 2)
     np.float32(25.0)
     """
-    if isinstance(a, Expression):
+    if type(a) is Expression:
         return a
     array, dtype = as_operand(a, "lazy")
-    # A view of our own: the caller may reshape theirs in place before this is evaluated.
-    return Expression(None, (array.view(), dtype, a), array.shape, dtype, 0)
+    array = array.view()  # the caller may reshape theirs in place before this is evaluated
+    key = array.shape, array.strides, dtype
+    return Expression(None, ((array, dtype), (id(a), key), a), key[0], dtype, 0, key, (array,))
 
 
 def stack_of(items: Sequence[Expression]) -> Expression:
     """`items` have one shape and one dtype. If any is a stack, all become stacks."""
-    if any(item._is_stack for item in items):
+    if any(item._form is STACK for item in items):
         items = [_as_stack(item, item._shape) for item in items]
     first = items[0]
     depth = 1 + max(item._depth for item in items)
     return Expression(
-        "stack", tuple(items), (len(items), *first._shape), named(first.dtype.name), depth
+        STACK, tuple(items), (len(items), *first._shape), named(first.dtype.name), depth
     )
 
 
 def build(op: str, *given: Any) -> Expression:
     args, kinds = [], []
+    kind: Kind
     for x in given:
         if type(x) is Expression:
             kind = x._format
@@ -190,17 +216,26 @@ def build(op: str, *given: Any) -> Expression:
 def _combine(form: Form, args: Sequence[Any]) -> Expression:
     """Numbers among `args` become constants of the type that the operation takes."""
     shape: Shape = ()
-    depth, stacked, operands = 0, False, []
-    for x, to in zip(args, form.operands, strict=True):
-        if type(x) is not Expression:
-            operands.append(np.array(x, to._value))
-            continue
-        if x._shape != shape and x._shape:
-            shape = np.broadcast_shapes(shape, x._shape) if shape else x._shape
-        if x._depth > depth:
-            depth = x._depth
-        stacked |= x._form == "stack"
+    operands: list[Any] = []
+    key: list[Any] = [form]
+    leaves: tuple[np.ndarray, ...] = ()
+    depth, stacked, keyed = 0, False, True
+    for n, x in enumerate(args):
+        if type(x) is Expression:
+            if x._shape != shape and x._shape:
+                shape = np.broadcast_shapes(shape, x._shape) if shape else x._shape
+            depth = x._depth if x._depth > depth else depth
+            stacked |= x._form is STACK
+            keyed &= x._key is not None
+            key.append(x._key)
+            leaves += x._leaves
+        else:
+            x = np.array(x, form.operands[n]._value)
+            key.append(None)
+            leaves += (x,)
         operands.append(x)
+    if keyed and depth < _SMALL and len(leaves) < _SMALL:
+        return Expression(form, tuple(operands), shape, form.result, depth + 1, tuple(key), leaves)
     if depth >= MAX_OPERATIONS:
         raise too_large()
     if not stacked:
@@ -219,17 +254,18 @@ def _as_stack(x: Expression, shape: Shape) -> Expression:
     if len(x._shape) < len(shape):
         items = (x,) * shape[0]
     else:
-        items = x._args if x._is_stack else tuple(_row(x, n, {}) for n in range(x._shape[0]))
+        items = x._args if x._form is STACK else tuple(_row(x, n, {}) for n in range(x._shape[0]))
         items *= shape[0] // len(items)
-    return Expression("stack", items, (shape[0], *items[0]._shape), x._format, x._depth)
+    return Expression(STACK, items, (shape[0], *items[0]._shape), x._format, x._depth)
 
 
 def _row(x: Expression, number: int, done: dict[int, Expression]) -> Expression:
     """`x[number]`, for an expression with no stack in it."""
     if id(x) not in done:
         if x._form is None:
-            row = x._args[0][number, ...]
-            done[id(x)] = Expression(None, (row, x._format, row), row.shape, x._format, 0)
+            done[id(x)] = lazy(
+                present(x._args[0][0][number, ...].view(x._format._storage), x._format)
+            )
         else:
             args = [
                 _row(a, min(number, a._shape[0] - 1), done)
@@ -251,8 +287,8 @@ def _power(base: Any, exponent: Any) -> Expression:
     return build(fast, lazy(base).astype(general.dtype)) if fast else general
 
 
-def _clip(a: Any, min: Any = None, max: Any = None) -> Expression:
-    a = lazy(a)
+def _clip(values: Any, min: Any = None, max: Any = None) -> Expression:
+    a = lazy(values)
     if a.dtype.kind in "iu":  # as in NumPy, a Python bound beyond the type's range is no bound
         limits = np.iinfo(a.dtype)
         min = None if type(min) is int and min <= limits.min else min

@@ -44,7 +44,6 @@ UFUNCS: dict[str, np.ufunc] = {
         for name in names
     },
 }
-COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 
 # The type of an operand: a Format, or int, float or complex for a Python number, which is weak.
 Kind = Any
@@ -77,7 +76,9 @@ def form_of(op: str, *kinds: Kind) -> Form:
     return _interned(op, tuple(named(each.name) for each in operands), named(result.name))
 
 
-def cast_to(result: Format) -> Form:
+@functools.cache
+def cast_to(dtype: Format) -> Form:
+    result = named(dtype.name)
     return _interned("cast", (result,), result)
 
 

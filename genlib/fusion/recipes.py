@@ -33,8 +33,9 @@ def scaled(
                 f"scaled: dtype={to.name} needs integer data, an integer type and no `missing`"
             )
         return stored.astype(to) * _wrapped(scale, to._value) + _wrapped(bias, to._value)
-    # float16 could not hold the stored values themselves.
-    values = (stored.astype(np.result_type(to._value, np.float32)) * scale + bias).astype(to)
+    values = stored.astype(np.float32 if to.name == "float16" else to) * scale + bias
+    if values._format is not to:  # float16 could not have held the stored values themselves
+        values = values.astype(to)
     return values if missing is None else build("where", stored == missing, np.nan, values)
 
 
@@ -58,7 +59,7 @@ def stack(items: Iterable[Any]) -> Expression:
     for number, item in enumerate(expressions):
         if item.shape != expressions[0].shape:
             raise ValueError(
-                f"stack: item {number} has shape {item.shape}, but item 0 has {expressions[0].shape}"
+                f"stack: item {number} has shape {item.shape}, not {expressions[0].shape}"
             )
     common = np.result_type(*{item.dtype for item in expressions})
     if not expressions[0].size:

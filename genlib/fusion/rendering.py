@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 
-from genlib.fusion.forms import COMPARISONS, Form
+from genlib.fusion.forms import Form
 from genlib.fusion.structure import Structure
 from genlib.generator.environment import BUILT_IN_PREFIX, Templates
 from genlib.runtime.applying import MapKernel
@@ -77,12 +77,6 @@ def _operation(form: Form, given: list[Expr]) -> Expr:
     args = [expr.cast(x, to.name) for x, to in zip(given, form.operands, strict=True)]
     if form.op == "cast":
         return args[0]
-    if form.op in COMPARISONS and args[0].type != args[1].type:
-        # int64 with uint64: a negative number is below any unsigned one, as 0 is below 1.
-        negative = expr.apply("lt", next(x for x in args if x.type == "int64"), 0)
-        verdict = expr.apply(form.op, *(int(x.type == "uint64") for x in args))
-        unsigned = expr.apply(form.op, *(expr.cast(x, "uint64") for x in args))
-        return expr.apply("where", negative, verdict, unsigned)
     return expr.cast(expr.apply(form.op, *args), form.result.name)
 
 

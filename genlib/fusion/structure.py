@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from genlib.runtime.formats import Format
 from genlib.runtime.operands import Deferred, Operand
 from genlib.runtime.planning.axes import Shape
 
 MAX_OPERATIONS = 400
 MAX_OPERANDS = 250
+STACK = object()
 
 # A step is an array's Format; a constant's, in a tuple; or a Form and the steps that it reads.
 Structure = tuple[Any, ...]
@@ -19,21 +22,32 @@ class Node(Deferred):
     """`_form` says what `_args` holds.
 
     - A Form: its operands, which are nodes or, for constants, 0-d arrays.
-    - None: an array, its format, and the object that it came from.
-    - "stack": the items. Operations are pushed into them, so no operation holds a stack.
+    - None: an operand, a key that is equal for the same data, and whatever that key refers to.
+    - STACK: the items. Operations are pushed into them, so no operation holds a stack.
+
+    A small tree also carries its `_leaves`, arrays and constants alike, and a `_key` that is
+    equal for trees of the same operations and layouts. In a large one they are () and None.
     """
 
-    __slots__ = ("_args", "_depth", "_form")
+    __slots__ = ("_args", "_depth", "_form", "_key", "_leaves")
 
     def __init__(
-        self, form: Any, args: tuple[Any, ...], shape: Shape, dtype: Format, depth: int
+        self,
+        form: Any,
+        args: tuple[Any, ...],
+        shape: Shape,
+        dtype: Format,
+        depth: int,
+        key: Any = None,
+        leaves: tuple[np.ndarray, ...] = (),
     ) -> None:
-        self._form, self._args, self._shape = form, args, shape
-        self._format, self._depth = dtype, depth
-
-    @property
-    def _is_stack(self) -> bool:
-        return bool(self._form == "stack")
+        self._form = form
+        self._args = args
+        self._shape = shape
+        self._format = dtype
+        self._depth = depth
+        self._key = key
+        self._leaves = leaves
 
 
 def too_large() -> ValueError:
@@ -45,6 +59,8 @@ def too_large() -> ValueError:
 
 def flatten(root: Node) -> tuple[Structure, list[Operand]]:
     """The steps in order, each distinct one once, and the operands that they read."""
+    if root._form is None:
+        return (root._format,), [root._args[0]]
     steps: list[Any] = []
     operands: list[Operand] = []
     _visit(root, {}, steps, operands)
@@ -54,36 +70,37 @@ def flatten(root: Node) -> tuple[Structure, list[Operand]]:
 
 
 def _visit(node: Node, numbers: dict[Any, int], steps: list[Any], operands: list[Operand]) -> int:
-    form = node._form
-    if form is None:
-        array, dtype, origin = node._args
-        key: Any = id(origin), node._shape, dtype
-        if key not in numbers:
-            numbers[key] = len(steps)
-            steps.append(dtype)
-            operands.append((array, dtype))
-        return numbers[key]
-    if id(node) in numbers:
-        return numbers[id(node)]
-    if len(steps) > MAX_OPERATIONS + MAX_OPERANDS:
-        raise too_large()
-    step, has_constant = [form], False
+    """Number an operation. Arrays are handled in line, since every evaluation pays for this."""
+    step, has_constant = [node._form], False
     for x in node._args:
-        if isinstance(x, Node):
-            step.append(_visit(x, numbers, steps, operands))
-        else:
+        if type(x) is np.ndarray:
             # Equal constants merge only within equal operations. Otherwise a loop's constant
             # would change the structure whenever it happened to equal another.
             step.append(x.tobytes())
             has_constant = True
-    key = tuple(step)
-    if key not in numbers:
-        for n, x in enumerate(node._args) if has_constant else ():
-            if not isinstance(x, Node):
+        elif x._form is None:
+            operand, identity, _ = x._args
+            if identity not in numbers:
+                numbers[identity] = len(steps)
+                steps.append(operand[1])
+                operands.append(operand)
+            step.append(numbers[identity])
+        else:
+            if id(x) not in numbers:
+                numbers[id(x)] = _visit(x, numbers, steps, operands)
+            step.append(numbers[id(x)])
+    key = merged = tuple(step)
+    if key in numbers:
+        return numbers[key]
+    if has_constant:
+        for n, dtype in enumerate(node._form.operands):
+            if type(step[n + 1]) is bytes:
                 step[n + 1] = len(steps)
-                steps.append((form.operands[n],))
-                operands.append((x, form.operands[n]))
-        numbers[key] = len(steps)
-        steps.append(tuple(step))
-    numbers[id(node)] = numbers[key]
-    return numbers[key]
+                steps.append((dtype,))
+                operands.append((node._args[n], dtype))
+        merged = tuple(step)
+    if len(steps) > MAX_OPERATIONS + MAX_OPERANDS:
+        raise too_large()
+    steps.append(merged)
+    numbers[key] = len(steps) - 1
+    return len(steps) - 1

@@ -100,9 +100,9 @@ class Code:
     def _name(self, node: Expr) -> str:
         wanted = node.detail if node.op == "let" else _describe(node)
         inputs = [n for n in walk(node) if n.op == "name" and n.detail == wanted]
-        # `x = float64(x)` is safe when nothing else reads the old x.
+        # `x = float64(x)` is safe when x is still the input, and nothing else reads that.
         read_once = len(inputs) == 1 and self._uses[inputs[0]] == 1
-        if not read_once or wanted in _RESERVED | _UNIFORM:
+        if not read_once or wanted in {*_RESERVED, *_UNIFORM, *self._names.values()}:
             stem, numbers = wanted, itertools.count(2)
             while wanted in self._taken:
                 wanted = f"{stem}_{next(numbers)}"

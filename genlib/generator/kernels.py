@@ -20,7 +20,12 @@ class StateKernels:
     @property
     def kind(self) -> str:
         """The name of the named tuple that holds the fields."""
-        return f"_{self.name.title().replace('_', '')}"
+        return f"_{self.name.title().replace('_', '')}State"
+
+    @property
+    def part_kind(self) -> str:
+        """And of the one that holds a block's."""
+        return f"{self.kind.removesuffix('State')}Part"
 
 
 @dataclass(frozen=True)

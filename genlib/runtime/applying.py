@@ -56,20 +56,24 @@ def run_map(
 
     Returns non-zero if, under "raise", a result did not fit.
     """
+    if not fresh:
+        operands = [(_clear_of(target[0], source, given), given) for source, given in operands]
+    program = plan_for(kernel, operands, target, fresh, overflow)
+    return program.run(*[source for source, _ in operands], target[0]) if program else 0
+
+
+def plan_for(
+    kernel: MapKernel, operands: Sequence[Operand], target: Operand, fresh: bool, overflow: str
+) -> Program | None:
+    """What `run_map` runs if nothing overlaps, on the operands and then the target."""
     array, to = target
-    arrays, layouts = [], []
-    for source, given in operands:
-        if not fresh and np.may_share_memory(array, source):
-            source = _clear_of(array, source, given)
-        arrays.append(source)
-        layouts.append((source.shape, source.strides, given))
-    program = _plan(kernel, array.shape, array.strides, to, overflow, fresh, *layouts)
-    return program.run(*arrays, array) if program else 0
+    layouts = [(source.shape, source.strides, given) for source, given in operands]
+    return _plan(kernel, array.shape, array.strides, to, overflow, fresh, *layouts)
 
 
 def _clear_of(target: np.ndarray, source: np.ndarray, given: Format) -> np.ndarray:
-    clashes = not coincide(target, source) and overlaps(target, source)
-    return copy_of(source, given) if clashes else source
+    clashes = np.may_share_memory(target, source) and not coincide(target, source)
+    return copy_of(source, given) if clashes and overlaps(target, source) else source
 
 
 @functools.lru_cache(maxsize=1024)

@@ -76,7 +76,8 @@ def encode(a: Any, dtype: Any, *, overflow: Overflow = "raise", out: Any = None)
         raw = as_bytes(out, "encode", writable="out")
         if len(raw) != size:
             raise ValueError(
-                f"encode: {math.prod(shape)} {to.name} elements need {size} bytes, not out's {len(raw)}"
+                f"encode: {math.prod(shape)} {to.name} elements need {size} bytes, "
+                f"but out has {len(raw)}"
             )
     target = np.ndarray(shape, to._storage, raw)
     if isinstance(source, Deferred):

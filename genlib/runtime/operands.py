@@ -48,8 +48,6 @@ def as_operand(given: Any, operation: str) -> Operand:
         return given._array, given._format
     if isinstance(given, Deferred):
         return given._materialise()
-    if _is_masked(given):
-        raise TypeError(f"{operation} would ignore the mask; pass a.compressed() or a.filled(...)")
     if _is_instance(given, "torch", "Tensor"):
         return _from_tensor(given, operation)
     if hasattr(given, "__dask_graph__") and given.__dask_graph__() is not None:
@@ -123,9 +121,9 @@ def as_values(given: Any, to: Format | None, operation: str) -> Operand:
     """As `as_operand`, for values bound for `to`: large Python integers stay exact."""
     if to is None or not isinstance(given, int | list | tuple | range):
         return as_operand(given, operation)
-    array = np.asarray(given)
+    array = _as_array(given, operation)
     # NumPy makes floats of [2**63, 1], and objects of anything past 64 bits.
-    if array.dtype.kind == "O" or (array.dtype.kind == "f" and to._value.kind in "iu"):
+    if array.dtype.kind == "O" or (array.dtype == np.float64 and (array >= 2**63).any()):
         numbers = np.array(given, object)
         if numbers.size and all(isinstance(n, int | np.integer) for n in numbers.flat):
             array = _from_integers([int(n) for n in numbers.flat], to).reshape(numbers.shape)
@@ -151,6 +149,8 @@ def _round_to_odd(number: int) -> int:
 
 
 def _is_masked(given: Any) -> bool:
+    if isinstance(given, list | tuple) and "numpy.ma" in sys.modules:
+        return not set(map(type, given)) <= {int, float} and any(map(_is_masked, given))
     return _is_instance(given, "numpy.ma", "MaskedArray")
 
 
@@ -164,6 +164,8 @@ def _is_instance(given: Any, module: str, name: str) -> bool:
 
 
 def _as_array(given: Any, operation: str) -> np.ndarray:
+    if _is_masked(given):
+        raise TypeError(f"{operation} would ignore the mask; pass a.compressed() or a.filled(...)")
     if isinstance(given, bytes):  # NumPy would read it as one string
         return np.frombuffer(given, np.uint8)
     if hasattr(given, "__dlpack_device__") and not isinstance(given, np.ndarray):

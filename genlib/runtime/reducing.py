@@ -61,11 +61,7 @@ def reduce_layouts(
 ) -> Any:
     """Returns one result, or a tuple if the reduction has several."""
     if out is None:
-        plan = plan_reduction(*request, None, *layouts)
-        results = [np.empty(plan.shape, result) for result in plan.dtypes]
-        _run(plan, *arrays, *results)
-        shown = tuple(a.transpose(plan.axes) if plan.axes else a[()] for a in results)
-        return shown if plan.reduction.labels != [""] else shown[0]
+        return run_plan(plan_reduction(*request, None, *layouts), arrays)
     target, to = as_target(out, request.reduction.name, "out")
     # Results may be written before all of the input is read, or withdrawn by an error.
     aside = request.reduction.error or any(overlaps(target, a) for a in arrays)
@@ -74,6 +70,14 @@ def reduce_layouts(
     if aside:
         transfer(target, to, landing, to)
     return out
+
+
+def run_plan(plan: Plan, arrays: Sequence[np.ndarray]) -> Any:
+    """Reduce into new results."""
+    results = [np.empty(plan.shape, result) for result in plan.dtypes]
+    _run(plan, *arrays, *results)
+    shown = [a.transpose(plan.axes) if plan.axes else a[()] for a in results]
+    return tuple(shown) if plan.reduction.labels[0] else shown[0]
 
 
 def as_axis(axis: Any) -> int | Shape | None:

@@ -105,11 +105,11 @@ def _narrow(x: Expr, dtype: Format, saturate: bool) -> tuple[Expr, list[Expr]]:
     else:
         value = cast(_clamp(x, dtype.value) if saturate else x, dtype.value)
         misfits += _misfits(x, dtype.value)
-    if dtype.bounds is None or dtype.overflows is None:
+    if dtype.overflows is None:
         return value, misfits
     value = let("value", value)
     misfits.append(Expr("call", "bool", (value,), "_overflows"))
-    if saturate or (dtype.kind in "iu" and types.kind(x.type) == "f"):
+    if dtype.bounds and (saturate or (dtype.kind in "iu" and types.kind(x.type) == "f")):
         value = _clip_finite(value, *dtype.bounds)
     return value, misfits
 

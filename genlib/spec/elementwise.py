@@ -91,4 +91,5 @@ def _kernel(name: str, args: tuple[str, ...], text: str, result: str | None, dty
         raise SpecError("the expression uses none of its arguments")
     natural = dtype.value if body.type == computed else body.type
     body = expr.cast(body, scope.type_named(result) if result else natural)
-    return Map(name, f"Compute {name}.", ports, Port(body.type), body)
+    # The suffix keeps an author's name from colliding with any helper's.
+    return Map(f"{name}_map", f"Compute {name}.", ports, Port(body.type), body)

@@ -14,7 +14,7 @@ import numpy as np
 
 from genlib.spec import types
 from genlib.spec.errors import SpecError
-from genlib.spec.vocabulary import OPERATIONS, Rule
+from genlib.spec.vocabulary import COMPARISONS, OPERATIONS, Rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +121,8 @@ def apply(op: str, *operands: Expr | float) -> Expr:
         raise SpecError(f"{op} takes {rule.arity} argument(s), not {len(args)}")
     if not any(x.type for x in args) and hasattr(operator, f"__{op}__"):
         return _fold(op, [x.detail for x in args])
+    if op in COMPARISONS and (exact := _compare_integers(op, *args)):
+        return exact
     promoted = [x for n, x in enumerate(args) if n not in rule.fixed]
     common = _computed_in(op, rule, promote(*promoted))
     cast_args = tuple(cast(x, rule.fixed.get(n, common)) for n, x in enumerate(args))
@@ -140,6 +142,23 @@ def power(base: Expr, exponent: Expr) -> Expr:
     if types.kind(base.type) != "f" and exponent.detail < 0:
         raise SpecError("integers cannot be raised to negative powers")
     return general
+
+
+def _compare_integers(op: str, a: Expr, b: Expr) -> Expr | None:
+    """The comparisons that NumPy makes exactly although no type holds both sides."""
+    for x, other in ((a, b), (b, a)):
+        if other.type not in types.INTEGERS:
+            continue
+        low, high = types.limits(other.type)
+        if not x.type and isinstance(x.detail, int) and not low <= x.detail <= high:
+            beyond = math.inf if x.detail > 0 else -math.inf
+            return apply(op, *(beyond if each is x else each for each in (a, b)))
+        if other.type == "uint64" and x.type.startswith("int"):
+            # A negative number is below any unsigned one, as 0 is below 1.
+            if_negative = apply(op, int(a is other), int(b is other))
+            unsigned = apply(op, cast(a, "uint64"), cast(b, "uint64"))
+            return apply("where", apply("lt", x, 0), if_negative, unsigned)
+    return None
 
 
 def _computed_in(op: str, rule: Rule, common: str) -> str:

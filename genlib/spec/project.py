@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib.resources
+import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -102,7 +103,7 @@ def _read(settings: Table) -> Project:
     for name in formats.keys() & inherited:
         raise SpecError(f"{declared['format'][name].place}: {name} is a built-in format")
     known = inherited | formats
-    return Project(
+    project = Project(
         settings=path,
         package=package,
         output=path.parent / settings.get("output", str, default=package.replace(".", "/")),
@@ -113,6 +114,12 @@ def _read(settings: Table) -> Project:
         elementwise={n: read_elementwise(n, t, known) for n, t in declared["elementwise"].items()},
         user_templates={n: _template(n, t, known) for n, t in declared["template"].items()},
     )
+    for name, twin in itertools.pairwise(project.public_names):
+        if name == twin:
+            raise SpecError(
+                f"{path}: `combine` generates {name}, so no operation can have that name"
+            )
+    return project
 
 
 def _templates_folder(settings: Table) -> Path | None:

@@ -111,4 +111,5 @@ OPERATIONS: dict[str, Rule] = {
     "exponent": Rule(1, widen=_double, result=lambda name: "int64"),
     "ldexp": Rule(2, widen=_double, fixed={1: "int64"}),
 }
+COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 FUNCTIONS = frozenset(name for name, rule in OPERATIONS.items() if not rule.symbol)

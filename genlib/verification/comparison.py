@@ -16,7 +16,7 @@ class Mismatch(Exception):
     """A kernel gave a wrong answer."""
 
 
-def wrong_places(got: Any, want: Any, precision: str | None = None) -> Any:
+def wrong_places(got: Any, want: Any, precision: str | None = None, scale: float = 1) -> Any:
     """Where the two differ: at all, or by more than rounding if the work had a `precision`."""
     floats = [x.dtype for x in (got, want) if x.dtype.kind in "fc"]
     if precision is None or not floats:
@@ -25,7 +25,25 @@ def wrong_places(got: Any, want: Any, precision: str | None = None) -> Any:
     tolerance = min(_ROUNDINGS * eps, _LOOSEST)
     if got.dtype.kind == "f" and want.dtype.kind != "c":
         want = want.astype(got.dtype)  # which may overflow, as the kernel's result did
-    return ~np.isclose(got, want, tolerance, tolerance, equal_nan=True)
+    return ~np.isclose(got, want, tolerance, tolerance * scale, equal_nan=True)
+
+
+class Judge:
+    """Compares one kernel's answers. What counts as near zero follows the answers seen so far."""
+
+    def __init__(self, precision: str) -> None:
+        self._precision, self._scale, self._compared = precision, 0.0, 0
+
+    def first_wrong(self, got: np.ndarray, want: np.ndarray) -> int | None:
+        self._compared += want.size
+        largest = np.abs(want[np.isfinite(want)].astype(complex)).max(initial=self._scale)
+        self._scale = min(1, float(largest))
+        wrong = np.flatnonzero(wrong_places(got, want, self._precision, self._scale))
+        return int(wrong[0]) if len(wrong) else None
+
+    def conclude(self) -> None:
+        if not self._compared:
+            raise Mismatch("nothing was compared: the reference or the kernel refused every input")
 
 
 def mismatch(where: str, inputs: Mapping[str, Any], got: Any, want: Any, source: str) -> Mismatch:

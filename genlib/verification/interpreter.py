@@ -136,7 +136,9 @@ def evaluate(root: Expr, values: Values, dtype: Format | None = None) -> np.ndar
     return value(root)
 
 
-def reduce_rows(finish: Finish, inputs: Sequence[np.ndarray], dtype: Format) -> np.ndarray:
+def reduce_rows(
+    finish: Finish, inputs: Sequence[np.ndarray], dtype: Format, ddof: int
+) -> np.ndarray:
     """Reduce each row of 2-D inputs by stepping through it from the identity."""
     state, (rows, count) = finish.state, inputs[0].shape
 
@@ -154,4 +156,6 @@ def reduce_rows(finish: Finish, inputs: Sequence[np.ndarray], dtype: Format) -> 
         else:
             acc = fields(owner, state.step, acc | element)
     final = {qualified("acc", name): acc[qualified(owner, name)] for name in state.identity}
-    return np.broadcast_to(evaluate(finish.value, final | {"count": count, "ddof": 0}, dtype), rows)
+    return np.broadcast_to(
+        evaluate(finish.value, final | {"count": count, "ddof": ddof}, dtype), rows
+    )

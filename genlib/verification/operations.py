@@ -16,7 +16,7 @@ from genlib.spec.errors import SpecError
 from genlib.spec.formats import Format
 from genlib.spec.reductions import Reduction
 from genlib.verification import interpreter, samples
-from genlib.verification.comparison import Mismatch, mismatch, wrong_places
+from genlib.verification.comparison import Judge, Mismatch, mismatch, wrong_places
 from genlib.verification.samples import Sample
 
 _ORDER_NAMES = {"<": "little-endian", ">": "big-endian"}
@@ -27,33 +27,38 @@ def check_reduction(package: Package, reduction: Reduction, dtype: Format) -> No
     floats = [x.type for x in finishes[0].state.identity.values() if types.kind(x.type) in "fc"]
     precision = min(floats, key=lambda name: types.size(types.part(name)), default="float64")
 
-    def run(operands: Sequence[Any], axis: int | None) -> list[np.ndarray]:
-        results = calls.reduce(package, reduction.name, operands, axis, False)
+    judge = Judge(precision)
+
+    def run(operands: Sequence[Any], axis: int | None = None, ddof: int = 0) -> list[np.ndarray]:
+        """An array for each result; or none, where the reduction raises its own `error`."""
+        try:
+            results = calls.reduce(package, reduction.name, operands, axis, False, ddof=ddof)
+        except ValueError as error:
+            if str(error) != reduction.error:
+                raise
+            return []
         return [np.ravel(x) for x in (results if isinstance(results, tuple) else [results])]
 
     for inputs in _inputs(reduction, dtype):
         shape = inputs[0].raw.shape
         if reduction.needs_values and 0 in shape:
             continue
+        ddof = int(reduction.takes_ddof and len(shape) == 2)
         for axis in (None, 0, 1) if len(shape) == 2 else (None,):
             rows = [_as_rows(sample.values, axis) for sample in inputs]
-            wanted = _expected_rows(reduction, dtype, rows)
-            for operands, where in _stored(inputs, f", shape {shape}, axis {axis}"):
-                try:
-                    results = run(operands, axis)
-                except ValueError as error:
-                    if str(error) != reduction.error:
-                        raise
-                    continue
-                for got, want in zip(results, wanted, strict=False):
-                    for row in np.flatnonzero(wrong_places(got, want, precision))[:1]:
+            wanted = _expected_rows(reduction, dtype, rows, ddof)
+            detail = f", shape {shape}, axis {axis}" + ", ddof 1" * ddof
+            for operands, where in _stored(inputs, detail):
+                for got, want in zip(run(operands, axis, ddof), wanted, strict=False):
+                    if (row := judge.first_wrong(got, want)) is not None:
                         shown = {a: x[row] for a, x in zip(reduction.args, rows, strict=True)}
                         raise mismatch(where, shown, got[row], want[row], _source(reduction))
-    _check_threads(lambda operands: run(operands, None), reduction, dtype)
+    judge.conclude()
+    _check_threads(run, reduction, dtype)
 
 
 def check_elementwise(package: Package, operation: Elementwise, dtype: Format) -> None:
-    kernel = operation.kernels[dtype.name]
+    kernel, judge = operation.kernels[dtype.name], Judge("float64")
 
     def run(operands: Sequence[Any]) -> list[np.ndarray]:
         return [calls.apply(package, operation.name, operands, None)]
@@ -70,9 +75,10 @@ def check_elementwise(package: Package, operation: Elementwise, dtype: Format) -
         want = _shaped(want, values[0].shape, operation)
         for operands, where in _stored(inputs, f", shape {want.shape}"):
             for got in (run(operands)[0], run([x.T for x in operands])[0].T):
-                for at in np.flatnonzero(wrong_places(got, want, "float64"))[:1]:
+                if (at := judge.first_wrong(got, want)) is not None:
                     shown = {a: x.flat[at] for a, x in zip(operation.args, values, strict=True)}
                     raise mismatch(where, shown, got.flat[at], want.flat[at], _source(operation))
+    judge.conclude()
     _check_threads(run, operation, dtype)
 
 
@@ -112,21 +118,25 @@ def _as_rows(values: np.ndarray, axis: int | None) -> np.ndarray:
     return values.reshape(1, -1) if axis is None else values if axis else values.T
 
 
-def _expected_rows(reduction: Reduction, dtype: Format, rows: list[np.ndarray]) -> list[np.ndarray]:
+def _expected_rows(
+    reduction: Reduction, dtype: Format, rows: list[np.ndarray], ddof: int
+) -> list[np.ndarray]:
     """An array for each result; or none, where the reference is undefined."""
     finishes = reduction.finishes[dtype.name]
     if not reduction.reference:
-        return [interpreter.reduce_rows(finish, rows, dtype) for finish in finishes]
-    answers = [_reference(reduction, row) for row in zip(*rows, strict=True)]
+        return [interpreter.reduce_rows(finish, rows, dtype, ddof) for finish in finishes]
+    answers = [_reference(reduction, row, ddof) for row in zip(*rows, strict=True)]
     if any(answer is None for answer in answers):
         return []
     shape = (len(finishes),) if len(finishes) > 1 else ()
     return list(np.array([_shaped(x, shape, reduction).ravel() for x in answers]).T)
 
 
-def _reference(operation: Reduction | Elementwise, values: Sequence[np.ndarray]) -> Any:
+def _reference(
+    operation: Reduction | Elementwise, values: Sequence[np.ndarray], ddof: int = 0
+) -> Any:
     """What the author's own Python gives, or None for input that it has no answer for."""
-    names = {"np": np, **dict(zip(operation.args, values, strict=True))}
+    names = {"np": np, "ddof": ddof, **dict(zip(operation.args, values, strict=True))}
     try:
         return np.asarray(eval(_compiled(operation.reference), names))
     except ArithmeticError:

@@ -56,6 +56,9 @@ def test_init_finds_a_package_name_for_any_folder(tmp_path, folder, package):
             ONE_FORMAT.replace("a + b", "a - b"),
             "FAILED sumsq on float32: little-endian, aligned, shape (2,)",
         ),
+        (ONE_FORMAT + 'alert = "True"\nerror = "always"', "nothing was compared"),
+        (ONE_FORMAT + 'finish = "acc * 1e-9"\nreference = "np.sum(x * x) * 3e-9"', "FAILED sumsq"),
+        (ONE_FORMAT + 'finish = "acc + ddof"\nreference = "np.sum(x * x) - ddof"', "ddof 1"),
         (ONE_FORMAT + 'reference = "np.nansum(x * x)"', "x = [nan]"),
         (ONE_FORMAT.replace('"0"', '"1"'), "the declaration, element by element, gives 4.0625"),
         (

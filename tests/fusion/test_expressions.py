@@ -188,6 +188,27 @@ def test_constants_and_shapes_compile_nothing_new():
     assert evaluation._kernel.cache_info().misses == known
 
 
+def test_a_remembered_plan_never_serves_a_different_expression():
+    a, b, out = np.full(9, 2.0), np.full(9, 5.0), np.empty(9)
+    x, y = gl.lazy(a), gl.lazy(b)
+    cases = [
+        (x - x, 0),
+        (gl.lazy(a) - gl.lazy(a), 0),
+        (x - y, -3),
+        (y - x, 3),
+        ((x + 1) * (x + 1), 9),
+        ((x + 1) * (x + 2), 12),
+        ((x + 1) * (y + 1), 18),
+    ]
+    for e, want in cases * 2:
+        gl.assign(out, e)
+        assert (out[0], gl.max(e)) == (want, want)
+    gl.assign(out, gl.lazy(np.ones(9)[::-1]) + 0)
+    out[:] = range(9)
+    gl.assign(out, gl.lazy(out[::-1]) + 0)
+    assert out.tolist() == list(range(9))[::-1]
+
+
 def test_a_repeated_subexpression_is_computed_once():
     a = np.full(3, 2.0)
     assert (np.exp(gl.lazy(a) + 1) * np.exp(gl.lazy(a) + 1)).source().count("exp(") == 1

@@ -30,6 +30,24 @@ def test_rendering(text, rendered):
     assert Code([node], 0).statement("return ", node) == rendered
 
 
+NAMES = st.sampled_from(["x", "y", "old", "total"])
+
+
+@given(st.lists(st.tuples(NAMES, NAMES, st.sampled_from("+-*"), NAMES), max_size=6))
+def test_temporaries_never_overwrite_a_value_still_in_use(lines):
+    program = [
+        "old = y + 1",
+        "total = old - 2",
+        *(f"{to} = {a} {op} {b}" for to, a, op, b in lines),
+    ]
+    scope = Scope({name: expr.name(name, "int64") for name in "xy"})
+    node = parse_value("\n".join([*program, "x - old + total"]), scope)
+    written, rendered = {"x": 3, "y": 10}, {"x": 3, "y": 10}
+    exec("\n".join([*program, "answer = x - old + total"]), written)
+    exec(Code([node], 0).statement("answer = ", node), rendered)
+    assert rendered["answer"] == written["answer"]
+
+
 @given(st.text() | st.text("\"'\\\n\r\x00 {}N#a"))
 def test_any_text_stays_text(text):
     (statement,) = ast.parse(docstring(text)).body

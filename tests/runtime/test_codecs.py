@@ -188,6 +188,7 @@ def test_overflow_names_the_first_index_in_c_order():
 def test_large_python_integers_stay_exact():
     assert bytes(gl.encode([2**64 - 1, 1], ">u8")) == struct.pack(">2Q", 2**64 - 1, 1)
     assert gl.astype([2**70 + 2**46 + 1], "f4")[0] == 2**70 + 2**47
+    assert gl.astype([2**63 + 2**39 + 1, -1], "f4")[0] == 2**63 + 2**40
     for numbers in ([2**64], [-1, 2**63], [-(2**63) - 1]):
         with pytest.raises(OverflowError):
             gl.encode(numbers, "i8")

@@ -44,6 +44,27 @@ step = { count = "acc.count + count", acc = "acc.acc + index" }
 merge = { count = "a.count + b.count", acc = "a.acc + b.acc" }
 finish = { count = "acc.count + uint64(count)", size = "acc.acc" }
 
+[reduction.shadows]
+dtypes = ["float32"]
+args = ["x", "w"]
+identity = { w = "0", t = "0" }
+step = { w = "acc.w + w", t = "acc.t + x * w" }
+merge = { w = "a.w + b.w", t = "a.t + b.t" }
+finish = "acc.t / acc.w"
+
+[elementwise.sweep]
+dtypes = ["int64"]
+args = ["a", "b"]
+body = "(a == uint64(b)) & (uint8(a) < 300)"
+
+[elementwise.sweep_vector]
+dtypes = ["int64"]
+body = "-x"
+
+[format.nonzero]
+carrier = "int16"
+overflows = "x == 0"
+
 [format.q15]
 carrier = "int16"
 value = "float32"
@@ -124,6 +145,13 @@ def test_authors_names_do_not_clash_with_the_generated_codes(kernels):
     assert kernels.range(
         np.array([7, 7, -(2**31)], "i4"), np.array([2, 0, -1], "i4"), 2
     ).tolist() == [True, False, False]
+    assert kernels.shadows(np.ones(100, "f4"), 1) == 1
+    assert kernels.sweep([2**62 + 1, 2**62, -1], [2**62, 2**62, -1]).tolist() == [
+        False,
+        True,
+        False,
+    ]
+    assert kernels.sweep_vector(2) == -2
     assert kernels.int(np.ones(70, "u1"), 2) == (140, 140)
 
 
@@ -140,6 +168,8 @@ def test_a_format_gets_the_built_in_operations(kernels):
     ).tolist() == [-32768, 5, 32767]
     assert gl.Buffer.zeros(1, ">offset16").tobytes() == b"\x80\x00"
     assert gl.sum(gl.Buffer.wrap(b"\x03\x10", "squared8")) == 265
+    with pytest.raises(OverflowError, match="index 1"):
+        gl.encode([1, 0], "nonzero")
     with pytest.raises(gl.UnsupportedDTypeError, match="declares no `encode`"):
         gl.encode([1], "squared8")
 

@@ -49,6 +49,7 @@ MISTAKES = [
     (SUMSQ + LERP.replace("lerp", "SumSq"), "the name is taken by genlib.toml: [reduction.sumsq]"),
     (LERP.replace('"b"]', '"out"]'), "args: 'out' already has a meaning"),
     (LERP.replace('"b"]', '"a"]'), "'a' is listed twice"),
+    (SUMSQ + 'combine = "a + b"\n' + LERP.replace("lerp", "sumsq_methods"), "`combine` generates"),
     (LERP.replace("a + b", "1"), "uses none of its arguments"),
     (Q15.replace("q15", "float32"), "NumPy already has a type"),
     (Q15.replace("q15", "ibm32"), "ibm32 is a built-in format"),

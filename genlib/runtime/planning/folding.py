@@ -149,7 +149,7 @@ def _computed_tiles(
     itemsize: int,
     depth: int,
 ) -> Iterator[tuple[int, Place, int]]:
-    """Adds the steps for `depth` terms at a time, then yields their first, their tile and its rows."""
+    """Adds the steps for `depth` terms, then yields the first, their tile and its rows."""
     tile, remaining = body.scratch(itemsize, rows=depth if depth > 1 else 0), iter(feeds)
     mark = body.nest.scratch
     for first in range(0, len(terms), depth):
