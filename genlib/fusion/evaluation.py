@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from genlib.runtime import transfer
 from genlib.runtime.applying import Layout, MapKernel, plan_for, run_map
 from genlib.runtime.buffer import present
 from genlib.runtime.formats import Format, resolve
+from genlib.runtime.native.loader import Module
 from genlib.runtime.operands import Operand, as_target
 from genlib.runtime.planning.axes import Shape, broadcast_strides
 from genlib.runtime.reducing import reduce_layouts, reduce_operands, run_plan
@@ -27,10 +28,17 @@ def _kernel(structure: Structure) -> MapKernel:
     return render_kernel(structure)
 
 
-def source(node: Node) -> str:
-    from genlib.fusion.rendering import render
+@functools.cache
+def _folds(structure: Structure) -> Callable[[str, str], Module]:
+    from genlib.fusion.rendering import render_fold
 
-    return render(flatten(next(_items(node))[1])[0])[0]
+    return functools.cache(functools.partial(render_fold, structure))
+
+
+def source(node: Node) -> str:
+    from genlib.fusion.rendering import render_source
+
+    return render_source(flatten(next(_items(node))[1])[0])
 
 
 def _items(node: Node, place: Shape = ()) -> Iterator[tuple[Shape, Node]]:
@@ -195,4 +203,8 @@ def _layout(items: list[Node], shape: Shape, stacked: bool) -> tuple[Layout, lis
         everything += operands
     first = everything[0][0]  # the results are laid out like it
     strides = broadcast_strides(first.shape, first.strides, shape)
-    return (shape, strides, Recipe(tuple(recipes), stacked)), everything
+    return (
+        shape,
+        strides,
+        Recipe(tuple(recipes), None if stacked else _folds(structure)),
+    ), everything

@@ -41,7 +41,8 @@ def _operator(op: str) -> Callable[[Expression, Any], Expression]:
                 max(depth, other._depth),
             )
         elif type(other) is float or (type(other) is int and 0 <= other < 128):  # fits any type
-            form = form_of(op, self._format, type(other))
+            kind: Kind = type(other)
+            form = form_of(op, self._format, kind)
             other = np.array(other, form.operands[1]._value)
             key, leaves = (form, key, None), (*leaves, other)
         else:
@@ -171,7 +172,7 @@ def lazy(a: Any) -> Expression:
     """
     if type(a) is Expression:
         return a
-    array, dtype = as_operand(a, "lazy")
+    array, dtype = (a, resolve(a.dtype, "lazy")) if type(a) is np.ndarray else as_operand(a, "lazy")
     array = array.view()  # the caller may reshape theirs in place before this is evaluated
     key = array.shape, array.strides, dtype
     return Expression(None, ((array, dtype), (id(a), key), a), key[0], dtype, 0, key, (array,))

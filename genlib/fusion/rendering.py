@@ -8,27 +8,53 @@ import hashlib
 from genlib.fusion.forms import Form
 from genlib.fusion.structure import Structure
 from genlib.generator.environment import BUILT_IN_PREFIX, Templates
+from genlib.generator.kernels import StateKernels
 from genlib.runtime.applying import MapKernel
 from genlib.runtime.formats import Format, named
 from genlib.runtime.native import cache, loader
 from genlib.spec import expr
 from genlib.spec.expr import Expr
 from genlib.spec.maps import Map, Port
-from genlib.spec.project import BUILT_IN_TEMPLATES, built_in_formats
+from genlib.spec.project import BUILT_IN_TEMPLATES, built_in_formats, built_in_reductions
+from genlib.spec.reductions import read_state
+
+Inputs = tuple[Format | None, ...]  # the formats that a kernel reads; None for a constant
 
 
 def render_kernel(structure: Structure) -> MapKernel:
-    source, inputs, result = render(structure)
+    kernel, inputs = _as_map(structure)
+    module = _module(_render(kernel, inputs))
+    return MapKernel(module, kernel.name, "native", inputs, named(kernel.body.type))
+
+
+def render_fold(structure: Structure, reduction: str, state_name: str) -> loader.Module:
+    """A built-in reduction's loops over the expression. Its own module still has the finish."""
+    kernel, inputs = _as_map(structure)
+    result = built_in_formats()[kernel.body.type]
+    state = read_state(built_in_reductions(), built_in_formats(), reduction, result)
+    fold = StateKernels(state_name, state, state.lanes(result.itemsize))
+    return _module(_render(kernel, inputs, fold))
+
+
+def render_source(structure: Structure) -> str:
+    return _render(*_as_map(structure))
+
+
+def _module(source: str) -> loader.Module:
     name = f"fused_{hashlib.sha256(source.encode()).hexdigest()[:16]}"
     # The file is for people and tracebacks. What gets compiled is the text in hand.
     path = cache.keep_source(f"{name}.py", source.encode())
-    return MapKernel(
-        loader.Module(name, path, source=source.encode()), "fused", "native", inputs, result
-    )
+    return loader.Module(name, path, source=source.encode())
 
 
-def render(structure: Structure) -> tuple[str, tuple[Format | None, ...], Format]:
-    """The source, the formats that it reads, and the one that it writes."""
+def _render(kernel: Map, inputs: Inputs, fold: StateKernels | None = None) -> str:
+    known = built_in_formats()
+    formats = [known[name] for name in sorted({each.name for each in inputs if each})]
+    context = {"map": kernel, "formats": formats, "fold": fold, "result": known[kernel.body.type]}
+    return _templates().render(f"{BUILT_IN_PREFIX}fused.py.j2", context).rstrip() + "\n"
+
+
+def _as_map(structure: Structure) -> tuple[Map, Inputs]:
     known = built_in_formats()
     ports: list[Port] = []
     inputs: list[Format | None] = []
@@ -66,11 +92,7 @@ def render(structure: Structure) -> tuple[str, tuple[Format | None, ...], Format
     kernel = Map(
         "fused", "Evaluate the expression.", tuple(ports), Port(body.type), body, None, tuple(lines)
     )
-    formats = [known[name] for name in sorted({each.name for each in inputs if each})]
-    source = _templates().render(
-        f"{BUILT_IN_PREFIX}fused.py.j2", {"map": kernel, "formats": formats}
-    )
-    return source.rstrip() + "\n", tuple(inputs), named(body.type)
+    return kernel, tuple(inputs)
 
 
 def _operation(form: Form, given: list[Expr]) -> Expr:

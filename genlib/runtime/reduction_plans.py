@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 import numbers
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from genlib.runtime import registry
 from genlib.runtime.applying import Layout, MapKernel
 from genlib.runtime.errors import unsupported
 from genlib.runtime.formats import Format, named, resolve
+from genlib.runtime.native.loader import Module
 from genlib.runtime.planning import routes
 from genlib.runtime.planning.axes import Shape, broadcast_strides, memory_order, packed_strides
 from genlib.runtime.planning.folding import Fold, Term, TwoPasses, plan_fold
@@ -37,12 +38,13 @@ class Request(NamedTuple):
 class Recipe(NamedTuple):
     """Stands for the dtype in the layout of values that are computed, not stored.
 
-    Each item is a kernel and its operands. The layout's first axis counts the items if
-    `stacked`, and must then be reduced.
+    Each item is a kernel and its operands. One expression has `folds`, which gives the loops of
+    a built-in reduction and state with the expression inlined. A stack has none: the layout's
+    first axis then counts the items, and must be reduced.
     """
 
     items: tuple[tuple[MapKernel, tuple[Layout, ...]], ...]
-    stacked: bool
+    folds: Callable[[str, str], Module] | None
 
 
 class Plan(NamedTuple):
@@ -118,13 +120,13 @@ def _plan(request: Request, out: Layout | None, layouts: Sequence[Layout]) -> Pl
             Stream(tuple(along.get(n, 0) for n in range(len(shape))), last.itemsize, stages)
         )
 
-    def kernel(kernel_name: str, takes_order: bool) -> int:
-        variant = kernels._order if takes_order else None
+    def kernel(kernel_name: str, is_loop: bool) -> int:
+        variant = kernels._order if is_loop else None
         return reduction.package.kernel(f"reduce/{kernels.name}.py", kernel_name, variant)
 
     fold, program = Fold(results, kernels.itemsize, kernel, request.ddof), None
     if 0 not in result_shape and isinstance(layouts[0][2], Recipe):
-        program = _plan_recipe(layouts[0][2], shape, reduced, outputs, fold, kernels)
+        program = _plan_recipe(layouts[0][2], shape, reduced, outputs, fold, kernels, reduction)
     elif 0 not in result_shape:
         pairs = zip(strides, given, strict=True)
         inputs = [Stream(steps, f.itemsize, routes.route(f, kernels)) for steps, f in pairs]
@@ -135,9 +137,35 @@ def _plan(request: Request, out: Layout | None, layouts: Sequence[Layout]) -> Pl
 
 
 def _plan_recipe(
-    recipe: Recipe, shape: Shape, reduced: Shape, outputs: list[Stream], fold: Fold, to: Format
+    recipe: Recipe,
+    shape: Shape,
+    reduced: Shape,
+    outputs: list[Stream],
+    fold: Fold,
+    to: Format,
+    reduction: registry.Reduction,
 ) -> Program | TwoPasses:
-    if recipe.stacked:
+    kernel, layouts = recipe.items[0]
+    state, *others = {result.state for result in fold.results}
+    if (
+        recipe.folds
+        and kernel.result is to
+        and reduction.package is registry.built_in()
+        and not others
+    ):
+        module = recipe.folds(reduction.name, state)
+
+        def find(name: str, is_loop: bool) -> int:
+            return module.address(f"_{name}", "native") if is_loop else fold.kernel(name, False)
+
+        return plan_fold(
+            shape,
+            reduced,
+            kernel.streams(layouts, shape),
+            outputs,
+            fold._replace(kernel=find, is_fused=True),
+        )
+    if recipe.folds is None:
         shape, reduced = shape[1:], tuple(n - 1 for n in reduced if n)
         outputs = [stream._replace(strides=stream.strides[1:]) for stream in outputs]
     inputs, terms = [], []

@@ -75,6 +75,12 @@ def built_in_formats() -> dict[str, Format]:
     return {name: read_format(name, table) for name, table in tables.items()}
 
 
+@functools.cache
+def built_in_reductions() -> dict[str, Table]:
+    files = map(read_toml, sorted(BUILT_IN_TEMPLATES.glob("reductions/*.toml")))
+    return {name: table for file in files for name, table in file.named_tables("reduction").items()}
+
+
 def built_in_project() -> Project:
     """The installed built-in declarations, for use outside genlib's own checkout."""
     files = ["formats.toml", *sorted(map(str, BUILT_IN_TEMPLATES.glob("reductions/*.toml")))]

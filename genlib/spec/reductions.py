@@ -13,7 +13,7 @@ from genlib.spec.formats import Format, select
 from genlib.spec.maps import KERNEL_ORDER, Map, Port
 from genlib.spec.parse import Scope, parse_value
 from genlib.spec.parts import Builder, overlay
-from genlib.spec.states import Finish
+from genlib.spec.states import Finish, State
 from genlib.spec.tables import Table
 
 # What `like` inherits and a case may replace.
@@ -62,6 +62,13 @@ def read_reductions(
 ) -> dict[str, Reduction]:
     reader = _Reader(tables, formats)
     return {name: reader.reduction(name) for name in tables}
+
+
+def read_state(
+    tables: Mapping[str, Table], formats: Mapping[str, Format], name: str, dtype: Format
+) -> State:
+    """The state of a reduction's first result for one format, without reading all the others."""
+    return _Reader(tables, formats).finishes(name, read_args(tables[name]), dtype)[0].state
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from hypothesis import given, reject, settings
 from hypothesis import strategies as st
 
 import genlib as gl
-from genlib.fusion import evaluation
+from genlib.runtime.native import loader
 from support.formats import NAMES
 from support.processes import python
 
@@ -148,6 +148,18 @@ def test_reductions_along_any_axis(op):
     assert gl.sum(gl.lazy(np.empty((0, 3))) + 1, 0).tolist() == [0, 0, 0]
 
 
+@pytest.mark.parametrize("dtype", ["?", "i1", ">f2", "f4", "c8"])
+def test_reductions_of_every_kind_of_value(dtype):
+    a = (np.arange(3 * 2003).reshape(3, 2003) % 7).astype(dtype)
+    e = np.where(gl.lazy(a) == 3, a[0, 1], a)
+    for op in ("sum", "var") if dtype == "c8" else ("nanmean", "min", "argmax"):
+        for axis in (0, 1):
+            np.testing.assert_allclose(
+                getattr(gl, op)(e, axis), getattr(gl, op)(e.evaluate(), axis), 1e-6
+            )
+    assert gl.sum(e, dtype="c16") == gl.sum(e.evaluate(), dtype="c16")
+
+
 def test_an_expression_stands_wherever_an_array_is_read():
     e = gl.lazy(np.array([[1, 2], [3, 4]], ">i2")) * 100
     out = gl.Buffer.zeros((3, 2, 2), ">int24")
@@ -178,14 +190,13 @@ def test_the_destination_may_overlap_operands():
         gl.assign(b, gl.lazy(b).astype("i2") * 2, overflow="raise")
 
 
-def test_constants_and_shapes_compile_nothing_new():
+def test_constants_and_shapes_compile_nothing_new(monkeypatch):
     def run(k):
         return gl.sum(gl.lazy(np.ones(k + 1, "f4")) * k + 1)
 
     run(5)
-    known = evaluation._kernel.cache_info().misses
-    assert [run(k) for k in range(4)] == [1, 4, 9, 16]
-    assert evaluation._kernel.cache_info().misses == known
+    monkeypatch.setattr(loader.Module, "_load", lambda *args: pytest.fail("a new kernel"))
+    assert [run(k) for k in range(1, 5)] == [4, 9, 16, 25]
 
 
 def test_a_remembered_plan_never_serves_a_different_expression():

@@ -31,12 +31,13 @@ _UNIT_ELEMENTS = 1 << 17
 
 
 class Fold(NamedTuple):
-    """What to compute. `kernel(name, takes_order)` finds one of the format's kernels."""
+    """What to compute. `kernel(name, is_loop)` finds one of the format's kernels."""
 
     results: Sequence[Result]
     itemsize: int
     kernel: Callable[[str, bool], int]
     ddof: float = 0
+    is_fused: bool = False  # the loops compute an expression of the inputs
 
 
 class Term(NamedTuple):
@@ -78,13 +79,12 @@ def plan_fold(
     count = math.prod(shape[axis] for axis in reduced)
     axes, offsets = _arrange(shape, reduced, inputs, outputs, indexed)
     lane_bytes = sum(state.fields * state.field_size for state in states.values())
-    in_place = len(states) == len(inputs) == 1 and not (terms or inputs[0].stages)
+    # A user's several inputs are tiled as if staged, since byte orders decide whether they are.
+    in_place = len(states) == 1 and (fold.is_fused or len(inputs) == 1)
+    in_place = in_place and not (terms or any(stream.stages for stream in inputs))
+    direct = tuple(stream.itemsize for stream in inputs) if in_place else None
     nest = _nest(
-        axes,
-        inputs[0].itemsize if in_place else None,
-        fold.itemsize,
-        lane_bytes,
-        1 if terms else len(inputs),
+        axes, direct, fold.itemsize, lane_bytes, 1 if terms or fold.is_fused else len(inputs)
     )
     places = [nest.place(n, n, offset) for n, offset in enumerate(offsets)]
     index = places.pop()._replace(source=NOWHERE) if indexed else None
@@ -195,11 +195,11 @@ def _arrange(
 
 
 def _nest(
-    axes: list[Axis], direct_stride: int | None, itemsize: int, lane_bytes: int, arity: int
+    axes: list[Axis], direct_strides: Shape | None, itemsize: int, lane_bytes: int, arity: int
 ) -> Nest:
     """Columns run along the innermost axis that is long enough for vectors.
 
-    `direct_stride` is the stride at which the one input could be read in place, if any.
+    `direct_strides` are those at which the inputs could be read in place, if any.
     """
     inward = range(len(axes) - 1, -1, -1)
 
@@ -213,7 +213,7 @@ def _nest(
     row_axis = min(others, key=lambda n: axes[n].extent == 1)
     rows = axes[row_axis]
 
-    direct = columns.strides[0] == direct_stride
+    direct = direct_strides and columns.strides[: len(direct_strides)] == direct_strides
     budget = _DIRECT_ELEMENTS if direct else max(256, _STAGED_BYTES // itemsize // arity)
     most_states = max(64, _STATE_BYTES // lane_bytes // 64 * 64)
     if row_axis > column_axis:
