@@ -47,9 +47,7 @@ def reduction_of(op: str, a: np.ndarray, axis: int | None = None) -> Case:
         np.clongdouble if a.dtype.kind == "c" else np.longdouble if a.itemsize == 8 else "f8"
     )
     ours = summary if op == "stats" else partial(getattr(gl, op), a, axis)
-    return Case(
-        ours, peers.reducers(op, a, axis), peers.reducers(op, wide, axis)["numpy"](), a.nbytes
-    )
+    return Case(ours, peers.reducers(op, a, axis), peers.numpy_reducer(op, wide, axis)(), a.nbytes)
 
 
 def reduction(op: str, dtype: Any, columns: int | None, axis: int | None, count: Count) -> Case:

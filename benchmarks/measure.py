@@ -27,11 +27,11 @@ class Row(NamedTuple):
 
 
 def relative_error(got: Any, exact: Any) -> float:
-    is_tensor = hasattr(got, "data_ptr")  # NumPy cannot view one of bfloat16
-    got, exact = np.asarray(got.tolist() if is_tensor else got), np.asarray(exact)
+    is_lone_tensor = hasattr(got, "data_ptr") and got.ndim == 0  # NumPy cannot view a bfloat16 one
+    got, exact = np.asarray(got.item() if is_lone_tensor else got), np.asarray(exact)
     if np.array_equal(got, exact):
         return 0.0
-    wide = np.clongdouble if exact.dtype.kind == "c" else np.longdouble
+    wide = np.result_type(exact.dtype, np.float64)
     return float(np.max(np.abs(got.astype(wide) / exact.astype(wide) - 1)))
 
 

@@ -35,12 +35,15 @@ def _tensor(a: np.ndarray) -> Any:
     return torch.from_numpy(a.view(f"i{a.itemsize}")).view(getattr(torch, a.dtype.name))
 
 
+def numpy_reducer(op: str, a: np.ndarray, axis: int | None) -> Work:
+    if op not in ("minmax", "stats"):
+        return partial(getattr(np, op), a, axis)
+    parts = ("min", "max") if op == "minmax" else ("min", "max", "mean", "std")
+    return lambda: [getattr(a, part)() for part in parts]
+
+
 def reducers(op: str, a: np.ndarray, axis: int | None) -> dict[str, Work]:
-    if op in ("minmax", "stats"):
-        parts = ("min", "max") if op == "minmax" else ("min", "max", "mean", "std")
-        found: dict[str, Work] = {"numpy": lambda: [getattr(a, part)() for part in parts]}
-    else:
-        found = {"numpy": partial(getattr(np, op), a, axis)}
+    found = {"numpy": numpy_reducer(op, a, axis)}
     if (tensor := _tensor(a)) is not None and op != "stats":
         options = ({} if axis is None else {"dim": axis}) | (
             {"correction": 0} if op == "var" else {}

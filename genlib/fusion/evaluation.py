@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -76,7 +76,7 @@ def write(node: Node, target: Operand, overflow: str, fresh: bool) -> None:
         _check_fits(kernel, operands, node._shape, to)
 
 
-def _are_clear_of(target: np.ndarray, arrays: list[np.ndarray]) -> bool:
+def _are_clear_of(target: np.ndarray, arrays: Sequence[np.ndarray]) -> bool:
     for array in arrays:
         if array.base is not None and np.may_share_memory(target, array):  # not a constant
             return False

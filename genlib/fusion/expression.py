@@ -30,24 +30,22 @@ def _operator(op: str) -> Callable[[Expression, Any], Expression]:
     """`build`, with a short cut for the two common cases: small arrays feel every step of it."""
 
     def apply(self: Expression, other: Any) -> Expression:
-        shape, key, leaves, depth = self._shape, self._key, self._leaves, self._depth
+        key, leaves, depth = self._key, self._leaves, self._depth
+        kind: Kind = type(other)
         if key is None or depth >= _SMALL or len(leaves) >= _SMALL:
             return build(op, self, other)
-        if type(other) is Expression and other._shape == shape and other._key is not None:
+        if kind is Expression and other._shape == self._shape and other._key is not None:
             form = form_of(op, self._format, other._format)
-            key, leaves, depth = (
-                (form, key, other._key),
-                leaves + other._leaves,
-                max(depth, other._depth),
-            )
-        elif type(other) is float or (type(other) is int and 0 <= other < 128):  # fits any type
-            kind: Kind = type(other)
+            key, leaves = (form, key, other._key), leaves + other._leaves
+            if other._depth > depth:
+                depth = other._depth
+        elif kind is float or (kind is int and 0 <= other < 128):  # these fit any type
             form = form_of(op, self._format, kind)
             other = np.array(other, form.operands[1]._value)
             key, leaves = (form, key, None), (*leaves, other)
         else:
             return build(op, self, other)
-        return Expression(form, (self, other), shape, form.result, depth + 1, key, leaves)
+        return Expression(form, (self, other), self._shape, form.result, depth + 1, key, leaves)
 
     return apply
 

@@ -23,10 +23,7 @@ def scaled(
     np.float64(11.0)
     """
     stored, to = lazy(a), resolve(np.float64 if dtype is None else dtype, "scaled")
-    # As Python numbers these take the array's type, so a float64 fill value matches float32 data.
-    scale, bias, missing = (
-        x.item() if isinstance(x, np.generic) else x for x in (scale, bias, missing)
-    )
+    scale, bias, missing = _weak(scale), _weak(bias), _weak(missing)
     if to._value.kind in "biu":
         if stored.dtype.kind not in "biu" or to._value.kind == "b" or missing is not None:
             raise ValueError(
@@ -37,6 +34,11 @@ def scaled(
     if values._format is not to:  # float16 could not have held the stored values themselves
         values = values.astype(to)
     return values if missing is None else build("where", stored == missing, np.nan, values)
+
+
+def _weak(number: Any) -> Any:
+    """A Python number takes the array's type, so a float64 fill value matches float32 data."""
+    return number.item() if isinstance(number, np.generic) else number
 
 
 def _wrapped(number: Any, dtype: np.dtype[Any]) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -12,16 +13,15 @@ from genlib.runtime.operands import Operand
 
 _MAX_REMEMBERED = 1024
 
-# The plan, and which of the leaves are its operands.
-_remembered: dict[Hashable, tuple[Any, list[int]]] = {}
+# The plan, and what picks its operands from the leaves unless they are just those.
+_remembered: dict[Hashable, tuple[Any, Any]] = {}
+_NOTHING = None, None
 
 
-def recall(node: Node, use: Hashable) -> tuple[Any, list[np.ndarray]]:
-    """The plan and its arrays, or None and nothing."""
-    found = _remembered.get(_key(node, use))
-    if found is None:
-        return None, []
-    return found[0], [*map(node._leaves.__getitem__, found[1])]
+def recall(node: Node, use: Hashable) -> tuple[Any, Sequence[np.ndarray]]:
+    """The plan, or None, and its arrays."""
+    plan, pick = _remembered.get(_key(node, use), _NOTHING)
+    return plan, pick(node._leaves) if pick else node._leaves
 
 
 def remember(node: Node, use: Hashable, plan: Any, operands: Sequence[Operand]) -> None:
@@ -30,10 +30,14 @@ def remember(node: Node, use: Hashable, plan: Any, operands: Sequence[Operand]) 
     if node._key is not None and len(set(identities)) == len(operands):
         if len(_remembered) >= _MAX_REMEMBERED:
             _remembered.clear()
-        _remembered[_key(node, use)] = plan, [identities.index(id(a)) for a, _ in operands]
+        order = [identities.index(id(a)) for a, _ in operands]
+        pick: Any = operator.itemgetter(*order if len(order) > 1 else [slice(1)])
+        _remembered[_key(node, use)] = plan, None if order == list(range(len(identities))) else pick
 
 
 def _key(node: Node, use: Hashable) -> Hashable:
     """It includes which leaves are one and the same."""
     identities = [*map(id, node._leaves)]
+    if len({*identities}) == len(identities):
+        return use, node._key
     return use, node._key, *map(identities.index, identities)

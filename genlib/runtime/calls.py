@@ -9,9 +9,9 @@ import numpy as np
 
 from genlib.runtime.applying import MapKernel, run_map
 from genlib.runtime.formats import named
-from genlib.runtime.operands import Deferred, as_target
+from genlib.runtime.operands import as_target
 from genlib.runtime.promotion import as_operands, choose_kernel
-from genlib.runtime.reducing import as_axis, reduce_operands
+from genlib.runtime.reducing import as_axis, reduce_array, reduce_operands
 from genlib.runtime.reduction_plans import Request
 from genlib.runtime.registry import Package
 
@@ -25,9 +25,9 @@ def reduce(
     out: Any = None,
     ddof: float = 0,
 ) -> Any:
+    if len(arguments) == 1:
+        return reduce_array(package.reductions[name], arguments[0], axis, keepdims, out, None, ddof)
     request = Request(package.reductions[name], as_axis(axis), keepdims, None, ddof)
-    if len(arguments) == 1 and isinstance(arguments[0], Deferred):
-        return arguments[0]._reduce(request, out)
     return reduce_operands(request, as_operands(arguments, name), out)
 
 

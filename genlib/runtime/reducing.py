@@ -19,7 +19,7 @@ from genlib.runtime.transfer import overlaps, transfer
 
 
 def reduce_array(
-    name: str,
+    operation: str | registry.Reduction,
     a: Any,
     axis: Any,
     keepdims: bool,
@@ -27,28 +27,34 @@ def reduce_array(
     dtype: Any = None,
     ddof: float = 0,
 ) -> Any:
-    """A built-in reduction. Small arrays feel every line of this, so it repeats a little."""
+    """Reduce one argument; a built-in reduction goes by its name.
+
+    Small arrays feel every line of this, so it repeats a little of `run_plan`.
+    """
     if dtype is not None:
-        dtype = resolve(dtype, name)
+        dtype = resolve(dtype, str(operation))
     if axis is not None and type(axis) is not int:
         axis = as_axis(axis)
     if type(a) is np.ndarray and out is None:
         program, reduction, dtypes, shape, axes = plan_reduction(
-            name, axis, keepdims, dtype, ddof, None, (a.shape, a.strides, a.dtype)
+            operation, axis, keepdims, dtype, ddof, None, (a.shape, a.strides, a.dtype)
         )
         if program is not None and not axes:
-            if len(dtypes) > 1:
+            if reduction.labels[0]:
                 results = [np.empty(shape, each) for each in dtypes]
-                program.run(a, *results)
-                return [each[()] for each in results]
+                if program.run(a, *results):
+                    _alert(reduction)
+                return tuple([each[()] for each in results])
             result = np.empty(shape, dtypes[0])
             if program.run(a, result):
                 _alert(reduction)
             return result if shape else result[()]
-    request = Request(registry.built_in().reductions[name], axis, keepdims, dtype, ddof)
+    if isinstance(operation, str):
+        operation = registry.built_in().reductions[operation]
+    request = Request(operation, axis, keepdims, dtype, ddof)
     if isinstance(a, Deferred):
         return a._reduce(request, out)
-    return reduce_operands(request, [as_operand(a, name)], out)
+    return reduce_operands(request, [as_operand(a, operation.name)], out)
 
 
 def reduce_operands(request: Request, operands: Sequence[Operand], out: Any = None) -> Any:
@@ -74,6 +80,10 @@ def reduce_layouts(
 
 def run_plan(plan: Plan, arrays: Sequence[np.ndarray]) -> Any:
     """Reduce into new results."""
+    if not (plan.shape or plan.reduction.labels[0]):  # the commonest case, kept short
+        result = np.empty((), plan.dtypes[0])
+        _run(plan, *arrays, result)
+        return result[()]
     results = [np.empty(plan.shape, result) for result in plan.dtypes]
     _run(plan, *arrays, *results)
     shown = [a.transpose(plan.axes) if plan.axes else a[()] for a in results]
