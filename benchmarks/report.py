@@ -7,6 +7,7 @@ import importlib.metadata
 import math
 import platform
 import re
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import geometric_mean
@@ -50,7 +51,7 @@ def summary(results: Results) -> str:
         over_numpy = geometric_mean(row.numpy_seconds / row.seconds for row in rows)
         speedups = [row.speedup for row in rows]
         figures = (over_numpy, geometric_mean(speedups), min(speedups))
-        lines.append([_TITLES[group], *(f"{figure:.1f}x" for figure in figures)])
+        lines.append([_TITLES[group], *(f"{figure:.2f}x" for figure in figures)])
     return _table(["Cases", "Against NumPy", "Against the fastest peer", "Worst case"], lines)
 
 
@@ -79,12 +80,14 @@ def _details(cases: dict[str, dict[str, Row]]) -> str:
 def write(results: Results, duels: Sequence[Duel], bandwidth: tuple[float, float]) -> None:
     versions = [f"{name} {importlib.metadata.version(name)}" for name in ("numba", *INSTALLED)]
     pairs = [[d.name, duration(d.seconds), d.baseline, duration(d.baseline_seconds)] for d in duels]
-    sections = [
+    read, copied = (f"{rate / 1e9:.0f} GB/s" for rate in bandwidth)
+    setting = (
         f"Measured on {CORES} cores of type {llvm.get_host_cpu_name()} ({platform.system()}, "
-        f"Python {platform.python_version()}), with {', '.join(versions)}. "
-        f"In the same run, NumPy on "
-        f"all cores read memory at {bandwidth[0] / 1e9:.0f} GB/s "
-        f"and copied it at {bandwidth[1] / 1e9:.0f} GB/s.",
+        f"Python {platform.python_version()}), with {', '.join(versions)}. In the same run, "
+        f"NumPy on all cores read memory at {read} and copied it at {copied}."
+    )
+    sections = [
+        textwrap.fill(setting, 100),
         summary(results),
         "![Speed-up over the fastest peer, for each case](benchmarks.svg)",
         *(f"### {_TITLES[group]}\n\n{_details(cases)}" for group, cases in results.items()),

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from genlib.fusion import evaluation
+from genlib.fusion import kernels, reducing, writing
 from genlib.fusion.forms import UFUNCS, Form, Kind, cast_to, form_of
 from genlib.fusion.structure import MAX_OPERATIONS, STACK, Node, too_large
-from genlib.runtime.buffer import present
+from genlib.runtime.buffer import Buffer, present
 from genlib.runtime.errors import unsupported
 from genlib.runtime.formats import named, resolve
 from genlib.runtime.operands import Operand, as_operand
@@ -125,10 +125,20 @@ class Expression(Node):
 
     def source(self) -> str:
         """The text of the kernel that computes this expression; for a stack, its first item."""
-        return evaluation.source(self)
+        return kernels.source_of(self)
 
     def __repr__(self) -> str:
         return f"<genlib expression: {self.dtype}, shape {self._shape}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Built anew, because a copied array may not have the strides that the keys record.
+        if self._form is None:
+            return lazy, (Buffer._over(*self._args[0]),)
+        return (
+            (stack_of, (self._args,))
+            if self._form is STACK
+            else (_combine, (self._form, self._args))
+        )
 
     def __bool__(self) -> bool:
         raise TypeError("an expression has no truth value; use gl.any, gl.all, & or |")
@@ -152,10 +162,10 @@ class Expression(Node):
         raise _not_lazy(function.__name__)
 
     def _write(self, target: Operand, overflow: str, fresh: bool) -> None:
-        evaluation.write(self, target, overflow, fresh)
+        writing.write(self, target, overflow, fresh)
 
     def _reduce(self, request: Request, out: Any) -> Any:
-        return evaluation.reduce(self, request, out)
+        return reducing.reduce(self, request, out)
 
 
 def lazy(a: Any) -> Expression:

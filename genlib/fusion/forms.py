@@ -57,6 +57,9 @@ class Form:
     operands: tuple[Format, ...]  # what each is cast to first
     result: Format
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _interned, (self.op, self.operands, self.result)
+
 
 @functools.cache
 def form_of(op: str, *kinds: Kind) -> Form:
@@ -82,4 +85,6 @@ def cast_to(dtype: Format) -> Form:
     return _interned("cast", (result,), result)
 
 
-_interned = functools.cache(Form)
+@functools.cache
+def _interned(op: str, operands: tuple[Format, ...], result: Format) -> Form:
+    return Form(op, operands, result)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -104,3 +105,12 @@ def _visit(node: Node, numbers: dict[Any, int], steps: list[Any], operands: list
     steps.append(merged)
     numbers[key] = len(steps) - 1
     return len(steps) - 1
+
+
+def stacked_items(node: Node, place: Shape = ()) -> Iterator[tuple[Shape, Node]]:
+    """What is not a stack, in C order, with its position on the stacked axes."""
+    if node._form is STACK:
+        for number, item in enumerate(node._args):
+            yield from stacked_items(item, (*place, number))
+    else:
+        yield place, node

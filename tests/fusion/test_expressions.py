@@ -1,4 +1,6 @@
+import copy
 import operator
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -228,6 +230,14 @@ def test_a_repeated_subexpression_is_computed_once():
     for _ in range(40):
         root = (root + a / root) / 2
     np.testing.assert_allclose(root.evaluate(), 2**0.5)
+
+
+def test_copies_and_pickles_have_the_same_values():
+    a = np.arange(60, dtype=">i2").reshape(6, 10)[::-2, ::3]
+    for e in (gl.lazy(a) * 2 + a, gl.stack([a, gl.lazy(a) + 1])):
+        want = e.evaluate()
+        for twin in (pickle.loads(pickle.dumps(e)), copy.deepcopy(e), copy.copy(e)):
+            np.testing.assert_array_equal(twin.evaluate(), want)
 
 
 def test_a_second_process_compiles_nothing(tmp_path):

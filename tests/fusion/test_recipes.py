@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import genlib as gl
-from genlib.fusion import evaluation
+from genlib.fusion.kernels import kernel_for
 
 
 def frames(count, shape=(5, 70), dtype=">i2"):
@@ -48,7 +48,7 @@ def test_reducing_a_stack(op, shape):
 def test_many_large_items_share_one_kernel(threads):
     items = [gl.scaled(frame, 2, missing=0) for frame in frames(300, (9001,))]
     items[0].evaluate()
-    known, want = evaluation._kernel.cache_info().misses, np.stack([x.evaluate() for x in items])
+    known, want = kernel_for.cache_info().misses, np.stack([x.evaluate() for x in items])
     totals = []
     for count in (1, 3):
         threads(count)
@@ -56,7 +56,7 @@ def test_many_large_items_share_one_kernel(threads):
         totals.append(gl.nanvar(gl.stack(items)))
     assert totals[0] == totals[1] == pytest.approx(np.nanvar(want))
     assert gl.nanargmax(gl.stack(items)) == np.nanargmax(want)
-    assert evaluation._kernel.cache_info().misses == known
+    assert kernel_for.cache_info().misses == known
 
 
 def test_stacks_take_part_in_expressions_and_nest():
