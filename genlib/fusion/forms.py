@@ -11,38 +11,15 @@ import numpy as np
 from genlib.runtime.errors import unsupported
 from genlib.runtime.formats import Format, named
 from genlib.spec import types
-from genlib.spec.vocabulary import OPERATIONS
+from genlib.spec.vocabulary import NUMPY_NAMES, OPERATIONS
 
-# NumPy's ufuncs, by their names in the vocabulary.
+_FUNCTIONS = (
+    *("abs", "minimum", "maximum", "sign", "square", "reciprocal", "rint", "floor", "ceil"),
+    *("sqrt", "cbrt", "exp", "log", "log2", "log10", "tanh", "isnan", "isinf", "isfinite"),
+)
+# The ufuncs that build expressions, by their names in the vocabulary.
 UFUNCS: dict[str, np.ufunc] = {
-    "add": np.add,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "truediv": np.divide,
-    "floordiv": np.floor_divide,
-    "mod": np.remainder,
-    "pow": np.power,
-    "and": np.bitwise_and,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
-    "lshift": np.left_shift,
-    "rshift": np.right_shift,
-    "eq": np.equal,
-    "ne": np.not_equal,
-    "lt": np.less,
-    "le": np.less_equal,
-    "gt": np.greater,
-    "ge": np.greater_equal,
-    "neg": np.negative,
-    **{
-        name: getattr(np, name)
-        for names in (
-            ("invert", "abs", "minimum", "maximum", "sign", "square", "reciprocal"),
-            ("rint", "floor", "ceil", "sqrt", "cbrt", "exp", "log", "log2", "log10", "tanh"),
-            ("isnan", "isinf", "isfinite"),
-        )
-        for name in names
-    },
+    op: getattr(np, NUMPY_NAMES.get(op, op)) for op in (*NUMPY_NAMES, *_FUNCTIONS)
 }
 
 # The type of an operand: a Format, or int, float or complex for a Python number, which is weak.

@@ -9,9 +9,7 @@ import numpy as np
 
 from genlib.runtime.formats import Format
 
-# DLDataTypeCode, from dlpack.h.
-_TYPE_CODES = {"bfloat16": 4, "float8_e4m3fn": 10, "float8_e5m2": 12}
-# Where that code lies: 20 bytes into the DLTensor, which a versioned capsule puts 32 bytes in.
+# The type code lies 20 bytes into the DLTensor, which a versioned capsule puts 32 bytes in.
 _CODE_OFFSETS = {b"dltensor": 20, b"dltensor_versioned": 52}
 
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
@@ -23,13 +21,14 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 
 
 def export(array: np.ndarray, dtype: Format, options: dict[str, Any]) -> Any:
-    if not dtype.isnative or (dtype._numpy is None and dtype.name not in _TYPE_CODES):
-        raise BufferError(f"DLPack has no {dtype}; convert it with gl.astype first")
-    if dtype._numpy is not None:
+    if dtype.isnative and dtype._numpy is not None:
         return array.__dlpack__(**options)
+    declared = dtype._codec.dlpack
+    if declared is None or not dtype.isnative:
+        raise BufferError(f"DLPack has no {dtype}; convert it with gl.astype first")
     # NumPy exports the bits as unsigned integers, and then only the label is wrong.
     capsule = array.view(f"u{dtype.itemsize}").__dlpack__(**options)
     name = _capsule_name(capsule)
     code = ctypes.c_uint8.from_address(_capsule_pointer(capsule, name) + _CODE_OFFSETS[name])
-    code.value = _TYPE_CODES[dtype.name]
+    code.value = declared
     return capsule

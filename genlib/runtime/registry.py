@@ -29,6 +29,7 @@ class Codec:
     copy: str
     loads: dict[str, tuple[str, bool]]  # by target type: the kernel, and whether it is exact
     stores: dict[str, tuple[str, str, str]]  # by source type: to ignore, raise and saturate
+    dlpack: int | None = None
 
     def kernel(self, name: str, order: str) -> int:
         return self.package.kernel(f"codec/{self.name}.py", name, order)

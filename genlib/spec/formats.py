@@ -24,7 +24,7 @@ GROUPS = {
     "number": "iufc",
     "all": "biufc",
 }
-_KEYS = ("doc", "carrier", "value", "decode", "encode", "min", "max", "overflows")
+_KEYS = ("doc", "carrier", "value", "decode", "encode", "min", "max", "overflows", "dlpack")
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Format:
     # Only where the format's range is narrower than its value type's:
     bounds: tuple[Expr, Expr] | None
     overflows: Expr | None  # of `x`
+    dlpack: int | None  # its DLDataTypeCode, if DLPack has the format and NumPy does not
 
     @property
     def itemsize(self) -> int:
@@ -87,8 +88,11 @@ def read_format(name: str, table: Table) -> Format:
     texts = {key: table.get(key, str) for key in ("decode", "encode", "overflows")}
     declared = [table.get(key, int, float) for key in ("min", "max")]
     doc = table.get("doc", str, default="")
+    dlpack = table.get("dlpack", int)
     with located(table.place):
         _check_name(name, carrier)
+        if dlpack is not None and (not 0 <= dlpack < 256 or carrier not in types.INTEGERS):
+            raise SpecError("dlpack must be from 0 to 255, with a carrier of NumPy's integers")
         if raw not in types.VALUE_TYPES:
             raise unknown("carrier", carrier, [*types.VALUE_TYPES, *types.NARROW_CARRIERS])
         if value not in types.VALUE_TYPES:
@@ -116,7 +120,7 @@ def read_format(name: str, table: Table) -> Format:
             overflows = _outside(x, bounds, keeps_nonfinite=types.kind(carrier) == "f")
         if texts["overflows"]:
             overflows = parse("overflows", texts["overflows"], "x", x, "bool")
-    return Format(name, carrier, value, doc, decoder, encoder, bounds, overflows)
+    return Format(name, carrier, value, doc, decoder, encoder, bounds, overflows, dlpack)
 
 
 def _check_name(name: str, carrier: str) -> None:

@@ -111,5 +111,28 @@ OPERATIONS: dict[str, Rule] = {
     "exponent": Rule(1, widen=_double, result=lambda name: "int64"),
     "ldexp": Rule(2, widen=_double, fixed={1: "int64"}),
 }
+# NumPy's name for each operator. A function that NumPy has goes by its own.
+NUMPY_NAMES = {
+    "eq": "equal",
+    "ne": "not_equal",
+    "lt": "less",
+    "le": "less_equal",
+    "gt": "greater",
+    "ge": "greater_equal",
+    "or": "bitwise_or",
+    "xor": "bitwise_xor",
+    "and": "bitwise_and",
+    "lshift": "left_shift",
+    "rshift": "right_shift",
+    "add": "add",
+    "sub": "subtract",
+    "mul": "multiply",
+    "truediv": "divide",
+    "floordiv": "floor_divide",
+    "mod": "remainder",
+    "neg": "negative",
+    "invert": "invert",
+    "pow": "power",
+}
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 FUNCTIONS = frozenset(name for name, rule in OPERATIONS.items() if not rule.symbol)

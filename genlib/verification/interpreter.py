@@ -11,6 +11,7 @@ from genlib.spec.expr import Expr
 from genlib.spec.formats import Format
 from genlib.spec.parse import Fields
 from genlib.spec.states import Finish, qualified
+from genlib.spec.vocabulary import NUMPY_NAMES
 
 Values = Mapping[str, Any]
 
@@ -63,24 +64,8 @@ def _power(base: Any, exponent: Any) -> Any:
     return np.where(exponent < 0, inverse, base ** np.maximum(exponent, 0))
 
 
-# Any other operation has its NumPy name.
+# Any other operation is NumPy's own.
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    "eq": np.equal,
-    "ne": np.not_equal,
-    "lt": np.less,
-    "le": np.less_equal,
-    "gt": np.greater,
-    "ge": np.greater_equal,
-    "or": np.bitwise_or,
-    "xor": np.bitwise_xor,
-    "and": np.bitwise_and,
-    "lshift": np.left_shift,
-    "rshift": np.right_shift,
-    "sub": np.subtract,
-    "mul": np.multiply,
-    "truediv": np.divide,
-    "floordiv": np.floor_divide,
-    "neg": np.negative,
     "pow": _power,
     "abs2": lambda x: x.real * x.real + x.imag * x.imag,
     "reciprocal": lambda x: np.where(abs(x) == 1, x, 0) if x.dtype.kind in "iu" else 1 / x,
@@ -131,7 +116,7 @@ def evaluate(root: Expr, values: Values, dtype: Format | None = None) -> np.ndar
                 return args[0].view(node.type)
             case "call" if dtype is not None:
                 return evaluate(dtype.decode, {"raw": args[0]})
-        return (_FUNCTIONS.get(node.op) or getattr(np, node.op))(*args)
+        return (_FUNCTIONS.get(node.op) or getattr(np, NUMPY_NAMES.get(node.op, node.op)))(*args)
 
     return value(root)
 

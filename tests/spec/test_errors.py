@@ -56,6 +56,7 @@ MISTAKES = [
     (Q15.replace("q15", "real"), "name of a group"),
     (Q15.replace("int16", "int17"), "[format.q15]: unknown carrier 'int17'"),
     (Q15.replace("raw /", "x /"), "decode: unknown name 'x'"),
+    (Q15 + "dlpack = 256", "dlpack must be from 0 to 255"),
     (Q15 + "min = 1\nmax = 0", "min, 1, is above max, 0"),
     (
         '[template.t]\nsource = "../t.j2"\ndtypes = ["int8"]',
