@@ -78,22 +78,26 @@ __all__ = [
     "var",
 ]
 
-# Searched in order. Those that the others import anyway come first.
-_MODULES = (
-    *("runtime.errors", "runtime.threads", "runtime.formats", "runtime.buffer"),
-    *("runtime.conversions", "runtime.reductions", "runtime.summaries", "runtime.workspace"),
-    *("fusion.expression", "fusion.recipes"),
-)
+# Every other name is a reduction.
+_HOMES = {
+    **dict.fromkeys(("assign", "astype", "byteswap", "decode", "encode"), "runtime.conversions"),
+    **dict.fromkeys(("get_num_threads", "set_num_threads"), "runtime.threads"),
+    **dict.fromkeys(("minmax", "stats"), "runtime.summaries"),
+    **dict.fromkeys(("scaled", "stack"), "fusion.recipes"),
+    "Buffer": "runtime.buffer",
+    "UnsupportedDTypeError": "runtime.errors",
+    "Workspace": "runtime.workspace",
+    "lazy": "fusion.expression",
+    "native_byte_order": "runtime.formats",
+}
 
 if not _typing.TYPE_CHECKING:  # or a checker would accept any misspelt name
 
     def __getattr__(name: str) -> object:
-        for module in _MODULES if name in __all__ else ():
-            namespace = vars(_importlib.import_module(f"genlib.{module}"))
-            if name in namespace:
-                globals()[name] = namespace[name]
-                return namespace[name]
-        raise AttributeError(f"module 'genlib' has no attribute {name!r}")
+        if name not in __all__:
+            raise AttributeError(f"module 'genlib' has no attribute {name!r}")
+        home = _importlib.import_module(f"genlib.{_HOMES.get(name, 'runtime.reductions')}")
+        return globals().setdefault(name, getattr(home, name))
 
 
 def __dir__() -> list[str]:

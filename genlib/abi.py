@@ -16,23 +16,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from genlib.runtime.calls import apply, reduce
-from genlib.runtime.methods import combine, fold_row, methods, reduce_bytes, reduce_row
 from genlib.runtime.native.protocol import FRESH, STREAM
 from genlib.runtime.registry import package
 
-__all__ = [
-    "FRESH",
-    "STREAM",
-    "apply",
-    "combine",
-    "fold_row",
-    "methods",
-    "package",
-    "reduce",
-    "reduce_bytes",
-    "reduce_row",
-]
+__all__ = ["FRESH", "STREAM", "package"]
 
 # For signatures. They are spelt through this module because an operation may be called `int`.
 Array: TypeAlias = Any
@@ -46,21 +33,25 @@ Real: TypeAlias = float
 Result: TypeAlias = Any
 Target: TypeAlias = Any
 
-# These need Numba, which a process with a warm cache never imports.
-_NATIVE = "genlib.runtime.native"
+# Each group loads on first use: a built kernel needs neither the one nor Numba for the other.
+_RUN_TIME = {
+    **dict.fromkeys(("apply", "reduce"), "calls"),
+    **dict.fromkeys(("combine", "fold_row", "methods", "reduce_bytes", "reduce_row"), "methods"),
+}
 _COMPILE_TIME = {
-    **dict.fromkeys(("Const", "inline", "kernel"), "inlining"),
+    **dict.fromkeys(("Const", "inline", "kernel"), "native.inlining"),
     **dict.fromkeys(
-        ("alignment", "indices", "live", "load", "prefetch", "store", "tiles"), "tiles"
+        ("alignment", "indices", "live", "load", "prefetch", "store", "tiles"), "native.tiles"
     ),
-    "expose_to_numba": "exposure",
+    "expose_to_numba": "native.exposure",
 }
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _COMPILE_TIME:
+    group = _RUN_TIME if name in _RUN_TIME else _COMPILE_TIME
+    if name not in group:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     # All at once: Numba would miss whatever was registered in the middle of a compilation.
-    for offered, module in _COMPILE_TIME.items():
-        globals()[offered] = getattr(importlib.import_module(f"{_NATIVE}.{module}"), offered)
+    for offered, module in group.items():
+        globals()[offered] = getattr(importlib.import_module(f"genlib.runtime.{module}"), offered)
     return globals()[name]

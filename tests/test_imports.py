@@ -12,6 +12,7 @@ ALLOWED = {
     "genlib/lanes": {"genlib.lanes", "llvmlite", "numba"},
     "genlib/runtime": {"genlib.runtime", "genlib.lanes", "llvmlite", "numba", "numpy"},
     "genlib/fusion": {
+        "genlib_templates",
         "genlib.fusion",
         "genlib.generator",
         "genlib.runtime",
@@ -19,6 +20,7 @@ ALLOWED = {
         "numpy",
     },
     "genlib/verification": {"genlib.verification", "genlib.runtime", "genlib.spec", "numpy"},
+    "genlib/building": {"genlib.building", "genlib.runtime", "genlib.spec"},
     "generated": {"genlib.abi", "genlib.lanes", "numpy"},
 }
 WATCHED = ("genlib", "click", "jinja2", "llvmlite", "numba", "numpy")

@@ -2,6 +2,8 @@
 
 import click
 
+from genlib.cli.build import build
+from genlib.cli.cache import cache
 from genlib.cli.common import Commands
 from genlib.cli.generate import generate
 from genlib.cli.listing import list_kernels
@@ -19,5 +21,5 @@ def main() -> None:
     """
 
 
-for command in (generate, init, list_kernels, show, verify):
+for command in (generate, init, list_kernels, show, verify, build, cache):
     main.add_command(command)

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import importlib.util
-import sys
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import click
 
 from genlib.generator.render import render_project
 from genlib.generator.sync import Status, compare
+from genlib.runtime import registry
 from genlib.spec.errors import SpecError
 from genlib.spec.project import Project, find_settings, read_project
 
@@ -50,21 +48,12 @@ def find_project(config: Path | None) -> Project | None:
     return read_project(nearby(path)) if path else None
 
 
-def require_current(project: Project) -> None:
-    """Exit with status 1 unless the package is what the settings would generate."""
+def import_project(project: Project) -> registry.Package:
+    """The project's package. Exits with status 1 unless it is what the settings would generate."""
     changes = compare(render_project(project), project.output, project.package)
     if any(change.status in (Status.MISSING, Status.OUTDATED) for change in changes):
         raise click.ClickException(f"{project.output} is out of date; run: genlib generate")
-
-
-def import_package(project: Project) -> ModuleType:
-    """The project's generated package, from its output folder, whether or not it is installed."""
-    path = project.output.resolve() / "__init__.py"
-    spec = importlib.util.spec_from_file_location(project.package, path)
-    assert spec is not None and spec.loader is not None
-    sys.modules[project.package] = module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+    return registry.load(project.package, str(project.output.resolve()))
 
 
 def require_project(config: Path | None) -> Project:

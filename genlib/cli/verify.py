@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from genlib.cli.common import config_option, import_package, require_current, require_project
+from genlib.cli.common import config_option, import_project, require_project
 
 
 @click.command()
@@ -18,8 +18,7 @@ def verify(names: tuple[str, ...], config: Path | None) -> None:
     from genlib.verification.checks import checks_of, run_check
 
     project = require_project(config)
-    require_current(project)
-    import_package(project)
+    import_project(project)
     checks, failures = checks_of(project, names), []
     with click.progressbar(
         checks,

@@ -1,30 +1,67 @@
-"""The kernels of each structure, rendered on first use so that Jinja loads only then."""
+"""The kernels of each structure. Their sources are cached too, so a warm process needs no Jinja."""
 
 from __future__ import annotations
 
 import functools
+import os
 from collections.abc import Callable
 
+import genlib_templates
 from genlib.fusion.structure import Node, Structure, flatten, stacked_items
+from genlib.runtime import registry
 from genlib.runtime.applying import MapKernel
+from genlib.runtime.formats import Format, named
+from genlib.runtime.native import cache, keys
 from genlib.runtime.native.loader import Module
 
 
 @functools.cache
 def kernel_for(structure: Structure) -> MapKernel:
-    from genlib.fusion.rendering import render_kernel
-
-    return render_kernel(structure)
+    structure = _readable(structure)
+    operands = [step for step in structure if isinstance(step, Format) or len(step) == 1]
+    inputs = tuple(step if isinstance(step, Format) else None for step in operands)
+    last = structure[-1]
+    result = named(last._codec.value) if isinstance(last, Format) else last[0].result
+    return MapKernel(_module("render_map", structure), "fused", "native", inputs, result)
 
 
 @functools.cache
 def folds_for(structure: Structure) -> Callable[[str, str], Module]:
-    from genlib.fusion.rendering import render_fold
-
-    return functools.cache(functools.partial(render_fold, structure))
+    return functools.cache(functools.partial(_module, "render_fold", _readable(structure)))
 
 
 def source_of(node: Node) -> str:
-    from genlib.fusion.rendering import render_source
+    return _render("render_map", _readable(flatten(next(stacked_items(node))[1])[0]))
 
-    return render_source(flatten(next(stacked_items(node))[1])[0])
+
+def _readable(structure: Structure) -> Structure:
+    """A user's format is decoded on the way in, since its declaration is not at hand."""
+    built_in = registry.built_in().codecs
+    return tuple(
+        named(step._codec.value) if isinstance(step, Format) and step.name not in built_in else step
+        for step in structure
+    )
+
+
+def _module(renderer: str, *arguments: object) -> Module:
+    name = f"fused_{keys.digest(_rendering_sources(), renderer, arguments)}"
+    file = f"{name}.py"
+    source = cache.read(cache.folder(), file)
+    if source is None:
+        source = _render(renderer, *arguments).encode()
+        if _rendering_sources() == _rendering_sources.__wrapped__():
+            cache.write(file, source)
+    return Module(name, os.path.join(cache.folder(), file), source=source)
+
+
+def _render(renderer: str, *arguments: object) -> str:
+    from genlib.fusion import rendering
+
+    return str(getattr(rendering, renderer)(*arguments))
+
+
+@functools.cache
+def _rendering_sources() -> str:
+    templates = genlib_templates.__path__[0]
+    own = [os.path.join(keys.GENLIB, folder) for folder in ("fusion", "generator", "spec")]
+    return keys.digest(keys.toolchain(), *keys.sources(*own, templates, f"{templates}/reductions"))

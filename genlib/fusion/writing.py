@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,7 @@ def write(node: Node, target: Operand, overflow: str, fresh: bool) -> None:
     array, to = target
     use = array.shape, array.strides, to, overflow, fresh
     program, arrays = shortcuts.recall(node, use)
-    if program and (fresh or _are_clear_of(array, arrays)) and not program.run(*arrays, array):
+    if program and not program.run(*arrays, array):
         return
     if node._shape != array.shape:
         transfer.check_broadcast(node._shape, array.shape)
@@ -37,17 +36,10 @@ def write(node: Node, target: Operand, overflow: str, fresh: bool) -> None:
     kernel = kernel_for(structure)
     if overflow == "raise" and not fresh and _reads(operands, array):
         _check_fits(kernel, operands, node._shape, to)  # while the operands are still whole
-    if not warned:
-        shortcuts.remember(node, use, plan_for(kernel, operands, target, fresh, overflow), operands)
+    if not (warned or program) and (planned := plan_for(kernel, operands, target, fresh, overflow)):
+        shortcuts.remember(node, use, planned.guarded(), operands)
     if run_map(kernel, operands, target, fresh, overflow):
         _check_fits(kernel, operands, node._shape, to)
-
-
-def _are_clear_of(target: np.ndarray, arrays: Sequence[np.ndarray]) -> bool:
-    for array in arrays:
-        if array.base is not None and np.may_share_memory(target, array):  # not a constant
-            return False
-    return True
 
 
 def _reads(operands: list[Operand], array: np.ndarray) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from genlib.spec import types
 from genlib.spec.expr import Expr, variables
 from genlib.spec.formats import Format
 from genlib.spec.reductions import Reduction
@@ -36,11 +37,11 @@ class FinishKernel:
     alert: Expr | None
 
     @property
-    def entry(self) -> tuple[str, str, str, int, int, bool]:
+    def entry(self) -> tuple[str, str, str, str, bool]:
         """This result as the manifest lists it."""
         state = self.source.state
-        layout = len(state.identity), state.field_size, state.indexed
-        return self.name, self.value.type, self.source.name, *layout
+        codes = " ".join(types.code(field.type) for field in state.identity.values())
+        return self.name, self.value.type, self.source.name, codes, state.indexed
 
     def uses(self, variable: str) -> bool:
         return variable in variables(self.value, *filter(None, [self.alert]))

@@ -31,7 +31,7 @@ class MapKernel(NamedTuple):
     result: Format
 
     def stage(self) -> routes.Stage:
-        return routes.Stage(self.module.address(f"_{self.name}", self.order), self.result.itemsize)
+        return routes.Stage(self.module.address(self.name, self.order), self.result.itemsize)
 
     def streams(self, layouts: Sequence[Layout], shape: Shape) -> list[Stream]:
         """How operands reach this kernel, once broadcast to `shape`."""

@@ -156,7 +156,7 @@ def _plan_recipe(
         module = recipe.folds(reduction.name, state)
 
         def find(name: str, is_loop: bool) -> int:
-            return module.address(f"_{name}", "native") if is_loop else fold.kernel(name, False)
+            return module.address(name, "native") if is_loop else fold.kernel(name, False)
 
         return plan_fold(
             shape,

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
-import importlib
+import importlib.util
 import os
-from dataclasses import dataclass, field
+import sys
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from genlib.runtime.native import loader
 
@@ -17,8 +19,8 @@ _packages: dict[str, Package] = {}
 _codecs: dict[str, Codec] = {}
 
 
-@dataclass(frozen=True, eq=False)
-class Codec:
+# No dataclasses here or in the planner: making them would be a quarter of genlib's start-up.
+class Codec(NamedTuple):
     """A format, and the names of the kernels that convert it."""
 
     package: Package
@@ -31,8 +33,9 @@ class Codec:
     stores: dict[str, tuple[str, str, str]]  # by source type: to ignore, raise and saturate
     dlpack: int | None = None
 
-    def kernel(self, name: str, order: str) -> int:
-        return self.package.kernel(f"codec/{self.name}.py", name, order)
+    @property
+    def module(self) -> loader.Module:
+        return self.package.modules[f"codec/{self.name}.py"]
 
 
 class Result(NamedTuple):
@@ -41,42 +44,51 @@ class Result(NamedTuple):
     finish: str
     type: str
     state: str
-    fields: int
-    field_size: int
+    codes: str  # of the state's fields' types, as NumPy spells them
     indexed: bool
 
+    @property
+    def fields(self) -> list[np.dtype[Any]]:
+        return [np.dtype(code) for code in self.codes.split()]
 
-@dataclass(frozen=True, eq=False)
+    @property
+    def field_size(self) -> int:
+        return max(dtype.itemsize for dtype in self.fields)
+
+
 class Reduction:
-    package: Package
-    name: str
-    labels: list[str]
-    formats: dict[str, list[tuple[Any, ...]]]
-    needs_values: bool = False
-    warning: str = ""
-    error: str = ""
+    def __init__(
+        self,
+        package: Package,
+        name: str,
+        labels: list[str],
+        formats: dict[str, list[tuple[Any, ...]]],
+        needs_values: bool = False,
+        warning: str = "",
+        error: str = "",
+    ) -> None:
+        self.package, self.name, self.labels, self.formats = package, name, labels, formats
+        self.needs_values, self.warning, self.error = needs_values, warning, error
 
     def results(self, format_name: str) -> list[Result]:
         return [Result(*entry) for entry in self.formats[format_name]]
 
 
-@dataclass(frozen=True, eq=False)
-class Elementwise:
+class Elementwise(NamedTuple):
     package: Package
     name: str
     results: dict[str, str]  # the result type, by format
 
 
-@dataclass(eq=False)
 class Package:
     """A generated package. Its manifest calls these methods, so their arguments are permanent."""
 
-    name: str
-    folder: str
-    codecs: dict[str, Codec] = field(default_factory=dict, repr=False)
-    reductions: dict[str, Reduction] = field(default_factory=dict, repr=False)
-    elementwise: dict[str, Elementwise] = field(default_factory=dict, repr=False)
-    modules: dict[str, loader.Module] = field(default_factory=dict, repr=False)
+    def __init__(self, name: str, folder: str) -> None:
+        self.name, self.folder = name, folder
+        self.codecs: dict[str, Codec] = {}
+        self.reductions: dict[str, Reduction] = {}
+        self.elementwise: dict[str, Elementwise] = {}
+        self.modules: dict[str, loader.Module] = {}
 
     def add_format(self, name: str, **declared: Any) -> None:
         self.codecs[name] = Codec(self, name, **declared)
@@ -105,7 +117,7 @@ class Package:
 
     def kernel(self, path: str, name: str, variant: loader.Variant = None) -> int:
         """The address of a kernel, which is compiled or read from the cache on first use."""
-        return self.modules[path].address(f"_{name}", variant)
+        return self.modules[path].address(name, variant)
 
 
 def package(manifest: str, path: str, format_version: int) -> Package:
@@ -123,6 +135,17 @@ def package(manifest: str, path: str, format_version: int) -> Package:
 def built_in() -> Package:
     importlib.import_module(_BUILT_IN)
     return _packages[_BUILT_IN]
+
+
+def load(name: str, folder: str) -> Package:
+    """The generated package in a folder, whether or not it is installed."""
+    if name not in _packages or _packages[name].folder != os.path.abspath(folder):
+        spec = importlib.util.spec_from_file_location(name, os.path.join(folder, "__init__.py"))
+        assert spec is not None and spec.loader is not None
+        sys.modules.pop(f"{name}._manifest", None)
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(module)
+    return _packages[name]
 
 
 def imported(name: str) -> Package:

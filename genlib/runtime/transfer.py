@@ -46,9 +46,9 @@ def replay(call: Hashable, target: Any, source: Any) -> Hashable | None:
         run = _remembered.get(key)
     except TypeError:  # an unhashable argument, which the checks will name
         return None
-    if run and target.flags.writeable and not np.may_share_memory(target, source):
-        return key if run(source, target) else DONE
-    return key
+    if run is None or not target.flags.writeable:
+        return key
+    return None if run(source, target) else DONE
 
 
 def transfer(
@@ -73,7 +73,7 @@ def transfer(
     if key is not None:
         if len(_remembered) >= _MAX_REMEMBERED:
             _remembered.clear()
-        _remembered[key] = program.run
+        _remembered[key] = program.guarded().run
     if not fresh and np.may_share_memory(target, source) and overlaps(target, source):
         _transfer_overlapping(target, to, source, given, overflow)
     elif program.run(source, target):

@@ -62,10 +62,6 @@ class State:
         in_step = "index" in expr.variables(*self.step.values())
         return "index" not in self.args and (in_step or in_block)
 
-    @property
-    def field_size(self) -> int:
-        return max(types.size(x.type) for x in self.identity.values())
-
     def lanes(self, itemsize: int) -> int:
         hot = self.block.identity if self.block else self.identity
         fit = min(

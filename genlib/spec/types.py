@@ -20,6 +20,11 @@ def size(name: str) -> int:
     return 3 if name in NARROW_CARRIERS else np.dtype(name).itemsize
 
 
+def code(name: str) -> str:
+    """NumPy's short spelling."""
+    return f"{kind(name)}{size(name)}"
+
+
 def part(name: str) -> str:
     """The type of each half of a complex number; any other type is its own."""
     return f"float{4 * size(name)}" if kind(name) == "c" else name

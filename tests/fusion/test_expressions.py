@@ -197,7 +197,7 @@ def test_constants_and_shapes_compile_nothing_new(monkeypatch):
         return gl.sum(gl.lazy(np.ones(k + 1, "f4")) * k + 1)
 
     run(5)
-    monkeypatch.setattr(loader.Module, "_load", lambda *args: pytest.fail("a new kernel"))
+    monkeypatch.setattr(loader, "_load_built", lambda *args: pytest.fail("a new kernel"))
     assert [run(k) for k in range(1, 5)] == [4, 9, 16, 25]
 
 

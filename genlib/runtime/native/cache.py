@@ -1,4 +1,8 @@
-"""Object code on disk. The cache is only ever an optimisation: any fault in it is a miss."""
+"""Objects, libraries and rendered sources on disk. Any fault in the cache is only a miss.
+
+An entry is its contents and then a line with a checksum of its name and contents. Loaders of
+libraries ignore that line, and to Python it is a comment, so one form serves every kind.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,7 @@ import hashlib
 import os
 import stat
 
-_DIGEST_BYTES = 32
+_SEAL_BYTES = 67
 
 
 def folder() -> str:
@@ -18,54 +22,58 @@ def folder() -> str:
     return os.path.join(os.path.expanduser(base), "genlib")
 
 
-def read(key: str) -> bytes | None:
+def read(place: str, name: str) -> bytes | None:
+    """The contents of an entry in the folder `place`, if it is whole and can be trusted."""
     try:
-        with open(_path(key), "rb") as file:
+        with open(os.path.join(place, name), "rb") as file:
             if not _is_trusted(os.fstat(file.fileno())):
                 return None
-            digest, code = file.read(_DIGEST_BYTES), file.read()
+            entry = file.read()
     except OSError:
         return None
-    return code if digest == _digest(key, code) else None
+    contents = entry[:-_SEAL_BYTES]
+    return contents if entry == _sealed(name, contents) else None
 
 
-def write(key: str, code: bytes) -> None:
-    _replace(_path(key), _digest(key, code) + code)
+def write(name: str, contents: bytes) -> None:
+    """Add an entry to the cache, if that is possible."""
+    with contextlib.suppress(OSError):
+        make_folder()
+        replace(folder(), name, contents)
 
 
-def keep_source(name: str, text: bytes) -> str:
-    """Leave a rendered source where people and tracebacks can read it, and return its path."""
-    path = os.path.join(folder(), name)
-    with contextlib.suppress(OSError), open(path, "rb") as file:
-        if file.read() == text:
-            return path
-    _replace(path, text)
-    return path
+def make_folder() -> None:
+    if folder().startswith("~"):
+        raise OSError("this user has no home folder; set GENLIB_CACHE_DIR")
+    os.makedirs(folder(), mode=0o700, exist_ok=True)
 
 
-def _replace(path: str, contents: bytes) -> None:
+def replace(place: str, name: str, contents: bytes, mode: int = 0o600) -> None:
+    """Write an entry atomically."""
     import tempfile  # only a cold start needs it
 
-    if folder().startswith("~"):  # this user has no home
-        return
-    with contextlib.suppress(OSError):
-        os.makedirs(folder(), mode=0o700, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(".draft", dir=folder())
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(contents)
-            os.replace(draft, path)
-        except BaseException:
-            os.unlink(draft)
-            raise
+    descriptor, draft = tempfile.mkstemp(".draft", "genlib-", place)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(_sealed(name, contents))
+        os.chmod(draft, mode)
+        os.replace(draft, os.path.join(place, name))
+    except BaseException:
+        os.unlink(draft)
+        raise
 
 
-def _path(key: str) -> str:
-    return os.path.join(folder(), f"{key}.kernel")
-
-
-def _digest(key: str, code: bytes) -> bytes:
-    return hashlib.sha256(key.encode() + code).digest()
+def is_safe_folder(place: str) -> bool:
+    """Whether no other user could swap a library between its check and its loading."""
+    if not hasattr(os, "geteuid"):
+        return True
+    try:
+        found = os.stat(place)
+    except OSError:
+        return False
+    strangers = stat.S_IWOTH | (0 if found.st_gid in (0, os.getegid()) else stat.S_IWGRP)
+    is_guarded = found.st_mode & stat.S_ISVTX or not found.st_mode & strangers
+    return found.st_uid in (0, os.geteuid()) and bool(is_guarded)
 
 
 def _is_trusted(entry: os.stat_result) -> bool:
@@ -73,3 +81,7 @@ def _is_trusted(entry: os.stat_result) -> bool:
     if not hasattr(os, "geteuid"):
         return True
     return entry.st_uid in (0, os.geteuid()) and not entry.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+
+
+def _sealed(name: str, contents: bytes) -> bytes:
+    return contents + f"# {hashlib.sha256(name.encode() + contents).hexdigest()}\n".encode()

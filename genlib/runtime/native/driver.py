@@ -4,9 +4,15 @@ from genlib.runtime.native.inlining import inline, kernel
 from genlib.runtime.native.protocol import (
     API_BYTES,
     ARRAY_DATA,
+    ARRAY_DTYPE,
+    ARRAY_RANK,
+    ARRAY_SHAPE,
+    ARRAY_STRIDES,
     BYTES_DATA,
+    CLASH,
     COLUMNS,
     CONTINUES,
+    DTYPE_ITEMSIZE,
     FRESH,
     HEADER_BYTES,
     LINE,
@@ -25,7 +31,15 @@ from genlib.runtime.native.protocol import (
     PythonApi,
     Step,
 )
-from genlib.runtime.native.words import call, call_unary, fetch_add, peek, poke, read_record
+from genlib.runtime.native.words import (
+    call,
+    call_unary,
+    fetch_add,
+    peek,
+    peek_c_int,
+    poke,
+    read_record,
+)
 
 
 @inline
@@ -103,12 +117,36 @@ def _drive(plan: int, header: Header, arrays: int, scratch: int, claims: int) ->
                     status |= call(step.kernel, scratch + OPERANDS, height, width, flags)
 
 
+@inline
+def _span(array: int) -> tuple[int, int]:
+    """The addresses between which an ndarray's elements lie."""
+    start = peek(array + ARRAY_DATA)
+    end = start + peek(peek(array + ARRAY_DTYPE) + DTYPE_ITEMSIZE)
+    for axis in range(peek_c_int(array + ARRAY_RANK)):
+        extent = peek(peek(array + ARRAY_SHAPE) + axis * WORD)
+        reach = (extent - 1) * peek(peek(array + ARRAY_STRIDES) + axis * WORD)
+        start, end = start + min(reach, 0), end + max(reach, 0)
+    return start, end
+
+
+@inline
+def _clashes(arrays: int, inputs: int) -> bool:
+    low, high = _span(peek(arrays + inputs * WORD))
+    for number in range(inputs):
+        start, end = _span(peek(arrays + number * WORD))
+        if start < high and low < end:
+            return True
+    return False
+
+
 @kernel
 def _enter(self: int, arrays: int, count: int, unused: int) -> int:
     """A METH_FASTCALL builtin whose `self` is the plan, as bytes. Returns a Python int."""
     python = read_record(PythonApi, self + BYTES_DATA)
     plan = self + BYTES_DATA + API_BYTES
     header = read_record(Header, plan)
+    if header.guarded and _clashes(arrays, count - 1 - header.shared):
+        return call_unary(python.PyLong_FromSsize_t, CLASH)
     memory = call_unary(python.PyMem_RawMalloc, header.scratch + LINE)
     if not memory:
         return call_unary(python.PyErr_NoMemory, 0)

@@ -1,23 +1,25 @@
-"""Finds a kernel's machine code, in the cache or by compiling, and links it into the process."""
+"""Finds a kernel's machine code and links it into the process.
+
+It tries a library that `genlib build` made, then an object in the cache, then the compiler.
+"""
 
 from __future__ import annotations
 
+import contextlib
+import ctypes
 import functools
-import hashlib
-import importlib.util
+import gc
 import itertools
 import os
 import sys
 import threading
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
-from genlib.runtime.native import cache
+from genlib.runtime.native import cache, cpus, keys
 
 Variant = str | int | None
 
-_HERE = os.path.dirname(os.path.abspath(__file__))
-_GENLIB = os.path.dirname(os.path.dirname(_HERE))
-_CPU_SETTINGS = ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES", "NUMBA_ENABLE_AVX")
 _libraries = itertools.count()
 
 # Held across `fork` too, so that a child never inherits a compiler in mid-flight.
@@ -40,31 +42,13 @@ class Module:
         if (kernel, variant) not in self._addresses:
             with _lock:
                 if (kernel, variant) not in self._addresses:
-                    self._addresses[kernel, variant] = self._load(kernel, variant)
+                    wanted = Kernel(self, kernel, variant)
+                    self._addresses[kernel, variant] = _load_built(wanted) or _load_compiled(wanted)
         return self._addresses[kernel, variant]
-
-    def assembly(self, kernel: str, variant: Variant = None) -> str:
-        from genlib.runtime.native import compiler
-
-        with _lock:
-            return compiler.assembly(self._namespace[kernel], variant, kernel.lstrip("_"))
-
-    def _load(self, kernel: str, variant: Variant) -> int:
-        identity = repr((_toolchain(), self._digest, self.name, kernel, variant))
-        key = hashlib.sha256(identity.encode()).hexdigest()[:40]
-        symbol = f"genlib{kernel}_{key}"
-        code = cache.read(key)
-        if code is None:
-            from genlib.runtime.native import compiler
-
-            code = compiler.object_code(self._namespace[kernel], variant, symbol)
-            if _compiler_matches_key():
-                cache.write(key, code)
-        return int(_link(code, symbol)[symbol])
 
     @functools.cached_property
     def _source(self) -> bytes:
-        source = self._given or _read(self.path)
+        source = self._given or keys.read(self.path)
         if self._checksum.encode() not in source:
             raise ImportError(
                 f"{self.path} does not match the manifest that this process imported; "
@@ -73,60 +57,80 @@ class Module:
         return source
 
     @functools.cached_property
-    def _digest(self) -> str:
-        return hashlib.sha256(self._source).hexdigest()
+    def digest(self) -> str:
+        return keys.digest(self.name, self._source)
 
     @functools.cached_property
-    def _namespace(self) -> dict[str, Any]:
+    def namespace(self) -> dict[str, Any]:
         namespace = {"__name__": self.name, "__package__": self.name.rpartition(".")[0]}
         exec(compile(self._source, self.path, "exec", dont_inherit=True), namespace)
         return namespace
 
 
-def _read(path: str) -> bytes:
-    with open(path, "rb") as file:
-        return file.read()
+class Kernel(NamedTuple):
+    """One function of a module, compiled for one variant."""
+
+    module: Module
+    name: str
+    variant: Variant = None
+
+    @property
+    def key(self) -> str:
+        return keys.digest(self.module.digest, self.name, self.variant)
+
+    @property
+    def symbol(self) -> str:
+        return f"genlib_{self.name}_{self.key}"
+
+    def library_name(self, cpu: str) -> str:
+        return f"{keys.toolchain()}-{self.key}.{cpu}.so"
+
+    def object_code(self) -> bytes:
+        with _compiling() as compiler:
+            return bytes(compiler.object_code(self._function(), self.variant, self.symbol))
+
+    def assembly(self) -> str:
+        with _compiling() as compiler:
+            return str(compiler.assembly(self._function(), self.variant, self.name))
+
+    def _function(self) -> Any:
+        return self.module.namespace[f"_{self.name}"]
 
 
-def _inlined_sources() -> str:
-    """A digest of everything of genlib's that can end up inside a kernel."""
-    paths = [os.path.join(_GENLIB, "abi.py")]
-    for folder in (_HERE, os.path.join(_GENLIB, "lanes")):
-        paths += [os.path.join(folder, n) for n in sorted(os.listdir(folder)) if n.endswith(".py")]
-    return hashlib.sha256(b"\0".join(map(_read, paths))).hexdigest()
+@contextlib.contextmanager
+def _compiling() -> Iterator[Any]:
+    with _lock:
+        # Numba makes so many objects that looking for cycles takes a tenth of its time.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            from genlib.runtime.native import compiler
+
+            yield compiler
+        finally:
+            if collecting:
+                gc.enable()
 
 
-@functools.cache
-def _toolchain() -> tuple[Any, ...]:
-    """What the machine code depends on besides its own module, found without importing Numba."""
-    import llvmlite
-    import llvmlite.binding as llvm
-
-    numba = importlib.util.find_spec("numba")
-    if numba is None or numba.origin is None:
-        raise ImportError("genlib needs Numba to compile its kernels")
-    try:
-        features = llvm.get_host_cpu_features().flatten()
-    except RuntimeError:  # LLVM cannot tell on this platform
-        features = ""
-    return (
-        _inlined_sources(),
-        tuple(map(os.environ.get, _CPU_SETTINGS)),
-        _read(os.path.join(os.path.dirname(numba.origin), "_version.py")),
-        llvmlite.__version__,
-        (sys.version, bytes.__basicsize__, object.__basicsize__),
-        (llvm.get_process_triple(), llvm.get_host_cpu_name(), features),
-    )
+def _load_built(kernel: Kernel) -> int | None:
+    place = os.path.abspath(cache.folder())
+    for name in map(kernel.library_name, cpus.usable()):
+        # Loading a truncated library would kill the process, so it is checked first.
+        if cache.read(place, name) and cache.is_safe_folder(place):
+            with contextlib.suppress(OSError):  # it has just been deleted, or may not be run there
+                function = ctypes.CDLL(os.path.join(place, name))[kernel.symbol]
+                return ctypes.cast(function, ctypes.c_void_p).value
+    return None
 
 
-@functools.cache
-def _compiler_matches_key() -> bool:
-    """False if the sources or the CPU settings changed between the first key and the import."""
-    from numba.core import config
-
-    sources, (cpu, features, _), *_ = _toolchain()
-    same_cpu = cpu == config.CPU_NAME and (features or "") == (config.CPU_FEATURES or "")
-    return bool(same_cpu and sources == _inlined_sources())
+def _load_compiled(kernel: Kernel) -> int:
+    name = f"{keys.toolchain()}-{kernel.key}.{keys.host()}.o"
+    code = cache.read(cache.folder(), name)
+    if code is None:
+        code = kernel.object_code()
+        if keys.compiler_matches():
+            cache.write(name, code)
+    return int(_link(code, kernel.symbol)[kernel.symbol])
 
 
 @functools.cache

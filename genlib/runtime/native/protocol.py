@@ -27,9 +27,15 @@ OPERANDS = POSITIONS + 66 * WORD  # NumPy has at most 64 axes, and the planner m
 MAX_OPERANDS = 256
 SCRATCH_RESERVED = OPERANDS + 3 * WORD * MAX_OPERANDS
 
-# Where CPython keeps a bytes object's contents, and NumPy an array's data pointer.
+# What a guarded plan returns, having done nothing, if an input's span meets the output's.
+CLASH = 2
+
+# Where CPython keeps a bytes object's contents, and NumPy 2 the fields of an array and a dtype.
 BYTES_DATA = bytes.__basicsize__ - 1
-ARRAY_DATA = object.__basicsize__
+ARRAY_DATA, ARRAY_RANK, ARRAY_SHAPE, ARRAY_STRIDES, _, ARRAY_DTYPE = (
+    object.__basicsize__ + WORD * n for n in range(6)
+)
+DTYPE_ITEMSIZE = object.__basicsize__ + 3 * WORD
 
 
 class PythonApi(NamedTuple):
@@ -49,6 +55,7 @@ class Header(NamedTuple):
     scratch: int  # bytes
     releases_gil: int
     shared: int  # whether the call's last array is a counter that threads claim units from
+    guarded: int
     axes: int
     row_axis: int
     column_axis: int

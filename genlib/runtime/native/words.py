@@ -24,6 +24,15 @@ def peek(typing: Any, address: Any) -> Any:
 
 
 @intrinsic
+def peek_c_int(typing: Any, address: Any) -> Any:
+    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
+        pointer = builder.inttoptr(args[0], ir.IntType(32).as_pointer())
+        return builder.sext(builder.load(pointer), _I64)
+
+    return types.int64(types.int64), emit
+
+
+@intrinsic
 def poke(typing: Any, address: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, sig: Any, args: Any) -> None:
         builder.store(args[1], _word(builder, args[0]), align=1)

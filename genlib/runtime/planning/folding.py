@@ -78,7 +78,7 @@ def plan_fold(
     indexed = any(state.indexed for state in states.values())
     count = math.prod(shape[axis] for axis in reduced)
     axes, offsets = _arrange(shape, reduced, inputs, outputs, indexed)
-    lane_bytes = sum(state.fields * state.field_size for state in states.values())
+    lane_bytes = sum(len(state.fields) * state.field_size for state in states.values())
     # A user's several inputs are tiled as if staged, since byte orders decide whether they are.
     in_place = len(states) == 1 and (fold.is_fused or len(inputs) == 1)
     in_place = in_place and not (terms or any(stream.stages for stream in inputs))
@@ -253,12 +253,12 @@ def _state_homes(
 ) -> tuple[dict[str, Place], int]:
     """Where each state's fields lie, and the bytes that a unit keeps for the second pass."""
     pitches = {n: round_up(capacity, _MAX_LANES) * s.field_size + LINE for n, s in states.items()}
-    size = round_up(sum(pitches[name] * state.fields for name, state in states.items()), LINE)
+    size = round_up(sum(pitches[name] * len(state.fields) for name, state in states.items()), LINE)
     source, offset, unit_bytes = (
         (source, 0, size) if parts > 1 else (SCRATCH, nest.reserve(size), 0)
     )
     homes = {}
     for name, state in states.items():
         homes[name] = Place(source, offset, 0, pitches[name], unit_stride=unit_bytes)
-        offset += pitches[name] * state.fields
+        offset += pitches[name] * len(state.fields)
     return homes, unit_bytes

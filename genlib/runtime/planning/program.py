@@ -7,7 +7,6 @@ import itertools
 import math
 import struct
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -45,20 +44,15 @@ class Step(NamedTuple):
     flags: int = 0
 
 
-@dataclass
 class Nest:
     """Axes in loop order. A tile spans two of them, and is one element deep in the others."""
 
-    axes: list[Axis]
-    row_axis: int
-    column_axis: int
-    rows: int
-    columns: int
-    scratch: int = protocol.SCRATCH_RESERVED
-    most_scratch: int = protocol.SCRATCH_RESERVED
-    loops: list[protocol.Loop] = field(init=False)
-
-    def __post_init__(self) -> None:
+    def __init__(
+        self, axes: list[Axis], row_axis: int, column_axis: int, rows: int, columns: int
+    ) -> None:
+        self.axes, self.row_axis, self.column_axis = axes, row_axis, column_axis
+        self.rows, self.columns = rows, columns
+        self.scratch = self.most_scratch = protocol.SCRATCH_RESERVED
         sizes = {self.row_axis: self.rows, self.column_axis: self.columns}
         tiled = [(axis.extent, sizes.get(n, 1)) for n, axis in enumerate(self.axes)]
         self.loops = [protocol.Loop(n, tile, max(1, -(-n // tile))) for n, tile in tiled]
@@ -89,7 +83,7 @@ class Program:
     The arrays must be ndarrays of the planned shapes and strides.
     """
 
-    __slots__ = ("_constants", "_header", "_loops", "_steps", "run")
+    __slots__ = ("_constants", "_header", "_loops", "_steps", "_threads", "run")
     run: Callable[..., int]
 
     def __init__(
@@ -101,11 +95,17 @@ class Program:
         useful_threads: int = 1,
     ) -> None:
         self._header, self._loops, self._steps, self._constants = header, loops, steps, constants
+        self._threads = useful_threads
         words = [*entry.python_api(), *header, *itertools.chain.from_iterable(loops)]
         layout = f"={len(words)}q{len(steps)}s{len(constants)}d"
         self.run = entry.bind(struct.pack(layout, *words, steps, *constants))
         if header.shared:
             self.run = functools.partial(_run_shared, self.run, useful_threads)
+
+    def guarded(self) -> Program:
+        """This plan, but giving CLASH at once if an input may overlap the last array."""
+        header = self._header._replace(guarded=True)
+        return Program(header, self._loops, self._steps, self._constants, self._threads)
 
     def shortened(self, length: int) -> Program:
         """This plan for a vector of `TEMPLATE_LENGTH` elements, cut down to `length`."""
@@ -150,6 +150,7 @@ def assemble(
         scratch=nest.most_scratch,
         releases_gil=math.prod(axis.extent or 1 for axis in nest.axes) >= _GIL_ELEMENTS,
         shared=shared,
+        guarded=False,
         axes=len(nest.axes),
         row_axis=nest.row_axis,
         column_axis=nest.column_axis,

@@ -23,7 +23,7 @@ def copier(dtype: Format, swap: bool = False) -> Stage:
     codec = verbatim(dtype)._codec
     native = named(dtype.name)._order
     order = native if not swap else "big" if native == "little" else "little"
-    return Stage(codec.kernel(codec.copy, order), dtype.itemsize)
+    return Stage(codec.module.address(codec.copy, order), dtype.itemsize)
 
 
 def route(source: Format, target: Format, overflow: str = "ignore") -> list[Stage]:
@@ -46,9 +46,11 @@ def route(source: Format, target: Format, overflow: str = "ignore") -> list[Stag
 
 def load(source: Format, target: str) -> Stage:
     codec = source._codec
-    return Stage(codec.kernel(codec.loads[target][0], source._order), named(target).itemsize)
+    return Stage(
+        codec.module.address(codec.loads[target][0], source._order), named(target).itemsize
+    )
 
 
 def _store(source: str, target: Format, overflow: str) -> Stage:
     name = target._codec.stores[source][OVERFLOW_MODES.index(overflow)]
-    return Stage(target._codec.kernel(name, target._order), target.itemsize)
+    return Stage(target._codec.module.address(name, target._order), target.itemsize)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from genlib.runtime import registry
@@ -26,15 +25,14 @@ class Stream(NamedTuple):
     stages: Sequence[Stage] = ()
 
 
-@dataclass
 class Window:
     """Collects the steps over one shape: a whole tile, or a tile's row of results."""
 
-    nest: Nest
-    rows: int = ROWS
-    columns: int = COLUMNS
-    move_flags: int = 0
-    steps: list[Step] = field(default_factory=list)
+    def __init__(
+        self, nest: Nest, rows: int = ROWS, columns: int = COLUMNS, move_flags: int = 0
+    ) -> None:
+        self.nest, self.rows, self.columns, self.move_flags = nest, rows, columns, move_flags
+        self.steps: list[Step] = []
 
     def add(self, kernel: int, *places: Place, flags: int = 0) -> None:
         self.steps.append(Step(kernel, places, self.rows, self.columns, flags))

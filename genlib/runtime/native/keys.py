@@ -1,0 +1,77 @@
+"""What machine code depends on besides its own module, found without importing Numba."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+import sys
+from importlib.machinery import EXTENSION_SUFFIXES
+from importlib.util import find_spec
+
+from genlib.runtime.native import cpus
+
+_HERE = os.path.dirname(os.path.abspath(__file__))
+GENLIB = os.path.dirname(os.path.dirname(_HERE))
+
+
+def digest(*parts: object, length: int = 32) -> str:
+    hashed = hashlib.sha256()
+    for part in parts:
+        hashed.update(part if isinstance(part, bytes) else repr(part).encode())
+        hashed.update(b"\0")
+    return hashed.hexdigest()[:length]
+
+
+def read(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read()
+
+
+def sources(*folders: str) -> list[bytes]:
+    """The files directly in some folders, in a fixed order."""
+    paths = [os.path.join(each, name) for each in folders for name in sorted(os.listdir(each))]
+    return [read(path) for path in paths if path.endswith((".py", ".j2", ".toml"))]
+
+
+@functools.cache
+def toolchain() -> str:
+    """Equal for two installs that make the same code for the same CPU. It leads entries' names."""
+    # The suffix names the architecture, the system and the interpreter's binary interface.
+    platform = EXTENSION_SUFFIXES[0], sys.byteorder, bytes.__basicsize__, object.__basicsize__
+    inlined = [read(os.path.join(GENLIB, "abi.py")), *sources(_HERE, f"{GENLIB}/lanes")]
+    return digest(*inlined, _version("numba"), _version("llvmlite"), platform, length=16)
+
+
+@functools.cache
+def host() -> str:
+    """The exact CPU that a kernel compiled now is for."""
+    import llvmlite.binding as llvm
+
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM cannot tell on this platform
+        features = ""
+    return digest(_settings(), llvm.get_host_cpu_name(), features, length=16)
+
+
+@functools.cache
+def compiler_matches() -> bool:
+    """False if the sources or the CPU settings changed between the first key and the import."""
+    from numba.core import config
+
+    cpu, features, _ = _settings()
+    same_cpu = cpu == config.CPU_NAME and (features or "") == (config.CPU_FEATURES or "")
+    return bool(same_cpu and toolchain() == toolchain.__wrapped__())
+
+
+@functools.cache
+def _settings() -> tuple[str | None, ...]:
+    return tuple(map(os.environ.get, cpus.SETTINGS))
+
+
+def _version(package: str) -> bytes:
+    spec = find_spec(package)
+    if spec is None or spec.origin is None:
+        raise ImportError(f"genlib needs {package} to compile its kernels")
+    return read(os.path.join(os.path.dirname(spec.origin), "_version.py"))
