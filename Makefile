@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test check generate bench clean
+.PHONY: run test test-ptx check generate bench bench-gpu clean
 
 run: generate
 	$(BIN)/python examples/big_endian.py
@@ -11,6 +11,10 @@ generate: .venv/.dev
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto --maxprocesses 8
+
+# Compiles the CUDA kernels, which needs NVIDIA's compiler from the extra `cuda` but no GPU.
+test-ptx: .venv/.cuda
+	$(BIN)/pytest -q -n auto --maxprocesses 8 -m ptx tests/backends
 
 check: .venv/.dev
 	$(BIN)/genlib generate --check
@@ -22,10 +26,18 @@ check: .venv/.dev
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks --write
 
+# Its peers are CuPy and PyTorch, if they are installed.
+bench-gpu: .venv/.cuda
+	$(BIN)/python -m benchmarks.gpu
+
 clean:
 	rm -rf .venv build *.egg-info
 
 .venv/.dev: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	touch $@
+
+.venv/.cuda: .venv/.dev
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[cuda]"
 	touch $@

@@ -9,7 +9,8 @@ from support.processes import ROOT
 ALLOWED = {
     "genlib/spec": {"genlib.spec", "numpy"},
     "genlib/generator": {"genlib.generator", "genlib.spec", "jinja2"},
-    "genlib/lanes": {"genlib.lanes", "llvmlite", "numba"},
+    "genlib/lanes": {"genlib.lanes", "llvmlite", "numba", "numpy"},
+    "genlib/backends": {"genlib.backends", "genlib.lanes.gpu", "genlib.runtime", "numpy"},
     "genlib/runtime": {"genlib.runtime", "genlib.lanes", "llvmlite", "numba", "numpy"},
     "genlib/fusion": {
         "genlib_templates",

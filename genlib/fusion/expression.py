@@ -10,9 +10,10 @@ import numpy as np
 
 from genlib.fusion import kernels, reducing, writing
 from genlib.fusion.forms import UFUNCS, Form, Kind, cast_to, form_of
-from genlib.fusion.structure import MAX_OPERATIONS, STACK, Node, too_large
+from genlib.fusion.structure import MAX_OPERATIONS, STACK, Node, flatten, reads_device, too_large
 from genlib.runtime.buffer import Buffer, present
 from genlib.runtime.errors import unsupported
+from genlib.runtime.foreign import backend_for, kind_of, refusal
 from genlib.runtime.formats import named, resolve
 from genlib.runtime.operands import Operand, as_operand
 from genlib.runtime.planning.axes import Shape
@@ -120,6 +121,8 @@ class Expression(Node):
 
     def evaluate(self) -> Any:
         """The values, in a new C-ordered array; a scalar if there are no axes."""
+        if backend := backend_for(self):
+            return backend.astype(self, self.dtype, "ignore")
         values = self._materialise()[0]
         return values if self._shape else values[()]
 
@@ -132,6 +135,8 @@ class Expression(Node):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Built anew, because a copied array may not have the strides that the keys record.
+        if self._form is None and self._reads_device():
+            return lazy, (self._args[2],)
         if self._form is None:
             return lazy, (Buffer._over(*self._args[0]),)
         return (
@@ -162,7 +167,17 @@ class Expression(Node):
         raise _not_lazy(function.__name__)
 
     def _write(self, target: Operand, overflow: str, fresh: bool) -> None:
+        if self._key is None and reads_device(self):  # which a CPU kernel would crash on
+            raise refusal("this use of an expression", "cuda")
         writing.write(self, target, overflow, fresh)
+
+    def _reads_device(self) -> bool:
+        return self._key is None and reads_device(self)
+
+    def _for_device(self) -> tuple[Any, list[Any]]:
+        structure, operands = flatten(self)
+        formula = None if self._form is None else kernels.device_formula(structure)
+        return formula, [operand for operand, _ in operands]
 
     def _reduce(self, request: Request, out: Any) -> Any:
         return reducing.reduce(self, request, out)
@@ -180,6 +195,9 @@ def lazy(a: Any) -> Expression:
     """
     if type(a) is Expression:
         return a
+    if type(a) is not np.ndarray and kind_of(a) == "cuda":
+        view, dtype = backend_for(a).leaf(a)
+        return Expression(None, ((view, dtype), id(a), a), view.shape, dtype, 0)
     array, dtype = (a, resolve(a.dtype, "lazy")) if type(a) is np.ndarray else as_operand(a, "lazy")
     array = array.view()  # the caller may reshape theirs in place before this is evaluated
     key = array.shape, array.strides, dtype
@@ -249,6 +267,8 @@ def _combine(form: Form, args: Sequence[Any]) -> Expression:
         raise too_large()
     if not stacked:
         return Expression(form, tuple(operands), shape, form.result, depth + 1)
+    if any(type(x) is Expression and x._reads_device() for x in operands):
+        raise refusal("stack", "cuda")
     if 0 in shape:
         return lazy(np.empty(shape, form.result._value))
     # An operation on a stack is a stack of operations.

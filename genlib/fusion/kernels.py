@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Container
+from typing import Any
 
 import genlib_templates
-from genlib.fusion.structure import Node, Structure, flatten, stacked_items
+from genlib.fusion.structure import Node, Structure, flatten, reads_device, stacked_items
 from genlib.runtime import registry
 from genlib.runtime.applying import MapKernel
 from genlib.runtime.formats import Format, named
@@ -30,15 +31,26 @@ def folds_for(structure: Structure) -> Callable[[str, str], Module]:
     return functools.cache(functools.partial(_module, "render_fold", _readable(structure)))
 
 
+@functools.cache
+def device_formula(structure: Structure) -> Any:
+    return _module("render_for_device", _decoded(structure, ())).namespace["bind"]
+
+
 def source_of(node: Node) -> str:
-    return _render("render_map", _readable(flatten(next(stacked_items(node))[1])[0]))
+    structure = flatten(next(stacked_items(node))[1])[0]
+    if reads_device(node):
+        return _render("render_for_device", _decoded(structure, ()))
+    return _render("render_map", _readable(structure))
 
 
 def _readable(structure: Structure) -> Structure:
     """A user's format is decoded on the way in, since its declaration is not at hand."""
-    built_in = registry.built_in().codecs
+    return _decoded(structure, registry.built_in().codecs)
+
+
+def _decoded(structure: Structure, kept: Container[str]) -> Structure:
     return tuple(
-        named(step._codec.value) if isinstance(step, Format) and step.name not in built_in else step
+        named(step._codec.value) if isinstance(step, Format) and step.name not in kept else step
         for step in structure
     )
 
@@ -64,4 +76,7 @@ def _render(renderer: str, *arguments: object) -> str:
 def _rendering_sources() -> str:
     templates = genlib_templates.__path__[0]
     own = [os.path.join(keys.GENLIB, folder) for folder in ("fusion", "generator", "spec")]
-    return keys.digest(keys.toolchain(), *keys.sources(*own, templates, f"{templates}/reductions"))
+    return keys.digest(
+        keys.toolchain(),
+        *keys.sources(*own, *(f"{templates}/{n}" for n in ("", "cuda", "reductions"))),
+    )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from genlib.fusion.expression import Expression, build, lazy, stack_of
+from genlib.runtime.foreign import refusal
 from genlib.runtime.formats import resolve
 
 
@@ -59,6 +60,8 @@ def stack(items: Iterable[Any]) -> Expression:
     if not expressions:
         raise ValueError("need at least one array to stack")
     for number, item in enumerate(expressions):
+        if item._reads_device():
+            raise refusal("stack", "cuda")
         if item.shape != expressions[0].shape:
             raise ValueError(
                 f"stack: item {number} has shape {item.shape}, not {expressions[0].shape}"

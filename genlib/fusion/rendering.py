@@ -28,6 +28,11 @@ def render_fold(structure: Structure, reduction: str, state_name: str) -> str:
     return _render(structure, kernel, StateKernels(state_name, state, state.lanes(result.itemsize)))
 
 
+def render_for_device(structure: Structure) -> str:
+    source = _templates().render(f"{BUILT_IN_PREFIX}cuda/fused.py.j2", {"map": _as_map(structure)})
+    return source.rstrip() + "\n"
+
+
 def _render(structure: Structure, kernel: Map, fold: StateKernels | None = None) -> str:
     known = built_in_formats()
     formats = [known[name] for name in sorted({x.name for x in structure if isinstance(x, Format)})]

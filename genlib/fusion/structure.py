@@ -27,7 +27,8 @@ class Node(Deferred):
     - STACK: the items. Operations are pushed into them, so no operation holds a stack.
 
     A small tree also carries its `_leaves`, arrays and constants alike, and a `_key` that is
-    equal for trees of the same operations and layouts. In a large one they are () and None.
+    equal for trees of the same operations and layouts. In a large one, or one over device
+    arrays, they are () and None.
     """
 
     __slots__ = ("_args", "_depth", "_form", "_key", "_leaves")
@@ -105,6 +106,19 @@ def _visit(node: Node, numbers: dict[Any, int], steps: list[Any], operands: list
     steps.append(merged)
     numbers[key] = len(steps) - 1
     return len(steps) - 1
+
+
+def reads_device(root: Node) -> bool:
+    """Whether any array is on a device. None is in a stack, or in a tree that has a key."""
+    pending, seen = [root], set()
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Node) and node._key is None and id(node) not in seen:
+            if node._form is None:
+                return True
+            seen.add(id(node))
+            pending += () if node._form is STACK else node._args
+    return False
 
 
 def stacked_items(node: Node, place: Shape = ()) -> Iterator[tuple[Shape, Node]]:

@@ -8,14 +8,15 @@ import math
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from typing import ClassVar
 
 from genlib.spec import types
 from genlib.spec.expr import Expr, variables, walk
 from genlib.spec.vocabulary import FUNCTIONS, OPERATIONS
 
 LINE_LENGTH = 100
-_ATOM = 100
-_BITWISE = ("and", "or", "xor")
+ATOM = 100
+BITWISE = ("and", "or", "xor")
 _LANES_NAMES = frozenset(
     {
         *FUNCTIONS,
@@ -46,12 +47,14 @@ def type_name(name: str) -> str:
 class Code:
     """Lines that compute some expressions, each named or repeated part once."""
 
+    reserved: ClassVar[frozenset[str]] = _RESERVED
+
     def __init__(self, roots: Iterable[Expr | None], indent: int) -> None:
         self._roots = [root for root in roots if root is not None]
         self._indent = indent
         self._uses = Counter(self._roots)
         self._uses.update(arg for node in walk(*self._roots) for arg in node.args)
-        self._taken = {*_RESERVED, *(name.split(".")[0] for name in variables(*self._roots))}
+        self._taken = {*self.reserved, *(name.split(".")[0] for name in variables(*self._roots))}
         self._names: dict[Expr, str] = {}
         self._pending: list[str] = []
 
@@ -102,7 +105,7 @@ class Code:
         inputs = [n for n in walk(node) if n.op == "name" and n.detail == wanted]
         # `x = float64(x)` is safe when x is still the input, and nothing else reads that.
         read_once = len(inputs) == 1 and self._uses[inputs[0]] == 1
-        if not read_once or wanted in {*_RESERVED, *_UNIFORM, *self._names.values()}:
+        if not read_once or wanted in {*self.reserved, *_UNIFORM, *self._names.values()}:
             stem, numbers = wanted, itertools.count(2)
             while wanted in self._taken:
                 wanted = f"{stem}_{next(numbers)}"
@@ -112,21 +115,21 @@ class Code:
     def _spell(self, node: Expr) -> tuple[str, int]:
         match node.op:
             case "name":
-                return node.detail, _ATOM
+                return node.detail, ATOM
             case "literal":
-                return f"{type_name(node.type)}({_number(node.detail)})", _ATOM
+                return f"{type_name(node.type)}({number(node.detail)})", ATOM
             case "let":
-                return self._text(node.args[0]), _ATOM
+                return self._text(node.args[0]), ATOM
             case "cast":
-                return f"{type_name(node.type)}({self._text(node.args[0])})", _ATOM
+                return f"{type_name(node.type)}({self._text(node.args[0])})", ATOM
             case "view" | "round_to_odd":
-                return f"{node.op}({self._text(node.args[0])}, {node.type})", _ATOM
+                return f"{node.op}({self._text(node.args[0])}, {node.type})", ATOM
             case "call":
-                return f"{node.detail}({', '.join(map(self._text, node.args))})", _ATOM
+                return f"{node.detail}({', '.join(map(self._text, node.args))})", ATOM
         rule = OPERATIONS[node.op]
         if not rule.symbol:
             operands = [self._operand(node, n, 0) for n in range(rule.arity)]
-            return f"{node.op}({', '.join(operands)})", _ATOM
+            return f"{node.op}({', '.join(operands)})", ATOM
         if rule.arity == 1:
             return rule.symbol + self._operand(node, 0, rule.precedence + 1), rule.precedence
         left, right = (self._operand(node, n, _binding(node, n)) for n in (0, 1))
@@ -142,7 +145,7 @@ class Code:
             or all(p.op == "literal" for p in peers)
         ):
             return self._text(operand, at_least)
-        text = _number(operand.detail, hexadecimal=node.op in _BITWISE)
+        text = number(operand.detail, hexadecimal=node.op in BITWISE)
         return f"({text})" if text[0] == "-" and node.op == "pow" else text
 
 
@@ -151,7 +154,7 @@ def _binding(node: Expr, position: int) -> int:
     own = OPERATIONS[node.op].precedence
     if position == 0 and node.args[0].op == node.op and own > 1 and node.op != "pow":
         return own
-    if node.op in (*_BITWISE, "lshift", "rshift"):
+    if node.op in (*BITWISE, "lshift", "rshift"):
         return OPERATIONS["neg"].precedence
     if own == 1:
         return OPERATIONS["add"].precedence
@@ -165,13 +168,13 @@ def _describe(node: Expr) -> str:
     return words.get(node.op, "mask" if node.type == "bool" else "term")
 
 
-def _number(number: float, hexadecimal: bool = False) -> str:
-    if isinstance(number, float):
-        whole = math.isfinite(number) and abs(number) >= 2**53 and math.frexp(abs(number))[0] == 0.5
-        return f"{math.copysign(2, number)}**{math.frexp(number)[1] - 1}" if whole else repr(number)
-    if abs(number) > 9 and (hexadecimal or abs(number) >= 2**19):
-        return f"{number:#X}".replace("X", "x")
-    return repr(number)
+def number(x: float, hexadecimal: bool = False) -> str:
+    if isinstance(x, float):
+        whole = math.isfinite(x) and abs(x) >= 2**53 and math.frexp(abs(x))[0] == 0.5
+        return f"{math.copysign(2, x)}**{math.frexp(x)[1] - 1}" if whole else repr(x)
+    if abs(x) > 9 and (hexadecimal or abs(x) >= 2**19):
+        return f"{x:#X}".replace("X", "x")
+    return repr(x)
 
 
 def literal(value: object) -> str:
@@ -183,22 +186,31 @@ def literal(value: object) -> str:
 
 def imports(code: str) -> str:
     """The import lines that `code` needs, sorted as linters expect."""
+    own = {"genlib": ("abi", "lanes"), "genlib.lanes": _LANES_NAMES}
+    return _import_groups(code, {"": ("np",)}, own, {".._manifest": ("PACKAGE",)})
+
+
+def cuda_imports(code: str) -> str:
+    own = {"genlib.lanes": ("gpu",), "genlib.lanes.gpu": ("cuda",)}
+    return _import_groups(code, {"numpy": map(type_name, types.VALUE_TYPES)}, own)
+
+
+def _import_groups(code: str, *groups: Mapping[str, Iterable[str]]) -> str:
     names = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
 
-    def line(module: str, offered: Iterable[str]) -> list[str]:
+    def lines(module: str, offered: Iterable[str]) -> list[str]:
         used = sorted(names.intersection(offered), key=_import_order)
-        short = f"from {module} import {', '.join(used)}"
+        short = f"from {module} import {', '.join(used)}" if module else "import numpy as np"
         if len(short) <= LINE_LENGTH:
             return [short] if used else []
         return [f"from {module} import (", *(f"    {name}," for name in used), ")"]
 
-    groups = [
-        line("math", ("inf", "nan")) + line("typing", ("NamedTuple",)),
-        ["import numpy as np"] if "np" in names else [],
-        line("genlib", ("abi", "lanes")) + line("genlib.lanes", _LANES_NAMES),
-        line(".._manifest", ("PACKAGE",)),
-    ]
-    return "\n\n".join("\n".join(group) for group in groups if group)
+    standard = {"math": ("inf", "nan"), "typing": ("NamedTuple",)}
+    blocks = (
+        "\n".join(line for each in group.items() for line in lines(*each))
+        for group in (standard, *groups)
+    )
+    return "\n\n".join(filter(None, blocks))
 
 
 def _import_order(name: str) -> tuple[bool, str, int]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import jinja2
 
-from genlib.generator import code
+from genlib.generator import code, scalars
 from genlib.spec.errors import SpecError
 from genlib.spec.tables import read_text
 
@@ -30,9 +30,13 @@ class Templates:
             lstrip_blocks=True,
             keep_trailing_newline=True,
         )
-        self._environment.globals |= {"Code": code.Code}
+        self._environment.globals |= {"Code": code.Code, "ScalarCode": scalars.ScalarCode}
         self._environment.filters |= {
             "imports": code.imports,
+            "cuda_imports": code.cuda_imports,
+            "bits_type": scalars.bits_type,
+            "from_bits": scalars.from_bits,
+            "to_bits": scalars.to_bits,
             "docstring": code.docstring,
             "literal": code.literal,
             "type_name": code.type_name,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -27,6 +28,16 @@ class StateKernels:
     def part_kind(self) -> str:
         """And of the one that holds a block's."""
         return f"{self.kind.removesuffix('State')}Part"
+
+    @property
+    def slots(self) -> dict[str, tuple[str, list[str]]]:
+        """For CUDA: each field's type, and the 64-bit words that a saved state keeps it in."""
+        later = (f"words[at + {n} * pitch]" for n in itertools.count(2))
+        words = itertools.chain(["words[at]", "words[at + pitch]"], later)
+        return {
+            name: (field.type, list(itertools.islice(words, -(-types.size(field.type) // 8))))
+            for name, field in self.state.identity.items()
+        }
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import warnings
 from typing import Any
 
@@ -17,11 +18,13 @@ from genlib.spec.project import BUILT_IN_TEMPLATES, Project, UserTemplate
 # Raised when generated code needs something that an older runtime lacks.
 FORMAT_VERSION = 1
 _ITEM_SIZES = sorted({types.size(name) for name in (*types.VALUE_TYPES, *types.NARROW_CARRIERS)})
+_GPU_REDUCTIONS = ("sum", "mean", "min", "max")
 _FOLDERS = {
     "codec": "Conversions, a module per format.",
     "reduce": "Reductions, a module per format.",
     "elementwise": "Elementwise operations, a module per format.",
     "move": "Copies between layouts, a module per item size.",
+    "cuda": "Device functions for CUDA, a module per format and per item size, and their kernels.",
 }
 
 
@@ -34,6 +37,7 @@ class _Renderer:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.files: dict[str, str] = {}
+        self.gpu_reductions = _GPU_REDUCTIONS if project.is_built_in else ()
         if project.is_built_in:
             self.templates = Templates(project.templates or BUILT_IN_TEMPLATES, None)
         else:
@@ -54,8 +58,16 @@ class _Renderer:
             maps = [op.kernels[name] for op in project.elementwise.values() if name in op.kernels]
             if maps:
                 self.kernels("elementwise", name, {"dtype": name}, dtype=dtype, maps=maps)
-        for size in _ITEM_SIZES if project.is_built_in else ():
-            self.kernels("move", f"size{size}", {"size": str(size)}, size=size)
+            if name in codecs:
+                on_gpu = [
+                    module.results[op][0] for op in self.gpu_reductions if op in module.results
+                ]
+                context = {"dtype": dtype, "codec": codecs[name], "finishes": on_gpu}
+                self.kernels("cuda/format", name, {"dtype": name}, **context)
+        if project.is_built_in:
+            for family, size in itertools.product(("move", "cuda/size"), _ITEM_SIZES):
+                self.kernels(family, f"size{size}", {"size": str(size)}, size=size)
+            self.kernels("cuda/kernels", "kernels", {})
         checksums = {
             path: found.checksum
             for path, text in sorted(self.files.items())
@@ -70,6 +82,7 @@ class _Renderer:
             project=project,
             codecs=codecs,
             reducers=reducers,
+            on_gpu=self.gpu_reductions,
             checksums=checksums,
             version=FORMAT_VERSION,
         )
@@ -77,10 +90,11 @@ class _Renderer:
         return self.files
 
     def kernels(
-        self, family: str, module: str, parameters: dict[str, str], /, **context: Any
+        self, template: str, module: str, parameters: dict[str, str], /, **context: Any
     ) -> None:
+        family = template.partition("/")[0]
         self.folder(family, _FOLDERS[family])
-        self.add(f"{family}/{module}.py", f"{BUILT_IN_PREFIX}{family}.py.j2", parameters, context)
+        self.add(f"{family}/{module}.py", f"{BUILT_IN_PREFIX}{template}.py.j2", parameters, context)
 
     def user_template(self, template: UserTemplate) -> None:
         source = template.source.replace("\\", "/").removeprefix("./")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from genlib.runtime.applying import MapKernel, run_map
+from genlib.runtime.foreign import backend_for
 from genlib.runtime.formats import named
 from genlib.runtime.operands import as_target
 from genlib.runtime.promotion import as_operands, choose_kernel
@@ -28,6 +29,8 @@ def reduce(
     if len(arguments) == 1:
         return reduce_array(package.reductions[name], arguments[0], axis, keepdims, out, None, ddof)
     request = Request(package.reductions[name], as_axis(axis), keepdims, None, ddof)
+    if backend := backend_for(*arguments, out):
+        return backend.reduce(request, arguments, out)
     return reduce_operands(request, as_operands(arguments, name), out)
 
 

@@ -8,8 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 from genlib.runtime.buffer import present
+from genlib.runtime.foreign import backend_for
 from genlib.runtime.formats import Format, named, resolve, swapped, verbatim
-from genlib.runtime.operands import Deferred, as_bytes, as_operand, as_target, as_values
+from genlib.runtime.operands import Deferred, Operand, as_bytes, as_operand, as_target, as_values
 from genlib.runtime.transfer import DONE, check_fits, converted, replay, transfer
 from genlib.runtime.views import vector_over
 
@@ -31,24 +32,33 @@ def decode(
     key = None if offset else replay(("decode", dtype, to, count), out, data)
     if key is DONE:
         return out
+    if backend := backend_for(data, out):
+        return backend.decode(data, dtype, to, count, offset, out)
     given = resolve(dtype, "decode")
     source = vector_over(as_bytes(data, "decode"), given, count, offset, "decode")
-    if out is None:
-        result = named(given._codec.value if to is None else resolve(to, "decode").name)
-        if result._numpy is None:
-            raise TypeError(f"decode gives a NumPy array, which cannot be {result}; use astype")
+    fresh = out is None
+    if fresh:
+        result = decoded_format(given, to)
         out = target = np.empty(len(source), result._value)
-        fresh = True
     else:
-        (target, result), fresh = as_target(out, "decode", "out"), False
-        if to is not None and resolve(to, "decode").name != result.name:
-            raise ValueError(f"decode: to is {resolve(to)}, but out is {result}")
-        if target.shape != source.shape:
-            raise ValueError(
-                f"decode: out has shape {target.shape}, but there are {len(source)} elements"
-            )
+        target, result = as_target(out, "decode", "out")
+        check_decode_target(target.shape, result, to, len(source))
     transfer(target, result, source, given, "ignore", fresh, key)
     return out
+
+
+def decoded_format(given: Format, to: Any) -> Format:
+    result = named(given._codec.value if to is None else resolve(to, "decode").name)
+    if result._numpy is None:
+        raise TypeError(f"decode gives a NumPy array, which cannot be {result}; use astype")
+    return result
+
+
+def check_decode_target(shape: tuple[int, ...], dtype: Format, to: Any, count: int) -> None:
+    if to is not None and resolve(to, "decode").name != dtype.name:
+        raise ValueError(f"decode: to is {resolve(to)}, but out is {dtype}")
+    if shape != (count,):
+        raise ValueError(f"decode: out has shape {shape}, but there are {count} elements")
 
 
 def encode(a: Any, dtype: Any, *, overflow: Overflow = "raise", out: Any = None) -> Any:
@@ -66,6 +76,8 @@ def encode(a: Any, dtype: Any, *, overflow: Overflow = "raise", out: Any = None)
     key = replay(("encode", dtype, overflow), out, a)
     if key is DONE:
         return out
+    if backend := backend_for(a, out):
+        return backend.encode(a, dtype, overflow, out)
     to = resolve(dtype, "encode")
     source = a if isinstance(a, Deferred) else as_values(a, to, "encode")
     shape = source._shape if isinstance(source, Deferred) else source[0].shape
@@ -74,17 +86,21 @@ def encode(a: Any, dtype: Any, *, overflow: Overflow = "raise", out: Any = None)
         out = raw = np.empty(size, np.uint8)
     else:
         raw = as_bytes(out, "encode", writable="out")
-        if len(raw) != size:
-            raise ValueError(
-                f"encode: {math.prod(shape)} {to.name} elements need {size} bytes, "
-                f"but out has {len(raw)}"
-            )
+        check_encode_target(len(raw), math.prod(shape), to)
     target = np.ndarray(shape, to._storage, raw)
     if isinstance(source, Deferred):
         source._write((target, to), overflow, fresh)
     else:
         transfer(target, to, *source, overflow, fresh, key)
     return out
+
+
+def check_encode_target(nbytes: int, count: int, to: Format) -> None:
+    if nbytes != count * to.itemsize:
+        raise ValueError(
+            f"encode: {count} {to.name} elements need {count * to.itemsize} bytes, "
+            f"but out has {nbytes}"
+        )
 
 
 def byteswap(a: Any, *, inplace: bool = False) -> Any:
@@ -115,6 +131,8 @@ def astype(a: Any, dtype: Any, *, overflow: Overflow = "ignore") -> Any:
     array([[    1,    -1],
            [32767,     0]], dtype=int16)
     """
+    if backend := backend_for(a):
+        return backend.astype(a, dtype, overflow)
     to = resolve(dtype, "astype")
     if isinstance(a, Deferred):
         return present(*a._materialise(to, overflow))
@@ -137,25 +155,34 @@ def assign(
     key = replay((casting, overflow), dst, src)
     if key is DONE:
         return
+    if backend := backend_for(dst, src):
+        backend.assign(dst, src, casting, overflow)
+        return
     target, to = as_target(dst, "assign", "the destination")
     if isinstance(src, Deferred):
-        if src._format is not to or casting != "same_kind":
-            _check_casting(src._format, to, casting)
+        check_casting(src._format, to, casting)
         src._write((target, to), overflow, fresh=False)
         return
+    transfer(target, to, *assigned(src, to, casting, overflow), overflow, key=key)
+
+
+def assigned(src: Any, to: Format, casting: Casting, overflow: str) -> Operand:
+    """`src` as an operand, if it may be assigned to that format."""
     source, given = as_values(src, to, "assign")
     if type(src) in (int, float, complex):
         # As in NumPy 2, a Python number takes the destination's type if it is of no higher kind.
         weak = np.result_type(to._value, type(src)(0))
-        _check_casting(to if weak == to._value else named(weak.name), to, casting)
+        check_casting(to if weak == to._value else named(weak.name), to, casting)
         if type(src) is int and to._value.kind in "iu" and overflow == "ignore":
             check_fits(source, given, to)
-    elif given is not to or casting != "same_kind":
-        _check_casting(given, to, casting)
-    transfer(target, to, source, given, overflow, key=key)
+    else:
+        check_casting(given, to, casting)
+    return source, given
 
 
-def _check_casting(given: Format, to: Format, casting: Casting) -> None:
+def check_casting(given: Format, to: Format, casting: Casting) -> None:
+    if given is to and casting == "same_kind":
+        return
     allowed = np.can_cast(given._value, to._value, casting)
     if casting in ("no", "equiv"):
         allowed = given is to or (casting == "equiv" and given.name == to.name)

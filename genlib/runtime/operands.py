@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from genlib.runtime.foreign import is_instance, kind_of, refusal
 from genlib.runtime.formats import Format, named, resolve
 
 Operand = tuple[np.ndarray, Format]
@@ -33,6 +34,10 @@ class Deferred:
     def _reduce(self, request: Any, out: Any) -> Any:
         raise NotImplementedError
 
+    def _for_device(self) -> tuple[Any, list[Any]]:
+        """What makes a device function of its operands' readers, and those operands."""
+        raise NotImplementedError
+
     def _materialise(self, to: Format | None = None, overflow: str = "ignore") -> Operand:
         to = to or named(self._format._codec.value)
         target = np.empty(self._shape, to._storage), to
@@ -46,12 +51,14 @@ def as_operand(given: Any, operation: str) -> Operand:
         return given, resolve(given.dtype, operation)
     if isinstance(given, Viewable):
         return given._array, given._format
+    if kind := kind_of(given):
+        raise refusal(operation, kind)
     if isinstance(given, Deferred):
         return given._materialise()
-    if _is_instance(given, "torch", "Tensor"):
+    if is_instance(given, "torch", "Tensor"):
         return _from_tensor(given, operation)
     if hasattr(given, "__dask_graph__") and given.__dask_graph__() is not None:
-        raise TypeError(f"{operation} does not take dask collections; call .compute() first")
+        raise refusal(operation, "dask")
     array = _as_array(given, operation)
     return array, resolve(array.dtype, operation)
 
@@ -72,8 +79,8 @@ def has_memory(given: Any) -> bool:
         return True
     if isinstance(given, np.generic):
         return False
-    if hasattr(given, "__dlpack__") or hasattr(given, "__array_interface__"):
-        return True
+    if hasattr(given, "__dlpack__") or hasattr(given, "__array_interface__") or kind_of(given):
+        return not isinstance(given, Deferred)
     try:
         memoryview(given).release()
     except TypeError:
@@ -151,16 +158,11 @@ def _round_to_odd(number: int) -> int:
 def _is_masked(given: Any) -> bool:
     if isinstance(given, list | tuple) and "numpy.ma" in sys.modules:
         return not set(map(type, given)) <= {int, float} and any(map(_is_masked, given))
-    return _is_instance(given, "numpy.ma", "MaskedArray")
+    return is_instance(given, "numpy.ma", "MaskedArray")
 
 
 def address_of(array: np.ndarray) -> int:
     return int(array.__array_interface__["data"][0])
-
-
-def _is_instance(given: Any, module: str, name: str) -> bool:
-    """Without importing the module: if nobody has, `given` cannot be one of its objects."""
-    return isinstance(given, getattr(sys.modules.get(module), name, ()))
 
 
 def _as_array(given: Any, operation: str) -> np.ndarray:
@@ -173,18 +175,20 @@ def _as_array(given: Any, operation: str) -> np.ndarray:
             raise TypeError(f"{operation} reads host memory, but this array is on a device")
         if not hasattr(given, "__array__"):
             return np.from_dlpack(given)
-    if hasattr(given, "__cuda_array_interface__"):
-        raise TypeError(f"{operation} reads host memory, but this array is on a device")
     return np.asarray(given)
+
+
+def check_tensor(tensor: Any, operation: str) -> Format:
+    """A tensor's format, if its memory holds its values as they are."""
+    if tensor.is_conj() or tensor.is_neg():
+        raise TypeError(f"{operation}: call .resolve_conj().resolve_neg() on this tensor first")
+    return resolve(str(tensor.dtype).removeprefix("torch."), operation)
 
 
 def _from_tensor(tensor: Any, operation: str) -> Operand:
     if tensor.device.type != "cpu":
         raise TypeError(f"{operation} reads host memory, but this tensor is on {tensor.device}")
-    if tensor.is_conj() or tensor.is_neg():
-        raise TypeError(f"{operation}: call .resolve_conj().resolve_neg() on this tensor first")
-    dtype = resolve(str(tensor.dtype).removeprefix("torch."), operation)
-    tensor = tensor.detach()
+    dtype, tensor = check_tensor(tensor, operation), tensor.detach()
     if dtype._numpy is None:
         tensor = tensor.view(getattr(sys.modules["torch"], f"int{8 * dtype.itemsize}"))
     return tensor.numpy().view(dtype._storage), dtype

@@ -11,6 +11,7 @@ import numpy as np
 from genlib.runtime import registry
 from genlib.runtime.applying import Layout
 from genlib.runtime.errors import warn
+from genlib.runtime.foreign import backend_for
 from genlib.runtime.formats import resolve
 from genlib.runtime.operands import Deferred, Operand, as_operand, as_target
 from genlib.runtime.planning.axes import Shape
@@ -52,6 +53,8 @@ def reduce_array(
     if isinstance(operation, str):
         operation = registry.built_in().reductions[operation]
     request = Request(operation, axis, keepdims, dtype, ddof)
+    if backend := backend_for(a, out):
+        return backend.reduce(request, [a], out)
     if isinstance(a, Deferred):
         return a._reduce(request, out)
     return reduce_operands(request, [as_operand(a, operation.name)], out)

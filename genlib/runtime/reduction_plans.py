@@ -47,6 +47,23 @@ class Recipe(NamedTuple):
     folds: Callable[[str, str], Module] | None
 
 
+class Call(NamedTuple):
+    """A request that has been checked against its arguments, wherever they lie."""
+
+    reduced: Shape
+    length: int  # elements in each result
+    kernels: Format
+    results: list[registry.Result]
+    finals: list[Format]  # what each result is returned as
+    visible: list[int]  # the input's axes that the results have
+    shape: Shape  # of each result
+
+    def spread(self, strides: Shape, rank: int) -> Shape:
+        """A result's strides along the input's axes."""
+        along = dict(zip(self.visible, strides, strict=True))
+        return tuple(0 if n in self.reduced else along[n] for n in range(rank))
+
+
 class Plan(NamedTuple):
     program: Program | TwoPasses | None  # None if there are no results
     reduction: registry.Reduction
@@ -83,57 +100,73 @@ def reduced_axes(axis: int | Shape | None, shape: Shape) -> Shape:
     return normalize_axis_tuple(axis, len(shape))
 
 
-def _plan(request: Request, out: Layout | None, layouts: Sequence[Layout]) -> Plan:
+def settle(
+    request: Request, shape: Shape, given: list[Format], out: tuple[Shape, Format] | None = None
+) -> Call:
     reduction, name = request.reduction, request.reduction.name
     if not isinstance(request.ddof, numbers.Real):
         raise TypeError(f"{name}: ddof must be a number, not {request.ddof!r}")
     if request.dtype is not None and request.dtype._numpy is None:
         raise unsupported(name, f"dtype={request.dtype}", ["NumPy's own types as result types"])
-    given = [_format_of(layout[2], name) for layout in layouts]
-    shape = layouts[0][0] if len(layouts) == 1 else np.broadcast_shapes(*(x[0] for x in layouts))
     reduced = reduced_axes(request.axis, shape)
-    kernels = _kernel_format(reduction, given, request.dtype or (out[2] if out else None))
-    if reduction.needs_values and not math.prod(shape[n] for n in reduced):
+    kernels = _kernel_format(reduction, given, request.dtype or (out[1] if out else None))
+    count = math.prod(shape[n] for n in reduced)
+    if reduction.needs_values and not count:
         raise ValueError(f"zero-size array to reduction operation {name}, which has no identity")
-
     results = reduction.results(kernels.name)
-    natural = [named(result.type) for result in results]
-    finals = [named(request.dtype.name)] if request.dtype else natural
-    strides = [broadcast_strides(own, steps, shape) for own, steps, _ in layouts]
+    finals = [named(request.dtype.name if request.dtype else each.type) for each in results]
     visible = [n for n in range(len(shape)) if request.keepdims or n not in reduced]
     result_shape = tuple(1 if n in reduced else shape[n] for n in visible)
-    order = _result_order(result_shape, [strides[0][n] for n in visible])
-    if out is None:
-        targets = [(packed_strides(result_shape, f.itemsize, order), f) for f in finals]
-    elif out[0] != result_shape:
-        raise ValueError(f"{name}: out has shape {out[0]}, but the result has shape {result_shape}")
-    elif results[0].indexed and natural[0]._value.kind in "iu" and out[2]._value.kind not in "iu":
-        raise TypeError(f"{name}: out must hold integers, not {out[2]}")
-    else:
-        targets = [(out[1], out[2])]
+    if out is not None:
+        if out[0] != result_shape:
+            raise ValueError(
+                f"{name}: out has shape {out[0]}, but the result has shape {result_shape}"
+            )
+        is_index = results[0].indexed and np.dtype(results[0].type).kind in "iu"
+        if is_index and out[1]._value.kind not in "iu":
+            raise TypeError(f"{name}: out must hold integers, not {out[1]}")
+    return Call(reduced, count, kernels, results, finals, visible, result_shape)
+
+
+def fold_of(reduction: registry.Reduction, kernels: Format, ddof: float = 0) -> Fold:
+    module = reduction.package.modules[f"reduce/{kernels.name}.py"]
+
+    def kernel(name: str, is_loop: bool) -> int:
+        return module.address(name, kernels._order if is_loop else None)
+
+    return Fold(reduction.results(kernels.name), kernels.itemsize, kernel, ddof)
+
+
+def input_streams(layouts: Sequence[Layout], shape: Shape, kernels: Format) -> list[Stream]:
+    return [
+        Stream(broadcast_strides(own, steps, shape), given.itemsize, routes.route(given, kernels))
+        for own, steps, given in ((own, steps, resolve(dtype)) for own, steps, dtype in layouts)
+    ]
+
+
+def _plan(request: Request, out: Layout | None, layouts: Sequence[Layout]) -> Plan:
+    reduction, (own, steps, stored) = request.reduction, layouts[0]
+    given = [_format_of(layout[2], reduction.name) for layout in layouts]
+    shape = own if len(layouts) == 1 else np.broadcast_shapes(*(x[0] for x in layouts))
+    call = settle(request, shape, given, out and (out[0], out[2]))
+    strides = broadcast_strides(own, steps, shape)
+    order = _result_order(call.shape, [strides[n] for n in call.visible])
 
     outputs = []
-    for first, final, (steps, last) in zip(natural, finals, targets, strict=True):
-        along = {n: step for n, step in zip(visible, steps, strict=True) if n not in reduced}
-        stages = routes.route(first, final) + routes.route(final, last)
-        outputs.append(
-            Stream(tuple(along.get(n, 0) for n in range(len(shape))), last.itemsize, stages)
-        )
+    for result, final in zip(call.results, call.finals, strict=True):
+        _, steps, last = out or ((), packed_strides(call.shape, final.itemsize, order), final)
+        stages = routes.route(named(result.type), final) + routes.route(final, last)
+        outputs.append(Stream(call.spread(steps, len(shape)), last.itemsize, stages))
 
-    def kernel(kernel_name: str, is_loop: bool) -> int:
-        variant = kernels._order if is_loop else None
-        return reduction.package.kernel(f"reduce/{kernels.name}.py", kernel_name, variant)
-
-    fold, program = Fold(results, kernels.itemsize, kernel, request.ddof), None
-    if 0 not in result_shape and isinstance(layouts[0][2], Recipe):
-        program = _plan_recipe(layouts[0][2], shape, reduced, outputs, fold, kernels, reduction)
-    elif 0 not in result_shape:
-        pairs = zip(strides, given, strict=True)
-        inputs = [Stream(steps, f.itemsize, routes.route(f, kernels)) for steps, f in pairs]
-        program = plan_fold(shape, reduced, inputs, outputs, fold)
+    fold, program = fold_of(reduction, call.kernels, request.ddof), None
+    if 0 not in call.shape and isinstance(stored, Recipe):
+        program = _plan_recipe(stored, shape, call.reduced, outputs, fold, call.kernels, reduction)
+    elif 0 not in call.shape:
+        inputs = input_streams(layouts, shape, call.kernels)
+        program = plan_fold(shape, call.reduced, inputs, outputs, fold)
     axes = None if order == sorted(order) else tuple(map(order.index, range(len(order))))
-    dtypes = tuple(final._value for final in finals)
-    return Plan(program, reduction, dtypes, tuple(result_shape[n] for n in order), axes)
+    dtypes = tuple(final._value for final in call.finals)
+    return Plan(program, reduction, dtypes, tuple(call.shape[n] for n in order), axes)
 
 
 def _plan_recipe(

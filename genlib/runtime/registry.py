@@ -64,11 +64,13 @@ class Reduction:
         labels: list[str],
         formats: dict[str, list[tuple[Any, ...]]],
         needs_values: bool = False,
+        on_gpu: bool = False,
         warning: str = "",
         error: str = "",
     ) -> None:
         self.package, self.name, self.labels, self.formats = package, name, labels, formats
-        self.needs_values, self.warning, self.error = needs_values, warning, error
+        self.needs_values, self.on_gpu = needs_values, on_gpu
+        self.warning, self.error = warning, error
 
     def results(self, format_name: str) -> list[Result]:
         return [Result(*entry) for entry in self.formats[format_name]]

@@ -55,8 +55,13 @@ def map_file(path: str | os.PathLike[str], mode: str) -> np.ndarray:
 def vector_over(
     raw: np.ndarray, dtype: Format, count: int, offset: int, subject: str
 ) -> np.ndarray:
-    """`count` elements from `offset`; or, for -1, all of them."""
-    count, size, left = operator.index(count), dtype.itemsize, _left(raw, offset, subject)
+    count = count_elements(len(raw), dtype, count, offset, subject)
+    return np.ndarray(count, dtype._storage, raw, offset)
+
+
+def count_elements(nbytes: int, dtype: Format, count: int, offset: int, subject: str) -> int:
+    """`count`, if so many elements follow `offset`; or, for -1, how many do."""
+    count, size, left = operator.index(count), dtype.itemsize, _left(nbytes, offset, subject)
     if count == -1:
         count = left // size
         if left % size:
@@ -71,7 +76,7 @@ def vector_over(
             f"{subject}: {count} {dtype.name} elements need {count * size} bytes, "
             f"but only {left} follow offset {offset}"
         )
-    return np.ndarray(count, dtype._storage, raw, offset)
+    return count
 
 
 def lay_over(
@@ -91,7 +96,7 @@ def lay_over(
     steps = packed_strides(extents, dtype.itemsize) if strides is None else as_shape(strides)
     if min(extents, default=0) < 0 or len(steps) != len(extents):
         raise ValueError(f"{subject}: shape {extents} with strides {steps} is not a layout")
-    _left(raw, offset, subject)
+    _left(len(raw), offset, subject)
     if not math.prod(extents):
         return np.ndarray(extents, dtype._storage, raw, offset)
     # Python's integers cannot overflow, as NumPy's own check can.
@@ -124,7 +129,7 @@ def as_shape(numbers: Any) -> Shape:
     )
 
 
-def _left(raw: np.ndarray, offset: int, subject: str) -> int:
-    if not 0 <= operator.index(offset) <= len(raw):
-        raise ValueError(f"{subject}: offset {offset} is outside the {len(raw)} bytes of data")
-    return len(raw) - operator.index(offset)
+def _left(nbytes: int, offset: int, subject: str) -> int:
+    if not 0 <= operator.index(offset) <= nbytes:
+        raise ValueError(f"{subject}: offset {offset} is outside the {nbytes} bytes of data")
+    return nbytes - operator.index(offset)

@@ -21,7 +21,7 @@ _FAMILIES = ("format", "reduction", "elementwise", "template")
 _SETTINGS = ("package", "output", "templates", "include")
 _NEEDED = ("genlib", "genlib_templates", "llvmlite", "math", "numba", "numpy", "typing")
 # What a generated package's own `__init__` and folders are called.
-_TAKEN = ("codec", "reduce", "elementwise", "move", "abi")
+_TAKEN = ("codec", "reduce", "elementwise", "move", "cuda", "abi")
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Every operation of the vocabulary, compiled, against NumPy on all pairs of awkward values."""
 
-import itertools
-
 import numba
 import numpy as np
 import pytest
@@ -12,28 +10,9 @@ from genlib.runtime.native.loader import Module
 from genlib.runtime.planning.axes import Axis
 from genlib.runtime.planning.program import Nest, assemble
 from genlib.runtime.planning.staging import Window
-from genlib.spec import expr
-from genlib.spec.errors import SpecError
-from genlib.spec.vocabulary import OPERATIONS
-from genlib.verification.interpreter import evaluate
+from support import vocabulary
 
 WIDTH = 4
-LIBM = {"pow", "cbrt", "exp", "log", "log2", "log10", "tanh"}
-
-
-def awkward(dtype):
-    if dtype.kind == "b":
-        return np.array([False, True])
-    if dtype.kind in "iu":
-        limits = np.iinfo(dtype)
-        return np.array(
-            [n for n in (0, 1, -1, 2, -3, 7, 64, limits.min, limits.max) if n >= limits.min], dtype
-        )
-    if dtype.kind == "c":
-        return np.array([0, 1, -2.5j, 3 + 4j, -0.5 + 7j], dtype)
-    return np.array(
-        [0.0, -0.0, 1, -1, 0.5, 2.5, -3.5, 7, 1e-7, 6e4, np.inf, -np.inf, np.nan], dtype
-    )
 
 
 def run(nodes, inputs, path):
@@ -71,41 +50,12 @@ def run(nodes, inputs, path):
     return arrays[3:]
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "bool",
-        "int8",
-        "uint16",
-        "int32",
-        "int64",
-        "uint64",
-        "float16",
-        "float32",
-        "float64",
-        "complex64",
-    ],
-)
+@pytest.mark.parametrize("name", vocabulary.TYPES)
 def test_vocabulary(name, tmp_path):
-    triples = list(itertools.product(awkward(np.dtype(name)), repeat=3)) * WIDTH
-    inputs = list(np.array(triples, name).T.copy())
-    nodes = {}
-    for op, rule in OPERATIONS.items():
-        try:
-            nodes[op] = expr.apply(op, *(expr.name(v, name) for v in "abc"[: rule.arity]))
-        except SpecError as error:
-            assert "is not defined for" in str(error)
-    for (op, node), got in zip(
-        nodes.items(), run(list(nodes.values()), inputs, tmp_path / "k.py"), strict=True
-    ):
-        with np.errstate(all="ignore"):
-            want = evaluate(node, dict(zip("abc", inputs, strict=True)))
-        if got.dtype.kind in "fc" and (op in LIBM or name == "complex64"):
-            np.testing.assert_allclose(got, want, 4 * np.finfo(got.dtype).eps, err_msg=op)
-            continue
-        np.testing.assert_array_equal(got, want, err_msg=op)
-        if got.dtype.kind == "f" and op != "clip":
-            np.testing.assert_array_equal(np.signbit(got[got == 0]), np.signbit(want[got == 0]), op)
+    inputs, nodes = vocabulary.triples(name, WIDTH), vocabulary.operations(name)
+    results = run(list(nodes.values()), inputs, tmp_path / "k.py")
+    for (op, node), got in zip(nodes.items(), results, strict=True):
+        vocabulary.check(op, node, inputs, got)
 
 
 def test_mixing_types_is_an_error_not_a_promotion():

@@ -27,30 +27,34 @@ def copier(dtype: Format, swap: bool = False) -> Stage:
 
 
 def route(source: Format, target: Format, overflow: str = "ignore") -> list[Stage]:
-    """No stage between equal formats, one if the pair is fused, else a load and a store."""
+    steps = conversions(source, target, overflow)
+    if source is not target and not steps:
+        return [copier(source, swap=True)]
+    return [
+        Stage(dtype._codec.module.address(name, dtype._order), size) for dtype, name, size in steps
+    ]
+
+
+def conversions(source: Format, target: Format, overflow: str) -> list[tuple[Format, str, int]]:
+    """None between equal formats, one if the pair is fused, else a load and a store.
+
+    Each is the format whose kernel it is, the kernel's name, and the size of what it writes.
+    """
     if overflow not in OVERFLOW_MODES:
         raise ValueError(f"overflow must be 'ignore', 'raise' or 'saturate', not {overflow!r}")
     if source.name == target.name != "bool":  # a bool is rewritten as 0 or 1
-        return [] if source is target else [copier(source, swap=True)]
+        return []
     loads, stores = source._codec.loads, target._codec.stores
     if not stores:
         writable = (name for name, codec in registry.codecs().items() if codec.stores)
         raise unsupported("encoding", f"{target.name}, which declares no `encode`", writable)
     if target.isnative and target.name in loads and (overflow == "ignore" or loads[target.name][1]):
-        return [load(source, target.name)]
+        return [(source, loads[target.name][0], target.itemsize)]
+    mode = OVERFLOW_MODES.index(overflow)
     if source.isnative and source.name in stores:
-        return [_store(source.name, target, overflow)]
+        return [(target, stores[source.name][mode], target.itemsize)]
     hub = next(name for name, (_, exact) in loads.items() if exact and name in stores)
-    return [load(source, hub), _store(hub, target, overflow)]
-
-
-def load(source: Format, target: str) -> Stage:
-    codec = source._codec
-    return Stage(
-        codec.module.address(codec.loads[target][0], source._order), named(target).itemsize
-    )
-
-
-def _store(source: str, target: Format, overflow: str) -> Stage:
-    name = target._codec.stores[source][OVERFLOW_MODES.index(overflow)]
-    return Stage(target._codec.module.address(name, target._order), target.itemsize)
+    return [
+        (source, loads[hub][0], named(hub).itemsize),
+        (target, stores[hub][mode], target.itemsize),
+    ]

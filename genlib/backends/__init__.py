@@ -1,0 +1,1 @@
+"""Handlers of arrays that are not in this process's memory. Each loads on first use."""

@@ -1,0 +1,70 @@
+"""The public functions on device arrays. Their arguments are checked as on the host."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from genlib.backends.cuda import memory, transfers
+from genlib.backends.cuda.reducing import reduce
+from genlib.backends.cuda.views import View, as_bytes, as_target, as_view, is_on_device
+from genlib.backends.cuda.writing import Values, values_of, write
+from genlib.runtime import conversions
+from genlib.runtime.formats import Format, resolve
+from genlib.runtime.operands import as_target as as_host_target
+from genlib.runtime.views import count_elements
+
+__all__ = ["assign", "astype", "decode", "encode", "leaf", "reduce"]
+
+
+def leaf(a: Any) -> tuple[View, Format]:
+    view = as_view(a, "lazy")
+    return view, view.format
+
+
+def assign(dst: Any, src: Any, casting: conversions.Casting, overflow: str) -> None:
+    if not is_on_device(dst):
+        host = as_host_target(dst, "assign", "the destination")
+        values = values_of(src, "assign")
+        conversions.check_casting(values.format, host[1], casting)
+        transfers.download(host, values, overflow)
+        return
+    target = as_target(dst, "assign", "the destination")
+    if is_on_device(src):
+        values = values_of(src, "assign")
+        conversions.check_casting(values.format, target.format, casting)
+        write(target, values, overflow)
+    else:
+        source = conversions.assigned(src, target.format, casting, overflow)
+        transfers.upload(target, source, overflow)
+
+
+def astype(a: Any, dtype: Any, overflow: str) -> Any:
+    values = values_of(a, "astype")
+    result = memory.allocate(values.views[0], values.shape, resolve(dtype, "astype"), "astype")
+    write(result, values, overflow)
+    return result.owner
+
+
+def decode(data: Any, dtype: Any, to: Any, count: int, offset: int, out: Any) -> Any:
+    given, raw = resolve(dtype, "decode"), as_bytes(as_view(data, "decode"), "decode")
+    count = count_elements(raw.shape[0], given, count, offset, "decode")
+    if out is None:
+        target = memory.allocate(raw, (count,), conversions.decoded_format(given, to), "decode")
+    else:
+        target = as_target(out, "decode", "out")
+        conversions.check_decode_target(target.shape, target.format, to, count)
+    write(target, Values.of(raw.packed((count,), given, int(offset))), "ignore")
+    return target.owner
+
+
+def encode(a: Any, dtype: Any, overflow: str, out: Any) -> Any:
+    to, values = resolve(dtype, "encode"), values_of(a, "encode")
+    count = math.prod(values.shape)
+    if out is None:
+        raw = memory.allocate(values.views[0], (count * to.itemsize,), resolve("u1"), "encode")
+    else:
+        raw = as_bytes(as_target(out, "encode", "out"), "encode")
+        conversions.check_encode_target(raw.shape[0], count, to)
+    write(raw.packed(values.shape, to), values, overflow)
+    return raw.owner

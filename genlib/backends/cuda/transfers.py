@@ -1,0 +1,72 @@
+"""`assign` between host and device. Each side converts what it sends, a slab at a time."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from genlib.backends.cuda import driver, memory, writing
+from genlib.backends.cuda.views import View
+from genlib.runtime import transfer
+from genlib.runtime.formats import Format
+from genlib.runtime.operands import Operand
+from genlib.runtime.planning.axes import Shape
+from genlib.runtime.planning.routes import conversions
+
+_SLAB_BYTES = 64 << 20  # enough to hide the cost of a copy's start and of the wait for its end
+
+
+def upload(target: View, source: Operand, overflow: str) -> None:
+    (array, given), to = source, target.format
+    transfer.check_broadcast(array.shape, target.shape)
+    is_verbatim = not conversions(given, to, overflow) and given is to
+    if 0 in target.shape:
+        return
+    if overflow == "raise":
+        transfer.check_fits(array, given, to)
+    array = np.broadcast_to(array[(0,) * (array.ndim - len(target.shape)) + (...,)], target.shape)
+    with driver.Queue([target], "assign") as queue:
+        for index in _slabs(target.shape, to):
+            part, host = target.part(index), array[(*index, ...)]
+            host = host[(..., *(slice(None if step else 1) for step in host.strides))]
+            if not (is_verbatim and host.flags.c_contiguous):
+                host = transfer.converted(host, given, to, overflow)
+            if part.is_contiguous and host.size == math.prod(part.shape):
+                queue.upload(part, host)
+            else:
+                staged = memory.scratch(target, host.nbytes).packed(host.shape, to)
+                queue.upload(staged, host)
+                writing.run(queue, part, writing.Values.of(staged), "ignore")
+
+
+def download(target: Operand, values: writing.Values, overflow: str) -> None:
+    (array, to), like = target, values.views[0]
+    writing.check(array.shape, to, values, overflow)
+    if not array.size:
+        return
+    is_verbatim = values.formula is None and values.format is to and to.name != "bool"
+    with driver.Queue(values.views, "assign") as queue:
+        for index in _slabs(array.shape, to):
+            part, host = values.part(array.shape, index), array[(*index, ...)]
+            staged = part.views[0]
+            if not (is_verbatim and staged.is_contiguous):
+                staged = memory.scratch(like, host.nbytes).packed(part.shape, to)
+                if writing.run(queue, staged, part, overflow):
+                    raise writing.misfit_error(queue, values, staged)
+            landing = host if host.flags.c_contiguous else np.empty(host.shape, host.dtype)
+            queue.download(landing, staged)
+            if landing is not host:
+                transfer.transfer(host, to, landing, to)
+
+
+def _slabs(shape: Shape, dtype: Format) -> Iterator[tuple[Any, ...]]:
+    """Indices of parts, in C order, that are each at most a slab."""
+    if math.prod(shape) * dtype.itemsize <= _SLAB_BYTES:
+        yield ()
+        return
+    height = max(1, _SLAB_BYTES // (math.prod(shape[1:]) * dtype.itemsize))
+    for start in range(0, shape[0], height):
+        yield from ((slice(start, start + height), *rest) for rest in _slabs(shape[1:], dtype))

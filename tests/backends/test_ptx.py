@@ -1,0 +1,107 @@
+"""Compiles what would be launched, since the simulator accepts code that the compiler rejects."""
+
+import re
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import genlib as gl
+from support import vocabulary
+from support.formats import NAMES, itemsize, orders, value_type
+
+pytestmark = pytest.mark.ptx
+SM_90 = (9, 0)
+
+
+class Array:
+    """A device array that is never read."""
+
+    def __init__(self, shape, dtype, order=None, gap=1, address=1 << 20):
+        self.dtype = dtype
+        host = gl.Buffer.empty([gap * n for n in shape], dtype)[
+            (slice(None, None, gap),) * len(shape)
+        ]
+        host = host.T if order == "F" else host
+        self.__cuda_array_interface__ = {
+            "shape": host.shape,
+            "strides": host.strides,
+            "typestr": f"|V{host.itemsize}",
+            "data": (address, False),
+        }
+
+
+def target(shape, dtype):
+    return Array(shape, dtype, address=1 << 30)
+
+
+@pytest.fixture
+def compile_ptx(monkeypatch):
+    from numba import cuda
+    from numba.cuda import dispatcher
+
+    gpu = SimpleNamespace(compute_capability=SM_90)
+    monkeypatch.setattr(dispatcher, "get_current_device", lambda: gpu)
+
+    def compile_ptx(kernel, arguments):
+        signature = tuple(map(kernel.typeof_pyval, arguments))
+        ptx, _ = cuda.compile_ptx(kernel.py_func, signature, cc=SM_90)
+        assert ".target sm_90" in ptx
+        assert not re.search(r"\b(atom|red)\.|\bcall\.uni\s.*\s*_ZN", ptx)
+        return ptx
+
+    return compile_ptx
+
+
+@pytest.fixture
+def launched(monkeypatch, compile_ptx):
+    """The name and PTX of each kernel that the calls in a test launch."""
+    from genlib.backends.cuda import driver
+
+    found = []
+
+    def launch(queue, kernel, grid, block, *arguments):
+        found.append((kernel.py_func.__name__, compile_ptx(kernel, arguments)))
+
+    monkeypatch.setattr(driver, "check_device", lambda *args: None)
+    monkeypatch.setattr(driver, "device_array", lambda shape, dtype, like: target(shape, dtype))
+    monkeypatch.setattr(driver, "words", lambda view, size: np.empty(1, f"u{size}"))
+    monkeypatch.setattr(driver.Queue, "upload", lambda *args: None)
+    monkeypatch.setattr(driver.Queue, "download", lambda *args: None)
+    monkeypatch.setattr(driver.Queue, "launch", launch)
+    return found
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_kind_of_kernel(name, launched):
+    """Between them, the layouts also use both directions, both orders and every kind of access."""
+    swapped, value = orders(name)[-1] + name, value_type(name)
+    wide = "c16" if value.kind == "c" else "f8"
+    gl.decode(Array([64 * itemsize(name)], "u1"), swapped)
+    gl.encode(Array([8, 3], wide, gap=2), swapped, overflow="raise")
+    gl.assign(target([2, 3, 4, 5], name), Array([2, 3, 4, 5], name, gap=2, address=4097))
+    gl.assign(target([40, 40], swapped), Array([40, 40], value, "F"), overflow="saturate")
+    gl.assign(target([64], wide), gl.lazy(Array([64], swapped)) * 2.5)
+    kinds = ["flat", "rank2", "rank3", "transpose", "flat"]
+    for op, axis in ((gl.sum, None), (gl.mean, 0), (gl.min, 1), (gl.max, 0)):
+        if value.kind != "c" or op in (gl.sum, gl.mean):
+            op(Array([8, 64], swapped), axis)
+            kinds += ["first", "second"]
+    assert [kernel.removesuffix("_kernel") for kernel, _ in launched] == kinds
+
+
+def test_the_flat_path_is_wide_and_transposes_use_shared_memory(launched):
+    gl.assign(target([4096], "f4"), Array([4096], ">f4"))
+    gl.assign(target([64, 64], "f4"), Array([64, 64], "f4", "F"))
+    gl.sum(Array([4096], "i1"))
+    (_, flat), (_, tiled), (_, summed), _ = launched
+    assert set(re.findall(r"(?:ld|st)\.global(?:\.nc)?\.\D(\d+)", flat)) == {"64"}
+    assert "st.shared" in tiled and "bar.sync" in tiled
+    assert set(re.findall(r"ld\.global(?:\.nc)?\.\D(\d+)", summed)) == {"64"}
+
+
+@pytest.mark.parametrize("name", vocabulary.TYPES)
+def test_vocabulary(name, compile_ptx):
+    nodes = vocabulary.operations(name).values()
+    bits = np.empty((3, 1), f"u{np.dtype(name).itemsize}")
+    assert compile_ptx(vocabulary.cuda_kernel(nodes, name), [bits, np.empty((1, 1, 2), "u8")])
