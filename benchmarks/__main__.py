@@ -8,15 +8,16 @@ import click
 
 from benchmarks import peers, report
 from benchmarks.cases import GROUPS, Count
+from benchmarks.chunked import chunked
 from benchmarks.duels import duels
 from benchmarks.measure import measure
-from benchmarks.timing import CORES, memory_bandwidth
+from benchmarks.startup import startups
+from benchmarks.timing import CORES, MEMORY_BYTES, memory_bandwidth
 
-_MEMORY_BYTES = 128 << 20
 # Each regime's threads, and its element count for an item size.
 _REGIMES: dict[str, tuple[int, Count]] = {
     "cache": (1, lambda itemsize: 1 << 16),
-    "memory": (CORES, lambda itemsize: _MEMORY_BYTES // itemsize),
+    "memory": (CORES, lambda itemsize: MEMORY_BYTES // itemsize),
 }
 
 
@@ -41,7 +42,7 @@ def main(only: str, write: bool) -> None:
                 )
     if only:
         return
-    pairs, bandwidth = list(duels()), memory_bandwidth(_MEMORY_BYTES)
+    pairs, bandwidth = [*duels(), *startups(), *chunked()], memory_bandwidth(MEMORY_BYTES)
     for name, seconds, baseline, baseline_seconds in pairs:
         click.echo(
             f"{name}: {report.duration(seconds)}; {baseline}: {report.duration(baseline_seconds)}"

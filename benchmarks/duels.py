@@ -34,17 +34,15 @@ class Duel(NamedTuple):
     baseline_seconds: float
 
 
-def _duel(name: str, work: Work, baseline: str, other: Work) -> Duel:
-    np.testing.assert_allclose(np.array(work()), np.array(other()), 1e-6, err_msg=name)
+def duel(name: str, work: Work, baseline: str, other: Work, tolerance: float = 1e-6) -> Duel:
+    np.testing.assert_allclose(np.array(work()), np.array(other()), tolerance, err_msg=name)
     times = best_times({name: work, baseline: other})
     return Duel(name, times[name], baseline, times[baseline])
 
 
 def duels() -> Iterator[Duel]:
     small = np.ones(100, "f4")
-    yield _duel(
-        "`gl.sum`, 100 elements", partial(gl.sum, small), "`np.sum`", partial(np.sum, small)
-    )
+    yield duel("`gl.sum`, 100 elements", partial(gl.sum, small), "`np.sum`", partial(np.sum, small))
 
     frame, workspace = np.ones(1 << 24, ">i2"), gl.Workspace()
 
@@ -58,7 +56,7 @@ def duels() -> Iterator[Duel]:
 
     reusing()  # the first pass only learns the size
     name = "Fill and read a 64 MiB temporary from a `Workspace`"
-    yield _duel(name, reusing, "`np.empty`", lambda: through(np.empty(frame.shape, "f4")))
+    yield duel(name, reusing, "`np.empty`", lambda: through(np.empty(frame.shape, "f4")))
 
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "genlib.toml").write_text(_SETTINGS)
@@ -73,4 +71,4 @@ def duels() -> Iterator[Duel]:
         for label, count in (("64 Ki", 1 << 16), ("32 Mi", 1 << 25)):
             a = np.ones(count, ">f4")
             name = f"A user's `acc + abs(x)`, {label} of >f4"
-            yield _duel(name, partial(sumabs, a), "`gl.sum`", partial(gl.sum, a))
+            yield duel(name, partial(sumabs, a), "`gl.sum`", partial(gl.sum, a))

@@ -79,7 +79,10 @@ def _details(cases: dict[str, dict[str, Row]]) -> str:
 
 def write(results: Results, duels: Sequence[Duel], bandwidth: tuple[float, float]) -> None:
     versions = [f"{name} {importlib.metadata.version(name)}" for name in ("numba", *INSTALLED)]
-    pairs = [[d.name, duration(d.seconds), d.baseline, duration(d.baseline_seconds)] for d in duels]
+    pairs = [
+        [name, duration(ours), baseline, duration(theirs), f"{ours / theirs:.2f}"]
+        for name, ours, baseline, theirs in duels
+    ]
     read, copied = (f"{rate / 1e9:.0f} GB/s" for rate in bandwidth)
     setting = (
         f"Measured on {CORES} cores of type {llvm.get_host_cpu_name()} ({platform.system()}, "
@@ -91,8 +94,8 @@ def write(results: Results, duels: Sequence[Duel], bandwidth: tuple[float, float
         summary(results),
         "![Speed-up over the fastest peer, for each case](benchmarks.svg)",
         *(f"### {_TITLES[group]}\n\n{_details(cases)}" for group, cases in results.items()),
-        "### Overhead, workspaces and users' kernels",
-        _table(["Case", "Time", "Baseline", "Time"], pairs),
+        "### Overhead, users' kernels, start-up and dask",
+        _table(["Case", "Time", "Baseline", "Time", "Ratio"], pairs),
     ]
     _replace(ROOT / "docs/benchmarks.md", "\n\n".join(sections))
     _replace(ROOT / "README.md", summary(results))

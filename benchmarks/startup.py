@@ -36,14 +36,14 @@ def startups() -> Iterator[Duel]:
             )
             return time.perf_counter() - start
 
-        def duel(name: str, code: str, baseline: str, other: str, caches: list[str]) -> Duel:
+        def race(name: str, code: str, baseline: str, other: str, caches: list[str]) -> Duel:
             turns = [(seconds(c, "-c", code), seconds(c, "-c", other)) for c in caches]
             ours, theirs = map(min, zip(*turns, strict=True))
             return Duel(f"A process with one sum, {name}", ours, baseline, theirs)
 
         seconds("built", "-m", "genlib", "build", "--ops", "sum", "--dtypes", "float32")
-        yield duel("after `genlib build`", _WITHOUT_NUMBA, "NumPy", _NUMPY, ["built"] * 25)
+        yield race("after `genlib build`", _WITHOUT_NUMBA, "NumPy", _NUMPY, ["built"] * 25)
         seconds("warm", "-c", _GENLIB)
-        yield duel("warm cache", _WITHOUT_NUMBA, "NumPy", _NUMPY, ["warm"] * 25)
+        yield race("warm cache", _WITHOUT_NUMBA, "NumPy", _NUMPY, ["warm"] * 25)
         if "numbagg" in INSTALLED:
-            yield duel("cold cache", _GENLIB, "numbagg", _NUMBAGG, [f"cold{n}" for n in range(5)])
+            yield race("cold cache", _GENLIB, "numbagg", _NUMBAGG, [f"cold{n}" for n in range(5)])

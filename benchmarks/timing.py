@@ -13,6 +13,7 @@ import numpy as np
 Work = Callable[[], object]
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+MEMORY_BYTES = 128 << 20  # of input, in the cases that are too large for the caches
 _TURNS = 7
 _BATCH_SECONDS = 2e-3
 

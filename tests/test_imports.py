@@ -22,6 +22,7 @@ ALLOWED = {
     },
     "genlib/verification": {"genlib.verification", "genlib.runtime", "genlib.spec", "numpy"},
     "genlib/building": {"genlib.building", "genlib.runtime", "genlib.spec"},
+    "genlib/files": {"genlib.files", "genlib.runtime", "numpy"},
     "generated": {"genlib.abi", "genlib.lanes", "numpy"},
 }
 WATCHED = ("genlib", "click", "jinja2", "llvmlite", "numba", "numpy")

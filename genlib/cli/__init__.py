@@ -5,6 +5,7 @@ import click
 from genlib.cli.build import build
 from genlib.cli.cache import cache
 from genlib.cli.common import Commands
+from genlib.cli.files import convert, stats
 from genlib.cli.generate import generate
 from genlib.cli.listing import list_kernels
 from genlib.cli.show import show
@@ -15,11 +16,11 @@ from genlib.cli.verify import verify
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="genlib-kernels")
 def main() -> None:
-    """Generate typed, vectorised numeric kernels.
+    """Generate typed, vectorised numeric kernels, and run them on files.
 
-    Exit status: 0 fine, 1 a check failed, 2 bad usage, settings or template.
+    Exit status: 0 fine, 1 a check or a conversion failed, 2 bad usage, settings or template.
     """
 
 
-for command in (generate, init, list_kernels, show, verify, build, cache):
+for command in (generate, init, list_kernels, show, verify, build, cache, stats, convert):
     main.add_command(command)

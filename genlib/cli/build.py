@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import importlib
-import sys
 from pathlib import Path
 
 import click
 
 from genlib.building import libraries, selection
-from genlib.cli.common import Refusal, config_option, find_project, import_project
+from genlib.cli.common import Refusal, config_option, find_project, import_project, progress
 from genlib.runtime import registry
 from genlib.runtime.native import cpus
 
@@ -51,11 +49,9 @@ def build(
         missing = [kernel for kernel in kernels if not destination.has(kernel)]
         if missing:
             libraries.find_linker()
-            with click.progressbar(
-                length=len(missing), label="Building", show_pos=True, file=sys.stderr
-            ) as progress:
+            with progress("Building", None, len(missing), show_pos=True) as bar:
                 for done in libraries.build(missing, packages, destination):
-                    progress.update(done)
+                    bar.update(done)
     except libraries.BuildError as error:
         raise Refusal(str(error)) from None
     libraries.compile_bytecode({*packages, registry.built_in()})
@@ -77,7 +73,6 @@ def _packages(name: str | None, config: Path | None) -> list[registry.Package]:
     if name is None:
         return [registry.built_in()]
     try:
-        importlib.import_module(name)
         return [registry.imported(name)]
     except (ImportError, TypeError, ValueError) as error:
         raise Refusal(f"cannot import {name}: {error}") from None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +35,18 @@ class Commands(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly on this
         except OSError as error:
-            where = f"{error.filename}: " if error.filename else ""
-            raise Refusal(f"{where}{error.strerror or error}") from None
+            raise Refusal(describe(error)) from None
+
+
+def describe(error: OSError) -> str:
+    where = f"{error.filename}: " if error.filename else ""
+    return f"{where}{error.strerror or error}"
+
+
+def progress(label: str, items: Iterable[Any] | None, length: int | None, **options: Any) -> Any:
+    """A progress bar, if there is a terminal to show it on."""
+    hidden = not sys.stderr.isatty()
+    return click.progressbar(items, length, label, hidden, file=sys.stderr, **options)
 
 
 def nearby(path: Path) -> Path:

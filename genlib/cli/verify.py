@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import sys
 from pathlib import Path
 
 import click
 
-from genlib.cli.common import config_option, import_project, require_project
+from genlib.cli.common import config_option, import_project, progress, require_project
 
 
 @click.command()
@@ -20,14 +19,9 @@ def verify(names: tuple[str, ...], config: Path | None) -> None:
     project = require_project(config)
     import_project(project)
     checks, failures = checks_of(project, names), []
-    with click.progressbar(
-        checks,
-        label="Verifying",
-        show_pos=True,
-        item_show_func=lambda check: check and check.title,
-        file=sys.stderr,
-    ) as progress:
-        for check in progress:
+    options = {"show_pos": True, "item_show_func": lambda check: check and check.title}
+    with progress("Verifying", checks, len(checks), **options) as bar:
+        for check in bar:
             if failure := run_check(check):
                 failures.append(f"FAILED {check.title}: {failure}")
     for failure in failures:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from genlib.runtime.applying import MapKernel, run_map
-from genlib.runtime.foreign import backend_for
+from genlib.runtime.foreign import backend_for, kind_of
 from genlib.runtime.formats import named
 from genlib.runtime.operands import as_target
 from genlib.runtime.promotion import as_operands, choose_kernel
@@ -35,6 +35,8 @@ def reduce(
 
 
 def apply(package: Package, name: str, arguments: Sequence[Any], out: Any) -> Any:
+    if "dask" in map(kind_of, arguments):
+        return backend_for(*arguments).apply(package, name, arguments, out)
     operands, results = as_operands(arguments, name), package.elementwise[name].results
     dtype = choose_kernel(name, [given for _, given in operands], results)
     result = named(results[dtype.name])

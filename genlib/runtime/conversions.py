@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from genlib.runtime.buffer import present
-from genlib.runtime.foreign import backend_for
+from genlib.runtime.foreign import backend_for, kind_of
 from genlib.runtime.formats import Format, named, resolve, swapped, verbatim
 from genlib.runtime.operands import Deferred, Operand, as_bytes, as_operand, as_target, as_values
 from genlib.runtime.transfer import DONE, check_fits, converted, replay, transfer
@@ -109,6 +109,8 @@ def byteswap(a: Any, *, inplace: bool = False) -> Any:
     >>> gl.byteswap(np.array([1, 256], "i2"))
     array([256,   1], dtype=int16)
     """
+    if kind_of(a) == "dask":
+        return backend_for(a).byteswap(a, inplace)
     if inplace:
         array, dtype = as_target(a, "byteswap", "the array")
         _swap_bytes(array, array, dtype)

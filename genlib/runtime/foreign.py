@@ -15,12 +15,14 @@ _HOST_TYPES = frozenset({np.ndarray, type(None), bytes, list, int, float})
 def backend_for(*arguments: Any) -> Any:
     """The module that handles these arguments, or None if they are all in host memory."""
     for given in arguments:
-        if type(given) not in _HOST_TYPES and (kind := kind_of(given)):
+        if kind := kind_of(given):
             return importlib.import_module(_BACKENDS[kind])
     return None
 
 
 def kind_of(given: Any) -> str | None:
+    if type(given) in _HOST_TYPES:
+        return None
     if hasattr(type(given), "_reads_device"):  # an expression
         return "cuda" if given._reads_device() else None
     if is_instance(given, "torch", "Tensor"):  # whose interface lacks some types, and the stream
@@ -39,7 +41,10 @@ def is_instance(given: Any, module: str, name: str) -> bool:
 
 def refusal(operation: str, kind: str) -> TypeError:
     if kind == "dask":
-        return TypeError(f"{operation} does not take dask collections; call .compute() first")
+        return TypeError(
+            f"{operation} does not take this dask collection; compute it first, use it under "
+            "map_blocks, or pass a DataArray's .data"
+        )
     return TypeError(
         f"{operation} has no GPU kernel; copy the array to the host first, with gl.assign"
     )

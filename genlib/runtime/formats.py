@@ -55,11 +55,11 @@ class Format:
     __hash__ = object.__hash__  # there is one instance for each format and order
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self._codec.package.name, self.name, self._order)
+        return _restore, (self._codec.package, self.name, self._order)
 
 
-def _restore(package: str, name: str, order: str) -> Format:
-    __import__(package)
+def _restore(package: registry.Package, name: str, order: str) -> Format:
+    """Unpickling the package has imported it, which registers its formats."""
     return named(name, order)
 
 

@@ -44,11 +44,11 @@ def reduce_array(
             if reduction.labels[0]:
                 results = [np.empty(shape, each) for each in dtypes]
                 if program.run(a, *results):
-                    _alert(reduction)
+                    alert(reduction)
                 return tuple([each[()] for each in results])
             result = np.empty(shape, dtypes[0])
             if program.run(a, result):
-                _alert(reduction)
+                alert(reduction)
             return result if shape else result[()]
     if isinstance(operation, str):
         operation = registry.built_in().reductions[operation]
@@ -104,10 +104,10 @@ def as_axis(axis: Any) -> int | Shape | None:
 
 def _run(plan: Plan, *arrays: np.ndarray) -> None:
     if plan.program is not None and plan.program.run(*arrays):
-        _alert(plan.reduction)
+        alert(plan.reduction)
 
 
-def _alert(reduction: registry.Reduction) -> None:
+def alert(reduction: registry.Reduction) -> None:
     if reduction.error:
         raise ValueError(reduction.error)
     if reduction.warning:

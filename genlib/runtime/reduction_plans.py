@@ -112,7 +112,7 @@ def settle(
     kernels = _kernel_format(reduction, given, request.dtype or (out[1] if out else None))
     count = math.prod(shape[n] for n in reduced)
     if reduction.needs_values and not count:
-        raise ValueError(f"zero-size array to reduction operation {name}, which has no identity")
+        raise no_values(name)
     results = reduction.results(kernels.name)
     finals = [named(request.dtype.name if request.dtype else each.type) for each in results]
     visible = [n for n in range(len(shape)) if request.keepdims or n not in reduced]
@@ -126,6 +126,10 @@ def settle(
         if is_index and out[1]._value.kind not in "iu":
             raise TypeError(f"{name}: out must hold integers, not {out[1]}")
     return Call(reduced, count, kernels, results, finals, visible, result_shape)
+
+
+def no_values(name: str) -> ValueError:
+    return ValueError(f"zero-size array to reduction operation {name}, which has no identity")
 
 
 def fold_of(reduction: registry.Reduction, kernels: Format, ddof: float = 0) -> Fold:

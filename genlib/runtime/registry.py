@@ -72,6 +72,9 @@ class Reduction:
         self.needs_values, self.on_gpu = needs_values, on_gpu
         self.warning, self.error = warning, error
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reduction, (self.package, self.name)
+
     def results(self, format_name: str) -> list[Result]:
         return [Result(*entry) for entry in self.formats[format_name]]
 
@@ -91,6 +94,9 @@ class Package:
         self.reductions: dict[str, Reduction] = {}
         self.elementwise: dict[str, Elementwise] = {}
         self.modules: dict[str, loader.Module] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return imported, (self.name,)
 
     def add_format(self, name: str, **declared: Any) -> None:
         self.codecs[name] = Codec(self, name, **declared)
@@ -135,8 +141,7 @@ def package(manifest: str, path: str, format_version: int) -> Package:
 
 @functools.cache
 def built_in() -> Package:
-    importlib.import_module(_BUILT_IN)
-    return _packages[_BUILT_IN]
+    return imported(_BUILT_IN)
 
 
 def load(name: str, folder: str) -> Package:
@@ -151,6 +156,8 @@ def load(name: str, folder: str) -> Package:
 
 
 def imported(name: str) -> Package:
+    if name not in _packages:
+        importlib.import_module(name)
     return _packages[name]
 
 
@@ -158,3 +165,7 @@ def codecs() -> dict[str, Codec]:
     """Every registered format, by name."""
     built_in()
     return _codecs
+
+
+def _reduction(package: Package, name: str) -> Reduction:
+    return package.reductions[name]

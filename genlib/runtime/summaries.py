@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from genlib.runtime.conversions import assign
+from genlib.runtime.foreign import kind_of
 from genlib.runtime.operands import as_target
 from genlib.runtime.reducing import reduce_array
 from genlib.runtime.reductions import Axis
@@ -37,7 +40,7 @@ def minmax(
     """
     if out is not None and not (isinstance(out, tuple) and len(out) == 2):
         raise TypeError("minmax: out must be a tuple of two arrays")
-    low, high = reduce_array("minmax", a, axis, keepdims)
+    low, high = reduce_array("minmax", a, axis, keepdims, out if kind_of(a) else None)
     if out is None:
         return low, high
     for given in out:
@@ -59,7 +62,17 @@ def stats(a: Any, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False)
     >>> int(s.count), int(s.nan_count), float(s.mean), float(s.std)
     (2, 1, 3.0, 1.0)
     """
-    count, nans, infs, low, high, *moments = reduce_array("stats", a, axis, keepdims, ddof=ddof)
-    if low.dtype.kind != "f" and count.size and not count.flat[0]:  # integers have no NaN
-        low, high = (np.full(count.shape, np.nan)[()] for _ in range(2))
+    results = reduce_array("stats", a, axis, keepdims, ddof=ddof)
+    count = results[0]
+    if kind_of(a) != "dask":
+        return as_stats(results, count.size and not count.flat[0])
+    if math.isnan(a.size) and results[3].dtype.kind != "f":
+        raise ValueError("stats of integers needs the chunks' sizes; call .compute_chunk_sizes()")
+    return as_stats(results, count.size and not a.size)
+
+
+def as_stats(results: Sequence[Any], counted_nothing: bool) -> Stats:
+    count, nans, infs, low, high, *moments = results
+    if counted_nothing and low.dtype.kind != "f":  # integers have no NaN
+        low, high = (np.float64(np.nan) * count for _ in range(2))
     return Stats(count, nans, infs, low, high, *moments)

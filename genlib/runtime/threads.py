@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import contextlib
+import contextvars
 import operator
 import os
 import queue
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 MAX_THREADS = 1024
 
 _chosen: int | None = None
+_is_alone = contextvars.ContextVar("genlib_is_alone", default=False)
 
 
 def set_num_threads(n: int) -> None:
@@ -58,11 +60,23 @@ def usable_cores() -> int:
     return os.cpu_count() or 1
 
 
+@contextlib.contextmanager
+def alone() -> Iterator[None]:
+    """Keep calls on this thread, for a scheduler that already has a task on each core."""
+    token = _is_alone.set(True)
+    try:
+        yield
+    finally:
+        _is_alone.reset(token)
+
+
 def share(work: Callable[[], int], threads: int) -> int:
     """Run `work` here and on helpers, and OR the results.
 
     Each call claims pieces until none is left, so a helper that never starts is not missed.
     """
+    if threads == 1 or _is_alone.get():
+        return work()
     _pool.grow(threads - 1)
     helpers = [_Helper(work) for _ in range(min(threads - 1, _pool.size))]
     for helper in helpers:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Hashable
+import operator
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import numpy as np
@@ -210,4 +212,18 @@ def first_index(shape: Shape, fails: Callable[[tuple[Any, ...]], bool]) -> tuple
 
 def overflow_error(value: object, index: Shape, to: Format) -> OverflowError:
     place = f" at index {index[0] if len(index) == 1 else index}" if index else ""
-    return OverflowError(f"the value {value}{place} does not fit in {to.name}")
+    error = OverflowError(f"the value {value}{place} does not fit in {to.name}")
+    vars(error)["_misfit"] = value, index, to
+    return error
+
+
+@contextlib.contextmanager
+def misfits_counted_from(origin: Shape) -> Iterator[None]:
+    """Inside, arrays are pieces of a larger one, whose indices an OverflowError should give."""
+    try:
+        yield
+    except OverflowError as error:
+        if "_misfit" not in vars(error):
+            raise
+        value, index, to = vars(error)["_misfit"]
+        raise overflow_error(value, tuple(map(operator.add, index, origin)), to) from None

@@ -14,10 +14,11 @@ import numpy as np
 import pytest
 
 import genlib as gl
+from genlib.building import selection
 from genlib.spec import elementwise, formats, parts, reductions
 from genlib.spec.vocabulary import FUNCTIONS
 from genlib_kernels._manifest import PACKAGE
-from support.processes import ROOT
+from support.processes import ROOT, python
 
 
 def run_examples(text, name):
@@ -26,6 +27,19 @@ def run_examples(text, name):
     )
     assert doctest.DocTestRunner().run(example).failed == 0
     return len(example.examples)
+
+
+def shell(code, folder):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = subprocess.run(
+        ["bash", "-ec", code],
+        cwd=folder,
+        env=os.environ | {"PATH": path},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, code + done.stdout + done.stderr
+    return done.stdout
 
 
 def page(name):
@@ -37,9 +51,25 @@ def test_docstring(name):
     assert run_examples(getattr(gl, name).__doc__, name)
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/api.md", "docs/numerics.md"])
+@pytest.mark.parametrize("name", ["README.md", "docs/api.md", "docs/numerics.md", "docs/dask.md"])
 def test_page(name):
     assert run_examples(page(name), name)
+
+
+def test_the_gpu_example_in_the_simulator():
+    (code,) = re.findall(r"```python\n(.*?)```", page("docs/gpu.md"), re.DOTALL)
+    assert python(f"{code}print(x.copy_to_host())", NUMBA_ENABLE_CUDASIM=1) == "[2. 5.]"
+
+
+def test_the_file_commands(tmp_path):
+    (code,) = re.findall(r"```sh\n(.*?)```", page("docs/commands.md"), re.DOTALL)
+    assert '"count": 2, "nan_count": 0, "inf_count": 0, "min": -2.0' in shell(code, tmp_path)
+
+
+def test_the_common_set_is_as_documented():
+    text = page("docs/startup.md").split("The common set is")[1].split("\n\n")[0]
+    plain = {op.removeprefix("nan") for op in selection.COMMON_OPS}
+    assert set(re.findall(r"`(\w+)`", text)) == {*plain, "nan", *selection.COMMON_DTYPES}
 
 
 def test_recipes(tmp_path, monkeypatch):
@@ -71,18 +101,14 @@ def test_recipes(tmp_path, monkeypatch):
 
 def test_tutorial(tmp_path):
     """Each `toml` block is appended to the settings, and each `sh` and `python` block is run."""
-    folder, path = tmp_path, f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    folder = tmp_path
     blocks = re.findall(r"```(sh|toml|python)\n(.*?)```", page("docs/tutorial.md"), re.DOTALL)
     for language, code in blocks:
         if language == "toml":
             with (folder / "genlib.toml").open("a") as settings:
                 settings.write("\n" + code)
             continue
-        command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
-        done = subprocess.run(
-            command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True
-        )
-        assert done.returncode == 0, code + done.stdout + done.stderr
+        (shell if language == "sh" else python)(code, folder)
         folder = tmp_path / "demo"
     steps = re.findall(
         r"- run: ((?:genlib|pytest).*)", (folder / ".github/workflows/ci.yml").read_text()

@@ -12,9 +12,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genlib.runtime.native.protocol import COLUMNS, CONTINUES, LINE, NOWHERE, PLAN, ROWS, SCRATCH
+from genlib.runtime.native.protocol import COLUMNS, CONTINUES, LINE, NOWHERE, ROWS, SCRATCH
 from genlib.runtime.planning.axes import Axis, Shape, arrange, packed_strides
-from genlib.runtime.planning.program import Nest, Place, Program, Step, assemble, round_up
+from genlib.runtime.planning.program import (
+    CONSTANTS,
+    Nest,
+    Place,
+    Program,
+    Step,
+    assemble,
+    round_up,
+)
 from genlib.runtime.planning.routes import Stage
 from genlib.runtime.planning.staging import Stream, Window
 from genlib.runtime.registry import Result
@@ -30,6 +38,13 @@ _UNITS = 64  # enough to balance many threads, and few enough to merge in no tim
 _UNIT_ELEMENTS = 1 << 17
 
 
+class Numbering(NamedTuple):
+    """Indices that count in C order over a larger array's reduced axes, from `first`."""
+
+    extents: Shape
+    first: int
+
+
 class Fold(NamedTuple):
     """What to compute. `kernel(name, is_loop)` finds one of the format's kernels."""
 
@@ -38,6 +53,17 @@ class Fold(NamedTuple):
     kernel: Callable[[str, bool], int]
     ddof: float = 0
     is_fused: bool = False  # the loops compute an expression of the inputs
+    is_partial: bool = False  # the outputs are each state's fields, not the results
+    numbering: Numbering | None = None
+
+    def endings(self) -> list[tuple[str, str, list[int]]]:
+        """The kernels that write the outputs, their states, and the item sizes that they write."""
+        if not self.is_partial:
+            return [
+                (f"{r.finish}_finish", r.state, [np.dtype(r.type).itemsize]) for r in self.results
+            ]
+        fields = {result.state: result.fields for result in self.results}
+        return [(f"{n}_fields", n, [each.itemsize for each in f]) for n, f in fields.items()]
 
 
 class Term(NamedTuple):
@@ -77,7 +103,9 @@ def plan_fold(
     states = {result.state: result for result in fold.results}
     indexed = any(state.indexed for state in states.values())
     count = math.prod(shape[axis] for axis in reduced)
-    axes, offsets = _arrange(shape, reduced, inputs, outputs, indexed)
+    extents = tuple(n if axis in reduced else 1 for axis, n in enumerate(shape))
+    numbering = fold.numbering or Numbering(extents, 0)
+    axes, offsets = _arrange(shape, reduced, inputs, outputs, numbering if indexed else None)
     lane_bytes = sum(len(state.fields) * state.field_size for state in states.values())
     # A user's several inputs are tiled as if staged, since byte orders decide whether they are.
     in_place = len(states) == 1 and (fold.is_fused or len(inputs) == 1)
@@ -121,15 +149,18 @@ def plan_fold(
             take([tile], here, rows, CONTINUES if first else 0)
 
     ending = Window(nest, rows=1, columns=across)
-    for result, stream, target in zip(fold.results, outputs, places[len(inputs) :], strict=True):
-        target = target._replace(stride=target.row_stride) if across == ROWS else target
-        home = homes[result.state]._replace(row_stride=unit_bytes, unit_stride=parts * unit_bytes)
-        landing = ending.landing(np.dtype(result.type).itemsize, stream.stages, target)
-        operands = [home, landing, Place(PLAN, 0, 0, 0)]
-        ending.steps.append(
-            Step(fold.kernel(f"{result.finish}_finish", False), operands, parts, across)
-        )
-        ending.deliver(landing, stream.stages, target)
+    targets = places[len(inputs) :]
+    if across == ROWS:
+        targets = [target._replace(stride=target.row_stride) for target in targets]
+    remaining = zip((stream.stages for stream in outputs), targets, strict=True)
+    for kernel, state, sizes in fold.endings():
+        home = homes[state]._replace(row_stride=unit_bytes, unit_stride=parts * unit_bytes)
+        ways = [next(remaining) for _ in sizes]
+        landings = [ending.landing(size, *way) for size, way in zip(sizes, ways, strict=True)]
+        operands = [home, *landings, CONSTANTS]
+        ending.steps.append(Step(fold.kernel(kernel, False), operands, parts, across))
+        for landing, way in zip(landings, ways, strict=True):
+            ending.deliver(landing, *way)
 
     traffic = elements * sum(stream.itemsize for stream in inputs)
     constants = (count * max(1, len(terms)), fold.ddof)
@@ -170,13 +201,12 @@ def _arrange(
     reduced: Collection[int],
     inputs: Sequence[Stream],
     outputs: Sequence[Stream],
-    indexed: bool,
+    numbering: Numbering | None,
 ) -> tuple[list[Axis], list[int]]:
     """At least one kept and one reduced axis. The index, if any, is the last operand."""
     strides = [stream.strides for stream in (*inputs, *outputs)]
-    if indexed:
-        extents = tuple(n if axis in reduced else 1 for axis, n in enumerate(shape))
-        steps = packed_strides(extents, 1)
+    if numbering:
+        steps = packed_strides(numbering.extents, 1)
         strides.append(tuple(step * (axis in reduced) for axis, step in enumerate(steps)))
     empty = not all(shape)
     if empty:
@@ -187,7 +217,8 @@ def _arrange(
         for axis in range(len(shape))
     ]
     # A block takes the first of equal values, so indices must rise along every axis.
-    axes, offsets = arrange(shape, strides, guide, reduced, flip=not indexed)
+    axes, offsets = arrange(shape, strides, guide, reduced, flip=not numbering)
+    offsets[-1] += numbering.first if numbering else 0
     for is_reduced in (True, False):
         if not any(axis.reduced == is_reduced for axis in axes):
             axes.insert(0, Axis(0 if empty and is_reduced else 1, (0,) * len(strides), is_reduced))

@@ -36,6 +36,9 @@ class Place(NamedTuple):
     unit_stride: int = 0
 
 
+CONSTANTS = Place(protocol.PLAN, 0, 0, 0)  # a reduction's count and ddof
+
+
 class Step(NamedTuple):
     kernel: int
     places: Sequence[Place]

@@ -1,0 +1,43 @@
+"""Brings a call's arguments to dask arrays of one shape, in the same chunks."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from genlib.runtime.buffer import present
+from genlib.runtime.foreign import kind_of
+from genlib.runtime.formats import Format
+from genlib.runtime.planning.axes import Shape
+from genlib.runtime.promotion import as_operands
+
+
+def aligned(arguments: Sequence[Any], out: Any, operation: str) -> tuple[list[Any], list[Format]]:
+    """The arrays and their formats. Each `_meta` stands in for chunks that do not exist yet."""
+    if out is not None:
+        raise TypeError(
+            f"{operation} of a dask array is lazy, so it takes no `out`; pass it to gl.assign"
+        )
+    is_lazy = [kind_of(x) == "dask" for x in arguments]
+    samples = [x._meta if lazy else x for x, lazy in zip(arguments, is_lazy, strict=True)]
+    arrays = [
+        x if lazy else da.from_array(np.asarray(present(*operand)))
+        for x, lazy, operand in zip(
+            arguments, is_lazy, as_operands(samples, operation), strict=True
+        )
+    ]
+    formats = [dtype for _, dtype in as_operands([x._meta for x in arrays], operation)]
+    return (list(da.broadcast_arrays(*arrays)) if len(arrays) > 1 else arrays), formats
+
+
+def edges(array: Any) -> list[Shape]:
+    """Where each chunk starts, along each axis. It is NaN after a chunk of unknown size."""
+    return [tuple(itertools.accumulate(sizes, initial=0)) for sizes in array.chunks]
+
+
+def meta(rank: int, dtype: Any) -> np.ndarray:
+    return np.empty((0,) * rank, dtype)

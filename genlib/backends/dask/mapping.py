@@ -1,0 +1,109 @@
+"""Casts, codecs and elementwise operations, chunk by chunk."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dask.array as da
+import numpy as np
+
+from genlib.backends.dask.arrays import aligned, edges, meta
+from genlib.runtime import calls, conversions, threads
+from genlib.runtime.buffer import present
+from genlib.runtime.foreign import kind_of
+from genlib.runtime.formats import Format, resolve
+from genlib.runtime.operands import as_target
+from genlib.runtime.planning.axes import Shape
+from genlib.runtime.registry import Package
+from genlib.runtime.transfer import check_broadcast, misfits_counted_from
+from genlib.runtime.views import count_elements
+
+
+def apply(package: Package, name: str, arguments: Sequence[Any], out: Any) -> Any:
+    arrays, _ = aligned(arguments, out, name)
+    function = functools.partial(_apply, package, name)
+    return _map(name, function, arrays, function(*(np.empty(0, x.dtype) for x in arrays)).dtype)
+
+
+def astype(a: Any, dtype: Any, overflow: conversions.Overflow) -> Any:
+    to = resolve(dtype, "astype")
+    if to._numpy is None:
+        raise TypeError(f"astype: a dask array cannot hold {to}; gl.encode gives its bytes")
+    function = functools.partial(conversions.astype, dtype=to, overflow=overflow)
+    function(np.empty(0, a.dtype))  # its refusals, now
+    return _map("astype", function, aligned([a], None, "astype")[0], to._numpy)
+
+
+def byteswap(a: Any, inplace: bool) -> Any:
+    if inplace:
+        raise TypeError("byteswap: a dask array cannot be changed in place")
+    return _map("byteswap", conversions.byteswap, aligned([a], None, "byteswap")[0], a.dtype)
+
+
+def decode(data: Any, dtype: Any, to: Any, count: int, offset: int, out: Any) -> Any:
+    aligned([data], out, "decode")
+    given, raw = resolve(dtype, "decode"), _vector(data, "decode").view(np.uint8)
+    count = count_elements(len(raw), given, count, offset, "decode")
+    result = conversions.decoded_format(given, to)
+    raw = raw[offset : offset + count * given.itemsize]
+    # Each chunk's edge moves back to the start of the element that it cuts.
+    sizes = np.diff([edge // given.itemsize for edge in edges(raw)[0]])
+    raw = raw.rechunk((tuple((sizes * given.itemsize).tolist()),))
+    function = functools.partial(_decode, given, result)
+    return _map("decode", function, [raw], result._value, [tuple(sizes.tolist())])
+
+
+def encode(a: Any, dtype: Any, overflow: conversions.Overflow, out: Any) -> Any:
+    aligned([a], out, "encode")
+    to, vector = resolve(dtype, "encode"), _vector(a, "encode")
+    function = functools.partial(conversions.encode, dtype=to, overflow=overflow)
+    function(np.empty(0, a.dtype))
+    sizes = tuple(size * to.itemsize for size in vector.chunks[0])
+    return _map("encode", function, [vector], np.uint8, [sizes])
+
+
+def assign(
+    dst: Any, src: Any, casting: conversions.Casting, overflow: conversions.Overflow
+) -> None:
+    if kind_of(dst) == "dask":
+        raise TypeError("assign: a dask array cannot be written to")
+    (array, to), (_, (given,)) = (
+        as_target(dst, "assign", "the destination"),
+        aligned([src], None, "assign"),
+    )
+    conversions.check_casting(given, to, casting)
+    check_broadcast(src.shape, array.shape)
+    # The graph may read the destination, so nothing is written until all of it has run.
+    conversions.assign(present(array, to), src.compute(), casting=casting, overflow=overflow)
+
+
+def _vector(array: Any, operation: str) -> Any:
+    if math.isnan(array.size):
+        raise ValueError(f"{operation} needs the chunks' sizes; call .compute_chunk_sizes() first")
+    return array.ravel()
+
+
+def _map(
+    name: str, function: Callable[..., Any], arrays: list[Any], dtype: Any, chunks: Any = None
+) -> Any:
+    task = functools.partial(_run, function, edges(arrays[0]))
+    return da.map_blocks(task, *arrays, chunks=chunks, meta=meta(arrays[0].ndim, dtype), token=name)
+
+
+def _run(
+    function: Callable[..., Any], starts: list[Shape], *chunks: Any, block_id: Shape = ()
+) -> Any:
+    origin = tuple(along[n] for along, n in zip(starts, block_id, strict=True))
+    with threads.alone(), misfits_counted_from(origin):
+        return function(*chunks)
+
+
+def _apply(package: Package, name: str, *chunks: Any) -> Any:
+    return calls.apply(package, name, chunks, None)
+
+
+def _decode(given: Format, to: Format, chunk: np.ndarray) -> Any:
+    return conversions.decode(np.ascontiguousarray(chunk), given, to=to)

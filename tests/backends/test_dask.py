@@ -1,0 +1,202 @@
+import dataclasses
+import os
+import signal
+import warnings
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import genlib as gl
+from support.projects import SUMSQ, build
+from support.reference import OPERATIONS
+
+dask = pytest.importorskip("dask")
+da = pytest.importorskip("dask.array")
+
+OWN = (
+    SUMSQ
+    + """
+[reduction.weighted_mean]
+dtypes = ["float32"]
+args = ["x", "w"]
+identity = { total = "0", weight = "0" }
+step = { total = "acc.total + x * w", weight = "acc.weight + w" }
+merge = { total = "a.total + b.total", weight = "a.weight + b.weight" }
+finish = "acc.total / acc.weight"
+
+[elementwise.twice]
+dtypes = ["float32"]
+body = "x + x"
+"""
+)
+UNEVEN = ((3, 0, 1, 7), (0, 5, 30, 2))
+
+
+def data(shape=(11, 37), dtype=">f4", nans=False):
+    """Few distinct values, so that extremes are tied across chunks."""
+    a = np.random.default_rng(0).choice([-2, -1, 1, 1, 0.5, 2, 0], shape)
+    a.flat[5::41] = np.nan if nans else 1
+    return a.astype(dtype)
+
+
+def assert_agrees(op, lazy, host, *args, **options):
+    with warnings.catch_warnings(action="ignore"):
+        want, result = op(host, *args, **options), op(lazy, *args, **options)
+        assert isinstance(result, da.Array) and (result.shape, result.dtype) == (
+            want.shape,
+            want.dtype,
+        )
+        got = result.compute()
+    assert (got.shape, got.dtype) == (want.shape, want.dtype)
+    np.testing.assert_allclose(got, want, 1e-6, 1e-7)
+
+
+@pytest.mark.parametrize("op", OPERATIONS)
+def test_every_reduction_over_uneven_and_empty_chunks(op):
+    for host in (data(nans=True), data(dtype="i2")):
+        for axis in (None, 0, 1):
+            assert_agrees(getattr(gl, op), da.from_array(host, UNEVEN), host, axis)
+
+
+@settings(max_examples=60)
+@given(st.lists(st.lists(st.integers(0, 4), min_size=1, max_size=5), max_size=3), st.data())
+def test_any_chunks_and_axes(chunks, draws):
+    host = data(tuple(map(sum, chunks)))
+    axes = tuple(n for n in range(host.ndim) if draws.draw(st.booleans()))
+    op = draws.draw(st.sampled_from([gl.var, gl.argmax, gl.sum]))
+    lazy = da.from_array(host, tuple(map(tuple, chunks)))
+    if op is gl.argmax and 0 in [host.shape[n] for n in axes]:
+        with pytest.raises(ValueError, match="zero-size"):
+            op(lazy, axes)
+    else:
+        assert_agrees(op, lazy, host, axes, keepdims=draws.draw(st.booleans()))
+
+
+def test_states_are_merged_not_results():
+    assert gl.var(da.from_array(2**62 + np.array([0, 2, 0, 2]), 1)).compute() == 1
+    assert gl.sum(da.from_array(np.array([1e16, 1, -1e16]), 1)).compute() == 1
+    assert gl.sum(da.from_array(np.array([3e38, 3e38, -3e38], "f4"), 2)).compute() == np.float32(
+        3e38
+    )
+    assert gl.nanargmax(da.from_array(np.array([np.nan, np.nan, 1, 1]), 2)).compute() == 2
+    big = data((1 << 20,))
+    big[900_001] = 9
+    assert_agrees(gl.argmax, da.from_array(big, 400_000), big)
+
+
+def test_options_and_several_results():
+    host = data(nans=True)
+    lazy = da.from_array(host, UNEVEN)
+    assert_agrees(gl.nanstd, lazy, host, 1, ddof=1, dtype="f8")
+    assert_agrees(gl.nansum, lazy, host, dtype="f2")
+    for axis in (None, 0):
+        (got,) = dask.compute(gl.stats(lazy, axis, ddof=1))
+        want = gl.stats(host, axis, ddof=1)
+        np.testing.assert_allclose(dataclasses.astuple(got), dataclasses.astuple(want), 1e-6)
+        np.testing.assert_equal(dask.compute(*gl.minmax(lazy, axis)), gl.minmax(host, axis))
+    assert np.isnan(gl.stats(da.zeros(0, dtype="i2")).min.compute())
+
+
+def test_nothing_is_computed_and_names_are_repeatable():
+    def never(chunk):
+        raise AssertionError
+
+    lazy = da.ones(8, chunks=2).map_blocks(never, meta=np.empty(0))
+    names = [gl.var(lazy, ddof=ddof).name for ddof in (0, 0, 1)]
+    assert names[0] == names[1] != names[2]
+    assert gl.stats(lazy).mean.dtype == gl.astype(lazy, "f8").dtype == np.float64
+
+
+def test_alerts_and_unknown_sizes():
+    lazy = da.from_array(np.array([np.nan, np.nan, 1, 5]), 2)
+    assert gl.mean(lazy[lazy > 0]).compute() == 3
+    with pytest.warns(RuntimeWarning, match="Mean of empty slice"):
+        gl.nanmean(lazy[:2]).compute()
+    for message, call in (
+        ("All-NaN", lambda: gl.nanargmin(lazy[:2]).compute()),
+        ("zero-size", lambda: gl.max(lazy[lazy > 9]).compute()),
+        ("compute_chunk_sizes", lambda: gl.argmax(lazy[lazy > 0])),
+    ):
+        with pytest.raises(ValueError, match=message):
+            call()
+
+
+def test_refusals():
+    lazy = da.ones(4, chunks=2)
+    for message, call in (
+        ("takes no `out`", lambda: gl.sum(lazy, out=np.empty(()))),
+        ("takes no `out`", lambda: gl.minmax(lazy, out=(np.empty(()), np.empty(())))),
+        ("mask", lambda: gl.sum(da.ma.masked_equal(lazy, 1))),
+        ("does not support", lambda: gl.max(lazy.astype("c8"))),
+        ("map_blocks", lambda: gl.lazy(lazy)),
+        ("cannot hold int24", lambda: gl.astype(lazy, "int24")),
+        ("cannot be written", lambda: gl.assign(lazy, 1)),
+    ):
+        with pytest.raises(TypeError, match=message):
+            call()
+
+
+def test_casts_and_codecs():
+    host = data() * 100
+    lazy = da.from_array(host, UNEVEN)
+    assert_agrees(gl.astype, lazy, host, ">i1")
+    assert_agrees(gl.byteswap, lazy.astype("i2"), host.astype("i2"))
+    assert_agrees(gl.encode, lazy, host, ">int24")
+    raw = gl.encode(host, ">int24")
+    assert_agrees(gl.decode, da.from_array(raw, 100), raw, ">int24", offset=3, count=400, to="f4")
+    out = np.empty((2, *host.shape))
+    gl.assign(out, lazy)
+    np.testing.assert_array_equal(out[1], host)
+    host[9, 20] = 1e6
+    with pytest.raises(OverflowError, match=r"index \(9, 20\)"):
+        gl.astype(da.from_array(host, UNEVEN), "i2", overflow="raise").compute()
+
+
+def test_tasks_start_no_threads_of_their_own(monkeypatch, threads):
+    threads(4)
+    monkeypatch.setattr("genlib.runtime.threads._Pool.grow", lambda *args: pytest.fail("threads"))
+    lazy = da.ones(1 << 22, chunks=1 << 21, dtype="f4").map_blocks(np.copy)
+    assert gl.sum(gl.astype(lazy, "f8")).compute() == 1 << 22
+
+
+def test_xarray():
+    xr = pytest.importorskip("xarray")
+    host = xr.DataArray(data((5, 6, 7), nans=True), dims=("time", "y", "x"))
+    for array in (host, host.chunk(time=2, x=(3, 4))):
+        for dim in ("time", ("y", "x"), None):
+            result = array.reduce(gl.nanmean, dim)
+            assert (result.chunks is None) == (array.chunks is None)
+            xr.testing.assert_allclose(result.compute(), host.astype("f8").mean(dim), atol=1e-7)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_on_a_cluster_of_processes_that_loses_a_worker(tmp_path, monkeypatch):
+    distributed = pytest.importorskip("distributed")
+    own, host = build(tmp_path, OWN), data(nans=True)
+    weights = np.arange(37, dtype="f4")
+    monkeypatch.syspath_prepend(tmp_path)  # which the workers inherit
+    marker = tmp_path / "died"
+
+    def die_once(chunk, block_id=None):
+        if block_id == (3, 2) and not marker.exists():
+            marker.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return chunk
+
+    def results(a, clean):
+        built_in = [gl.nanvar(a), gl.nanargmax(a, 0), gl.argmin(clean), gl.stats(a, 1).std]
+        return [*built_in, own.sumsq(own.twice(clean), 0), own.weighted_mean(clean, weights, 1)]
+
+    want = results(host, data())
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        distributed.Client(cluster),
+    ):
+        lazy = da.from_array(host, UNEVEN).map_blocks(die_once, meta=host[:0, :0])
+        got = dask.compute(*results(lazy, da.from_array(data(), UNEVEN)))
+    assert marker.exists()
+    for answer, right in zip(got, want, strict=True):
+        np.testing.assert_allclose(answer, right, 1e-6)
