@@ -10,7 +10,7 @@ generate: .venv/.dev
 	$(BIN)/genlib generate
 
 test: .venv/.dev
-	$(BIN)/pytest -q -n auto --maxprocesses 8
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadgroup
 
 # Compiles the CUDA kernels, which needs NVIDIA's compiler from the extra `cuda` but no GPU.
 test-ptx: .venv/.cuda

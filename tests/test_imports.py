@@ -1,31 +1,38 @@
 """Imports run one way, as docs/architecture.md draws them."""
 
 import ast
+import sys
+import tomllib
 
 import pytest
 
 from support.processes import ROOT
 
+# Beside itself, NumPy and the standard library. The longest folder that matches a file decides.
 ALLOWED = {
-    "genlib/spec": {"genlib.spec", "numpy"},
-    "genlib/generator": {"genlib.generator", "genlib.spec", "jinja2"},
-    "genlib/lanes": {"genlib.lanes", "llvmlite", "numba", "numpy"},
-    "genlib/backends": {"genlib.backends", "genlib.lanes.gpu", "genlib.runtime", "numpy"},
-    "genlib/runtime": {"genlib.runtime", "genlib.lanes", "llvmlite", "numba", "numpy"},
-    "genlib/fusion": {
-        "genlib_templates",
-        "genlib.fusion",
-        "genlib.generator",
-        "genlib.runtime",
-        "genlib.spec",
-        "numpy",
-    },
-    "genlib/verification": {"genlib.verification", "genlib.runtime", "genlib.spec", "numpy"},
-    "genlib/building": {"genlib.building", "genlib.runtime", "genlib.spec"},
-    "genlib/files": {"genlib.files", "genlib.runtime", "numpy"},
-    "generated": {"genlib.abi", "genlib.lanes", "numpy"},
+    "genlib": ["genlib.cli", "genlib.fusion", "genlib.runtime"],
+    "genlib/spec": [],
+    "genlib/generator": ["genlib.spec", "jinja2"],
+    "genlib/lanes": ["llvmlite", "numba.core", "numba.extending"],
+    "genlib/lanes/gpu": ["numba.config", "numba.cuda"],
+    "genlib/runtime": [],
+    "genlib/runtime/native": [
+        "genlib.lanes",
+        "llvmlite",
+        "numba.core",
+        "numba.extending",
+        "numba.np",
+    ],
+    "genlib/fusion": ["genlib.generator", "genlib.runtime", "genlib.spec", "genlib_templates"],
+    "genlib/backends": [],
+    "genlib/backends/cuda": ["cuda.bindings", "genlib.lanes.gpu", "genlib.runtime"],
+    "genlib/backends/dask": ["dask", "genlib.runtime"],
+    "genlib/building": ["genlib.runtime", "genlib.spec"],
+    "genlib/files": ["genlib.runtime"],
+    "genlib/verification": ["genlib.runtime", "genlib.spec"],
+    "genlib/cli": ["click", "genlib"],
+    "generated": ["genlib.abi", "genlib.lanes"],
 }
-WATCHED = ("genlib", "click", "jinja2", "llvmlite", "numba", "numpy")
 
 
 def imported(path):
@@ -36,8 +43,22 @@ def imported(path):
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
-@pytest.mark.parametrize("folder", ALLOWED)
-def test_import_direction(folder):
-    for path in (ROOT / folder).rglob("*.py"):
+@pytest.mark.parametrize("top", ["genlib", "generated"])
+def test_import_direction(top):
+    for path in (ROOT / top).rglob("*.py"):
+        folder = max((each for each in ALLOWED if path.is_relative_to(ROOT / each)), key=len)
+        itself = [] if folder == top else [folder.replace("/", ".")]
+        allowed = [*ALLOWED[folder], *itself, "numpy", *sys.stdlib_module_names]
         for name in imported(path):
-            assert not name.startswith(WATCHED) or name.startswith(tuple(ALLOWED[folder])), path
+            assert f"{name}.".startswith(tuple(f"{each}." for each in allowed)), (path, name)
+
+
+def test_every_folder_is_packaged():
+    settings = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]
+    found = {
+        ".".join([package, *path.parent.relative_to(ROOT / folder).parts])
+        for package, folder in settings["package-dir"].items()
+        for path in (ROOT / folder).rglob("*")
+        if path.suffix in (".py", ".j2", ".toml")
+    }
+    assert found == set(settings["packages"])

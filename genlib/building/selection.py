@@ -109,7 +109,7 @@ def _needed(package: Package, op: str, dtype: Format) -> Iterator[Kernel]:
         yield from _variants(module, names + companions, formats.named(name).itemsize)
     yield from _variants(codec.module, conversions, codec.itemsize)
     for each in written:
-        if each.name == "bool":  # rewritten as 0 or 1 wherever it passes
+        if each._codec.is_rewritten:  # wherever it passes
             yield from _variants(each._codec.module, [each._codec.copy], 1)
         mover = registry.built_in().modules[f"move/size{each.itemsize}.py"]
         yield from _variants(mover, list(_kernels_in(mover)), each.itemsize)

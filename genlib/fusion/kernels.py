@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from typing import Any
 
 import genlib_templates
@@ -18,58 +18,53 @@ from genlib.runtime.native.loader import Module
 
 @functools.cache
 def kernel_for(structure: Structure) -> MapKernel:
-    structure = _readable(structure)
+    structure = _as_read(structure, for_device=False)
     operands = [step for step in structure if isinstance(step, Format) or len(step) == 1]
     inputs = tuple(step if isinstance(step, Format) else None for step in operands)
     last = structure[-1]
     result = named(last._codec.value) if isinstance(last, Format) else last[0].result
-    return MapKernel(_module("render_map", structure), "fused", "native", inputs, result)
+    return MapKernel(_module(structure), "fused", "native", inputs, result)
 
 
 @functools.cache
 def folds_for(structure: Structure) -> Callable[[str, str], Module]:
-    return functools.cache(functools.partial(_module, "render_fold", _readable(structure)))
+    return lambda reduction, state: _module(structure, fold=(reduction, state))
 
 
-@functools.cache
 def device_formula(structure: Structure) -> Any:
-    return _module("render_for_device", _decoded(structure, ())).namespace["bind"]
+    return _module(structure, for_device=True).namespace["bind"]
 
 
 def source_of(node: Node) -> str:
-    structure = flatten(next(stacked_items(node))[1])[0]
-    if reads_device(node):
-        return _render("render_for_device", _decoded(structure, ()))
-    return _render("render_map", _readable(structure))
+    from genlib.fusion.rendering import render
+
+    structure, for_device = flatten(next(stacked_items(node))[1])[0], reads_device(node)
+    return render(_as_read(structure, for_device), for_device, None)
 
 
-def _readable(structure: Structure) -> Structure:
-    """A user's format is decoded on the way in, since its declaration is not at hand."""
-    return _decoded(structure, registry.built_in().codecs)
-
-
-def _decoded(structure: Structure, kept: Container[str]) -> Structure:
+def _as_read(structure: Structure, for_device: bool) -> Structure:
+    """A user's format is decoded before the kernel, which lacks its declaration; on a GPU, all."""
+    kept = () if for_device else registry.built_in().codecs
     return tuple(
         named(step._codec.value) if isinstance(step, Format) and step.name not in kept else step
         for step in structure
     )
 
 
-def _module(renderer: str, *arguments: object) -> Module:
-    name = f"fused_{keys.digest(_rendering_sources(), renderer, arguments)}"
-    file = f"{name}.py"
-    source = cache.read(cache.folder(), file)
+@functools.cache
+def _module(
+    structure: Structure, for_device: bool = False, fold: tuple[str, str] | None = None
+) -> Module:
+    wanted = _as_read(structure, for_device), for_device, fold
+    name = f"fused_{keys.digest(_rendering_sources(), wanted)}"
+    source = cache.read(cache.folder(), f"{name}.py")
     if source is None:
-        source = _render(renderer, *arguments).encode()
+        from genlib.fusion.rendering import render
+
+        source = render(*wanted).encode()
         if _rendering_sources() == _rendering_sources.__wrapped__():
-            cache.write(file, source)
-    return Module(name, os.path.join(cache.folder(), file), source=source)
-
-
-def _render(renderer: str, *arguments: object) -> str:
-    from genlib.fusion import rendering
-
-    return str(getattr(rendering, renderer)(*arguments))
+            cache.write(f"{name}.py", source)
+    return Module(name, os.path.join(cache.folder(), f"{name}.py"), source=source)
 
 
 @functools.cache

@@ -16,28 +16,17 @@ from genlib.spec.project import BUILT_IN_TEMPLATES, built_in_formats, built_in_r
 from genlib.spec.reductions import read_state
 
 
-def render_map(structure: Structure) -> str:
-    return _render(structure, _as_map(structure))
-
-
-def render_fold(structure: Structure, reduction: str, state_name: str) -> str:
-    """A built-in reduction's loops over the expression. Its own module still has the finish."""
-    kernel = _as_map(structure)
-    result = built_in_formats()[kernel.body.type]
-    state = read_state(built_in_reductions(), built_in_formats(), reduction, result)
-    return _render(structure, kernel, StateKernels(state_name, state, state.lanes(result.itemsize)))
-
-
-def render_for_device(structure: Structure) -> str:
-    source = _templates().render(f"{BUILT_IN_PREFIX}cuda/fused.py.j2", {"map": _as_map(structure)})
-    return source.rstrip() + "\n"
-
-
-def _render(structure: Structure, kernel: Map, fold: StateKernels | None = None) -> str:
-    known = built_in_formats()
+def render(structure: Structure, for_device: bool, fold: tuple[str, str] | None) -> str:
+    """The expression's kernel; or, given a built-in reduction and its state, that one's loops."""
+    known, kernel = built_in_formats(), _as_map(structure)
+    result, loops = known[kernel.body.type], None
+    if fold is not None:
+        state = read_state(built_in_reductions(), known, fold[0], result)
+        loops = StateKernels(fold[1], state, state.lanes(result.itemsize))
     formats = [known[name] for name in sorted({x.name for x in structure if isinstance(x, Format)})]
-    context = {"map": kernel, "formats": formats, "fold": fold, "result": known[kernel.body.type]}
-    return _templates().render(f"{BUILT_IN_PREFIX}fused.py.j2", context).rstrip() + "\n"
+    context = {"map": kernel, "formats": formats, "fold": loops, "result": result}
+    template = "cuda/fused.py.j2" if for_device else "fused.py.j2"
+    return _templates().render(BUILT_IN_PREFIX + template, context).rstrip() + "\n"
 
 
 def _as_map(structure: Structure) -> Map:

@@ -12,7 +12,7 @@ from genlib.runtime.foreign import backend_for, kind_of
 from genlib.runtime.formats import named
 from genlib.runtime.operands import as_target
 from genlib.runtime.promotion import as_operands, choose_kernel
-from genlib.runtime.reducing import as_axis, reduce_array, reduce_operands
+from genlib.runtime.reducing import as_axis, as_ddof, reduce_array, reduce_operands
 from genlib.runtime.reduction_plans import Request
 from genlib.runtime.registry import Package
 
@@ -28,7 +28,7 @@ def reduce(
 ) -> Any:
     if len(arguments) == 1:
         return reduce_array(package.reductions[name], arguments[0], axis, keepdims, out, None, ddof)
-    request = Request(package.reductions[name], as_axis(axis), keepdims, None, ddof)
+    request = Request(package.reductions[name], as_axis(axis), bool(keepdims), None, as_ddof(ddof))
     if backend := backend_for(*arguments, out):
         return backend.reduce(request, arguments, out)
     return reduce_operands(request, as_operands(arguments, name), out)

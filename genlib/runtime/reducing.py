@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -36,6 +37,8 @@ def reduce_array(
         dtype = resolve(dtype, str(operation))
     if axis is not None and type(axis) is not int:
         axis = as_axis(axis)
+    if type(ddof) is not int or type(keepdims) is not bool:
+        keepdims, ddof = bool(keepdims), as_ddof(ddof)
     if type(a) is np.ndarray and out is None:
         program, reduction, dtypes, shape, axes = plan_reduction(
             operation, axis, keepdims, dtype, ddof, None, (a.shape, a.strides, a.dtype)
@@ -100,6 +103,12 @@ def as_axis(axis: Any) -> int | Shape | None:
         if isinstance(number, bool | np.bool_):
             raise TypeError("an axis must be an integer, not a bool")
     return tuple(map(operator.index, axis)) if isinstance(axis, tuple) else operator.index(axis)
+
+
+def as_ddof(ddof: Any) -> float:
+    if np.ndim(ddof) or not isinstance(np.asarray(ddof).item(), numbers.Real):
+        raise TypeError(f"ddof must be a number, not {ddof!r}")
+    return float(ddof)
 
 
 def _run(plan: Plan, *arrays: np.ndarray) -> None:

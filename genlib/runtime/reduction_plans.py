@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import math
-import numbers
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -104,8 +103,6 @@ def settle(
     request: Request, shape: Shape, given: list[Format], out: tuple[Shape, Format] | None = None
 ) -> Call:
     reduction, name = request.reduction, request.reduction.name
-    if not isinstance(request.ddof, numbers.Real):
-        raise TypeError(f"{name}: ddof must be a number, not {request.ddof!r}")
     if request.dtype is not None and request.dtype._numpy is None:
         raise unsupported(name, f"dtype={request.dtype}", ["NumPy's own types as result types"])
     reduced = reduced_axes(request.axis, shape)

@@ -31,6 +31,7 @@ class Codec(NamedTuple):
     copy: str
     loads: dict[str, tuple[str, bool]]  # by target type: the kernel, and whether it is exact
     stores: dict[str, tuple[str, str, str]]  # by source type: to ignore, raise and saturate
+    is_rewritten: bool = False  # whether copying a value can change its bits
     dlpack: int | None = None
 
     @property

@@ -11,6 +11,8 @@ from genlib.runtime.native import cpus
 from support.processes import genlib, python, start
 from support.projects import SUMSQ, run, write
 
+pytestmark = pytest.mark.xdist_group("build")  # so that one process builds the shared folder
+
 CHOICE = ("--ops", "var, any", "--ops=decode", "--dtypes", ">f4")
 BITS = """
 import hashlib, sys

@@ -8,6 +8,8 @@ import pytest
 
 from support.processes import ROOT, finish, genlib, python, start
 
+pytestmark = pytest.mark.xdist_group("cache")  # so that one process fills the shared folder
+
 # A built kernel, a compiled one, and an expression's.
 PROGRAM = """
 import sys

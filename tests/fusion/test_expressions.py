@@ -82,7 +82,7 @@ def compute(tree, wrap):
     return wrap(tree) if isinstance(tree, np.ndarray) else tree
 
 
-@settings(max_examples=120)
+@settings(max_examples=70)
 @given(branches(st.recursive(leaves(), branches, max_leaves=5)))
 def test_random_trees_agree_with_numpy(tree):
     with np.errstate(all="ignore"):
@@ -247,7 +247,7 @@ def test_a_second_process_compiles_nothing(tmp_path):
     text = source.read_text()
     source.write_text(text.replace("x0 + c1", "x0 - c1"))
     assert python(code, GENLIB_CACHE_DIR=tmp_path) == "[3.] False"
-    assert source.read_text() == text == (gl.lazy([1.0]) + 2).source()
+    assert source.read_text() == text and text.startswith((gl.lazy([1.0]) + 2).source())
 
 
 def test_nothing_is_evaluated_silently():

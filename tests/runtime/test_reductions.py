@@ -318,3 +318,11 @@ def test_memory_does_not_grow_with_the_input():
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < 4 << 20
+
+
+def test_options_may_be_any_kind_of_number():
+    got = gl.var([1, 3], ddof=np.array(1), keepdims=np.array(True))
+    assert got.tolist() == [2]
+    for ddof in ([1], "1", 1j, None):
+        with pytest.raises(TypeError, match="ddof must be a number"):
+            gl.var([1, 3], ddof=ddof)

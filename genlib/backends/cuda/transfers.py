@@ -22,7 +22,7 @@ _SLAB_BYTES = 64 << 20  # enough to hide the cost of a copy's start and of the w
 def upload(target: View, source: Operand, overflow: str) -> None:
     (array, given), to = source, target.format
     transfer.check_broadcast(array.shape, target.shape)
-    is_verbatim = not conversions(given, to, overflow) and given is to
+    is_verbatim = _is_verbatim(given, to, overflow)
     if 0 in target.shape:
         return
     if overflow == "raise":
@@ -47,7 +47,7 @@ def download(target: Operand, values: writing.Values, overflow: str) -> None:
     writing.check(array.shape, to, values, overflow)
     if not array.size:
         return
-    is_verbatim = values.formula is None and values.format is to and to.name != "bool"
+    is_verbatim = values.formula is None and _is_verbatim(values.format, to, overflow)
     with driver.Queue(values.views, "assign") as queue:
         for index in _slabs(array.shape, to):
             part, host = values.part(array.shape, index), array[(*index, ...)]
@@ -60,6 +60,10 @@ def download(target: Operand, values: writing.Values, overflow: str) -> None:
             queue.download(landing, staged)
             if landing is not host:
                 transfer.transfer(host, to, landing, to)
+
+
+def _is_verbatim(given: Format, to: Format, overflow: str) -> bool:
+    return not conversions(given, to, overflow) and given is to
 
 
 def _slabs(shape: Shape, dtype: Format) -> Iterator[tuple[Any, ...]]:

@@ -42,7 +42,7 @@ def conversions(source: Format, target: Format, overflow: str) -> list[tuple[For
     """
     if overflow not in OVERFLOW_MODES:
         raise ValueError(f"overflow must be 'ignore', 'raise' or 'saturate', not {overflow!r}")
-    if source.name == target.name != "bool":  # a bool is rewritten as 0 or 1
+    if source.name == target.name and not source._codec.is_rewritten:
         return []
     loads, stores = source._codec.loads, target._codec.stores
     if not stores:
