@@ -44,7 +44,9 @@ def open_destination(output: Path | None, cpu: str) -> Destination:
     if output is None:
         cache.make_folder()
     else:
-        output.mkdir(0o755, parents=True, exist_ok=True)
+        for missing in reversed([each for each in (output, *output.parents) if not each.exists()]):
+            missing.mkdir(exist_ok=True)
+            missing.chmod(0o755)  # whatever the umask
     folder = os.path.abspath(output or cache.folder())
     if not cache.is_safe_folder(folder):
         raise BuildError(f"other users can write to {folder}, so libraries there would not be used")
@@ -52,7 +54,10 @@ def open_destination(output: Path | None, cpu: str) -> Destination:
 
 
 def find_linker() -> list[str]:
-    chosen = shlex.split(os.environ.get("CC", ""))
+    try:
+        chosen = shlex.split(os.environ.get("CC", ""))
+    except ValueError as error:
+        raise BuildError(f"CC is not a command: {error}") from None
     for command in [chosen] if chosen else (["cc"], ["gcc"], ["clang"]):
         if shutil.which(command[0]):
             return command

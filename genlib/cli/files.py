@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 import json
 import math
+import os
 import re
 import signal
 import sys
@@ -103,6 +104,9 @@ def convert(
 
     DST is replaced only once all of it is written, and may be SRC.
     """
+    if dst.endswith(("/", os.sep)):
+        raise Refusal(f"{dst} names a folder, but DST is a file")
+    dst = "-" if dst in ("/dev/stdout", "/dev/fd/1") else dst  # never the file behind it
     target, path = _format(to, config), Path(dst)
     assert target is not None
     is_atomic = dst != "-" and writing.is_replaceable(path)
@@ -114,18 +118,7 @@ def convert(
         click.open_file(dst, "wb") if dst == "-" else writing.replacing(path) as sink,
         _source(src, _format(given, config), offset, None) as (source, chunks),
     ):
-        shape, is_npy = source.shape, reading.is_npy_name(dst)
-        if is_npy:
-            sink.write(
-                operations.npy_header(
-                    target, (0,) if shape is None else shape, source.fortran_order
-                )
-            )
-        count = operations.convert(source, chunks, target, overflow, sink)
-        if is_npy and shape is None:
-            sink.seek(0)
-            sink.write(operations.npy_header(target, (count,), False))
-        sink.flush()
+        operations.convert(source, chunks, target, overflow, sink, reading.is_npy_name(dst))
 
 
 def _format(name: str | None, config: Path | None) -> Format | None:
@@ -155,7 +148,11 @@ def _source(
 @contextlib.contextmanager
 def _reporting(outcome: str) -> Iterator[None]:
     """Says in a line what went wrong, and what that left behind."""
-    handler = signal.signal(signal.SIGTERM, signal.default_int_handler)  # so drafts are removed
+    # These would end the process with its draft still there.
+    fatal = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    fatal = [number for number in fatal if signal.getsignal(number) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, signal.default_int_handler)
     try:
         with warnings.catch_warnings(record=True) as caught:
             yield
@@ -171,7 +168,8 @@ def _reporting(outcome: str) -> Iterator[None]:
     except OSError as error:
         raise click.ClickException(f"{describe(error)}{outcome}") from None
     finally:
-        signal.signal(signal.SIGTERM, handler)
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
     for message in dict.fromkeys(str(warning.message) for warning in caught):
         click.echo(f"Warning: {message}", err=True)
 

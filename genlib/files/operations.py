@@ -29,19 +29,34 @@ def statistics(dtype: Format, chunks: Iterable[np.ndarray]) -> Stats:
 
 
 def convert(
-    source: Source, chunks: Iterable[np.ndarray], to: Format, overflow: str, sink: IO[bytes]
-) -> int:
-    """Returns the number of elements."""
+    source: Source,
+    chunks: Iterable[np.ndarray],
+    to: Format,
+    overflow: str,
+    sink: IO[bytes],
+    as_npy: bool,
+) -> None:
+    shape = (0,) if source.shape is None else source.shape
+    if as_npy:
+        sink.write(_npy_header(to, shape, source.fortran_order))
+    elif source.fortran_order and sum(extent > 1 for extent in shape) > 1:
+        raise ValueError(
+            f"{source.name} is in Fortran order, so its raw elements would come out transposed; "
+            "give DST a name that ends in .npy"
+        )
     buffer, count = np.empty(source.chunk_length, to._storage), 0
     for chunk in chunks:
         with misfits_counted_from((count,)):
             transfer(buffer[: len(chunk)], to, chunk, source.dtype, overflow)
         sink.write(buffer[: len(chunk)].view(np.uint8).data)
         count += len(chunk)
-    return count
+    if as_npy and source.shape is None:
+        sink.seek(0)
+        sink.write(_npy_header(to, (count,), False))
+    sink.flush()
 
 
-def npy_header(dtype: Format, shape: Shape, fortran_order: bool) -> bytes:
+def _npy_header(dtype: Format, shape: Shape, fortran_order: bool) -> bytes:
     """NumPy pads it, so that it has the same length for a vector of any size."""
     if dtype._numpy is None:
         raise ValueError(f"a .npy file cannot hold {dtype}; give DST another name for raw bytes")

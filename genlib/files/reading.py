@@ -34,6 +34,7 @@ class Source:
     dtype: Format
     shape: Shape | None  # None if the elements last until the stream ends
     fortran_order: bool = False
+    is_npy: bool = False
     taken: bytes = b""  # read already, in looking for a header
 
     @property
@@ -54,7 +55,7 @@ class Source:
             done += filled
             is_last = filled < len(buffer) or done == wanted
             if is_last:
-                self.check_size(done)
+                self.check_size(done + (len(self.stream.read(1)) if self.is_npy else 0))
             yield buffer[:filled].view(self.dtype._storage)
             if is_last:
                 return
@@ -71,6 +72,8 @@ class Source:
                 f"{self.name} is truncated: {name} of shape {self.shape} needs "
                 f"{math.prod(self.shape) * size} bytes of data, but there are {nbytes}"
             )
+        if self.is_npy and nbytes > math.prod(self.shape or ()) * size:
+            raise DataError(f"{self.name} has more after its first array, which would be missed")
 
 
 def open_source(
@@ -117,13 +120,13 @@ def _open_npy(name: str, stream: BinaryIO, dtype: Format | None, wanted: Shape |
         raise DataError(f"{name} has a damaged .npy header: {error}") from None
     # NumPy saves a type that it lacks, such as bfloat16, as anonymous bytes.
     if dtype is None or stored != np.dtype(f"V{dtype.itemsize}"):
-        found = resolve(stored, name)
+        found = resolve(stored, f"reading {name}")
         if dtype not in (None, found):
             raise ValueError(f"{name} holds {found}, not {dtype}")
         dtype = found
     if wanted not in (None, shape):
         raise ValueError(f"{name} has the shape {shape}, not {wanted}")
-    return Source(name, stream, dtype, shape, fortran_order)
+    return Source(name, stream, dtype, shape, fortran_order, is_npy=True)
 
 
 def _skip(name: str, stream: BinaryIO, offset: int) -> None:

@@ -7,6 +7,7 @@ import errno
 import os
 import secrets
 import shutil
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -14,7 +15,10 @@ from typing import BinaryIO
 
 def is_replaceable(path: Path) -> bool:
     """A pipe or a device is not: it is written as the data comes."""
-    return path.is_file() or not path.exists()
+    try:
+        return stat.S_ISREG(path.stat().st_mode)
+    except FileNotFoundError:
+        return True
 
 
 @contextlib.contextmanager

@@ -22,6 +22,7 @@ from genlib.runtime.transfer import warn_of_lost_imaginary_part
 from genlib.spec.vocabulary import COMPARISONS
 
 _SMALL = 24  # the depth, and number of leaves, up to which a tree keeps a key
+_MAX_REPEATS = 1024  # each repeat of a broadcast stack is a tree of its own
 _WEAK = (int, float, complex)
 _NAMES = {ufunc: name for name, ufunc in UFUNCS.items()}
 _FAST_POWERS = {2: "square", 0.5: "sqrt", -1: "reciprocal"}
@@ -167,7 +168,7 @@ class Expression(Node):
         raise _not_lazy(function.__name__)
 
     def _write(self, target: Operand, overflow: str, fresh: bool) -> None:
-        if self._key is None and reads_device(self):  # which a CPU kernel would crash on
+        if self._reads_device():  # which a CPU kernel would crash on
             raise refusal("this use of an expression", "cuda")
         writing.write(self, target, overflow, fresh)
 
@@ -197,22 +198,34 @@ def lazy(a: Any) -> Expression:
         return a
     if type(a) is not np.ndarray and kind_of(a) == "cuda":
         view, dtype = backend_for(a).leaf(a)
-        return Expression(None, ((view, dtype), id(a), a), view.shape, dtype, 0)
-    array, dtype = (a, resolve(a.dtype, "lazy")) if type(a) is np.ndarray else as_operand(a, "lazy")
-    array = array.view()  # the caller may reshape theirs in place before this is evaluated
+        identity = view.address, view.shape, view.strides, dtype
+        return Expression(None, ((view, dtype), identity, a), view.shape, dtype, 0)
+    a, dtype = (a, resolve(a.dtype, "lazy")) if type(a) is np.ndarray else as_operand(a, "lazy")
+    array = a.view()  # the caller may reshape theirs in place before this is evaluated
     key = array.shape, array.strides, dtype
     return Expression(None, ((array, dtype), (id(a), key), a), key[0], dtype, 0, key, (array,))
 
 
 def stack_of(items: Sequence[Expression]) -> Expression:
-    """`items` have one shape and one dtype. If any is a stack, all become stacks."""
-    if any(item._form is STACK for item in items):
-        items = [_as_stack(item, item._shape) for item in items]
+    """`items` have one shape and one dtype. All become stacks as deep as the deepest."""
+    levels = max(map(_levels, items))
+    items = [_deepened(item, levels) for item in items]
     first = items[0]
     depth = 1 + max(item._depth for item in items)
     return Expression(
         STACK, tuple(items), (len(items), *first._shape), named(first.dtype.name), depth
     )
+
+
+def _levels(x: Expression) -> int:
+    """How many of the leading axes are stacked."""
+    return 1 + _levels(x._args[0]) if x._form is STACK else 0
+
+
+def _deepened(x: Expression, levels: int) -> Expression:
+    if _levels(x) == levels:
+        return x
+    return stack_of([_deepened(item, levels - 1) for item in _as_stack(x, x._shape)._args])
 
 
 def build(op: str, *given: Any) -> Expression:
@@ -271,6 +284,11 @@ def _combine(form: Form, args: Sequence[Any]) -> Expression:
         raise refusal("stack", "cuda")
     if 0 in shape:
         return lazy(np.empty(shape, form.result._value))
+    stacks = [x._shape for x in operands if type(x) is Expression and x._form is STACK]
+    if any(math.prod(shape[: len(shape) - len(own) + 1]) > _MAX_REPEATS * own[0] for own in stacks):
+        raise ValueError(
+            f"a stack may be broadcast {_MAX_REPEATS} times along leading axes; evaluate it first"
+        )
     # An operation on a stack is a stack of operations.
     columns = [
         _as_stack(x, shape)._args if type(x) is Expression else [x] * shape[0] for x in operands

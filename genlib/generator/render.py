@@ -24,7 +24,7 @@ _FOLDERS = {
     "reduce": "Reductions, a module per format.",
     "elementwise": "Elementwise operations, a module per format.",
     "move": "Copies between layouts, a module per item size.",
-    "cuda": "Private parts of CUDA kernels: a module per format and per item size, and their makers.",
+    "cuda": "Private parts of CUDA kernels, a module per format and per item size.",
 }
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 _BACKENDS = {"cuda": "genlib.backends.cuda", "dask": "genlib.backends.dask"}
-_HOST_TYPES = frozenset({np.ndarray, type(None), bytes, list, int, float})
+_HOST_TYPES = frozenset({np.ndarray, type(None), bytes, list, tuple, bool, int, float, complex})
 
 
 def backend_for(*arguments: Any) -> Any:

@@ -117,8 +117,8 @@ def as_memory(given: Any, operation: str) -> np.ndarray:
     """An ndarray over `given`, whose own type need not be a format."""
     if not has_memory(given):
         raise TypeError(f"{operation} reads bytes or an array, not {type(given).__name__}")
-    is_plain = isinstance(given, np.ndarray | memoryview) and not _is_masked(given)
-    array = np.asarray(given) if is_plain else as_operand(given, operation)[0]
+    is_plain = isinstance(given, np.ndarray | memoryview)
+    array = _as_array(given, operation) if is_plain else as_operand(given, operation)[0]
     if array.dtype.hasobject:
         raise TypeError(f"{operation} cannot read an array of objects as bytes")
     return array
@@ -155,10 +155,15 @@ def _round_to_odd(number: int) -> int:
     return (number >> dropped | bool(number % (1 << dropped))) << dropped
 
 
-def _is_masked(given: Any) -> bool:
-    if isinstance(given, list | tuple) and "numpy.ma" in sys.modules:
-        return not set(map(type, given)) <= {int, float} and any(map(_is_masked, given))
-    return is_instance(given, "numpy.ma", "MaskedArray")
+def _check_convertible(given: Any, operation: str) -> None:
+    """NumPy would drop a mask, copy from a device or compute a graph, inside a list too."""
+    if isinstance(given, list | tuple):
+        for item in () if set(map(type, given)) <= {int, float} else given:
+            _check_convertible(item, operation)
+    elif is_instance(given, "numpy.ma", "MaskedArray"):
+        raise TypeError(f"{operation} would ignore the mask; pass a.compressed() or a.filled(...)")
+    elif kind := kind_of(given):
+        raise refusal(f"{operation} of a list", kind)
 
 
 def address_of(array: np.ndarray) -> int:
@@ -166,8 +171,7 @@ def address_of(array: np.ndarray) -> int:
 
 
 def _as_array(given: Any, operation: str) -> np.ndarray:
-    if _is_masked(given):
-        raise TypeError(f"{operation} would ignore the mask; pass a.compressed() or a.filled(...)")
+    _check_convertible(given, operation)
     if isinstance(given, bytes):  # NumPy would read it as one string
         return np.frombuffer(given, np.uint8)
     if hasattr(given, "__dlpack_device__") and not isinstance(given, np.ndarray):

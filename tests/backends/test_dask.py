@@ -131,6 +131,7 @@ def test_refusals():
         ("mask", lambda: gl.sum(da.ma.masked_equal(lazy, 1))),
         ("does not support", lambda: gl.max(lazy.astype("c8"))),
         ("map_blocks", lambda: gl.lazy(lazy)),
+        ("sum of a list", lambda: gl.sum([[lazy, lazy]])),
         ("cannot hold int24", lambda: gl.astype(lazy, "int24")),
         ("cannot be written", lambda: gl.assign(lazy, 1)),
     ):
@@ -146,12 +147,24 @@ def test_casts_and_codecs():
     assert_agrees(gl.encode, lazy, host, ">int24")
     raw = gl.encode(host, ">int24")
     assert_agrees(gl.decode, da.from_array(raw, 100), raw, ">int24", offset=3, count=400, to="f4")
+    assert_agrees(gl.decode, lazy[[9, 0]], host[[9, 0]], ">f4")
+    assert_agrees(gl.encode, lazy[:0], host[:0], ">f8")
     out = np.empty((2, *host.shape))
     gl.assign(out, lazy)
     np.testing.assert_array_equal(out[1], host)
     host[9, 20] = 1e6
     with pytest.raises(OverflowError, match=r"index \(9, 20\)"):
         gl.astype(da.from_array(host, UNEVEN), "i2", overflow="raise").compute()
+
+
+def test_several_arguments(tmp_path):
+    own, lazy = build(tmp_path, OWN), da.arange(6, chunks=4, dtype="f4")
+    some = lazy[lazy > 2]
+    assert own.weighted_mean(some, 2.0).compute() == 4
+    assert own.weighted_mean(2.0, some).compute() == 2
+    assert own.weighted_mean(some, own.twice(some)).compute() == np.float32(50 / 12)
+    with pytest.raises(ValueError, match="shape mismatch"):
+        own.weighted_mean(lazy, np.ones(4, "f4"))
 
 
 def test_tasks_start_no_threads_of_their_own(monkeypatch, threads):

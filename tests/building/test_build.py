@@ -1,3 +1,4 @@
+import os
 import platform
 import shutil
 import signal
@@ -29,14 +30,16 @@ PROBE = "import sys; print(gl.var(np.arange(2, dtype='f4')), 'numba' in sys.modu
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("built") / "for everyone"
+    umask = os.umask(0o077)
     status, output = genlib(folder.parent, "build", *CHOICE, "--output", folder.name)
+    os.umask(umask)
     assert status == 0 and " 0 already there" in output
     return folder
 
 
 def test_built_kernels_serve_any_layout_with_the_same_bits_and_no_compiler(built):
     assert python(BITS, GENLIB_CACHE_DIR=built) == python(BITS).split()[0]
-    assert all(path.stat().st_mode & 0o777 == 0o644 for path in built.iterdir())
+    assert {path.stat().st_mode & 0o777 for path in (built, *built.iterdir())} == {0o755, 0o644}
 
 
 def test_only_what_is_missing_or_damaged_is_built(built, tmp_path):
@@ -90,7 +93,11 @@ def test_a_users_package_for_any_cpu(tmp_path):
 
 
 def test_an_interrupted_build_keeps_whole_libraries_only(tmp_path):
-    process = start("-m", "genlib", "build", cwd=tmp_path, GENLIB_CACHE_DIR=tmp_path)
+    # Whatever started the tests may have set the signal to be ignored.
+    code = "import genlib.cli, signal as s; s.signal(s.SIGINT, s.default_int_handler)\n"
+    process = start(
+        "-c", code + "genlib.cli.main(['build'])", cwd=tmp_path, GENLIB_CACHE_DIR=tmp_path
+    )
     while not any(tmp_path.glob("*.so")):
         assert process.poll() is None
         time.sleep(0.05)
@@ -111,6 +118,7 @@ def test_an_interrupted_build_keeps_whole_libraries_only(tmp_path):
         (["--package=json"], {}, "json is not a package that genlib generated"),
         ([], {"PATH": "", "CC": ""}, "needs a C linker, but cc, gcc or clang was not found"),
         ([], {"CC": "no-such-cc"}, "CC is 'no-such-cc'"),
+        ([], {"CC": 'cc "'}, "CC is not a command"),
         ([], {"CC": "false"}, "the linker false failed: exit status 1"),
     ],
 )

@@ -93,15 +93,19 @@ def test_stats_with_nothing_to_count_and_with_infinities(tmp_path):
         ),
         ("convert short.npy old --to=f4", 1, "but there are 23; old is unchanged"),
         ("convert raw new.npy --from=u1 --to=int24", 2, "cannot hold int24"),
+        ("convert two.npy two.npy --to=f4", 1, "has more after its first array"),
+        ("convert fortran.npy old --to=f4", 2, "is in Fortran order"),
+        ("convert raw new/ --from=u1 --to=u1", 2, "names a folder"),
         ("convert raw no/new --from=u1 --to=u1", 1, "no/new: No such file"),
     ],
 )
 def test_refusals_leave_everything_whole(tmp_path, args, status, message):
     np.save(tmp_path / "good.npy", [1.0, 2, 1000])
     np.save(tmp_path / "objects.npy", [None])
+    np.save(tmp_path / "fortran.npy", np.ones((2, 3), order="F"))
     good = (tmp_path / "good.npy").read_bytes()
     files = {"short.npy": good[:-1], "header.npy": good[:30], "raw": bytes(10), "text.npy": b"1,2"}
-    for name, contents in (files | {"old": b"old"}).items():
+    for name, contents in (files | {"old": b"old", "two.npy": good * 2}).items():
         (tmp_path / name).write_bytes(contents)
     before = snapshot(tmp_path)
     result = run(tmp_path, *args.split())
@@ -153,6 +157,14 @@ def test_pipes(tmp_path):
     assert b"truncated" in cut.stderr and (tmp_path / "a.npy").read_bytes() == whole
 
 
+def test_stdout_by_name_is_never_replaced(tmp_path):
+    (tmp_path / "log").write_bytes(b"old ")
+    command = [*COMMAND, "convert", "-", "/dev/stdout", "--from=u1", "--to=u1"]
+    with (tmp_path / "log").open("ab") as log:
+        subprocess.run(command, input=b"new", stdout=log, check=True)
+    assert snapshot(tmp_path) == {"log": b"old new"}
+
+
 def test_a_full_disk_leaves_the_old_file(tmp_path):
     (tmp_path / "old").write_bytes(b"old")
     done = piped(
@@ -165,11 +177,14 @@ def test_a_full_disk_leaves_the_old_file(tmp_path):
     assert snapshot(tmp_path) == {"old": b"old"}
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGHUP])
 def test_an_interruption_leaves_the_old_file(tmp_path, stop):
     (tmp_path / "old").write_bytes(b"old")
     command = [*COMMAND, "convert", "-", "old", "--from=u1", "--to=u1"]
-    with subprocess.Popen(command, cwd=tmp_path, stdin=-1, stderr=-1) as process:
+    options = {"stdin": subprocess.PIPE, "stderr": subprocess.PIPE, "cwd": tmp_path}
+    # Whatever started the tests may have set the signal to be ignored.
+    options["preexec_fn"] = lambda: signal.signal(stop, signal.SIG_DFL)
+    with subprocess.Popen(command, **options) as process:
         process.stdin.write(bytes(9 << 20))
         process.send_signal(stop)
         assert process.communicate()[1] == b"Interrupted; old is unchanged\n"

@@ -298,3 +298,11 @@ def test_memory_does_not_grow_with_the_input():
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         assert peak < 4 << 20
+
+
+def test_one_object_that_gives_different_arrays():
+    total, weights = gl.lazy(np.zeros(2)), [0.0, 0.0]
+    for n in (1.0, 2.0, 3.0):
+        weights[:] = n, n
+        total = total + weights
+    assert total.evaluate().tolist() == [6, 6]

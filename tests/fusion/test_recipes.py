@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -100,3 +102,20 @@ def test_bad_stacks():
         with pytest.raises(ValueError):
             gl.stack(items)
     assert gl.sum(gl.stack([np.empty(0)] * 2), 1).tolist() == [0, 0]
+
+
+def test_items_stacked_to_different_depths():
+    plain = np.array([[10.0, 20], [30, 40]])
+    nested, once = gl.stack([gl.stack([1.0, 2]), gl.stack([3.0, 4])]), gl.stack([*plain])
+    for items in itertools.permutations([plain, nested, once + plain]):
+        e = gl.stack(items)
+        for axis in (None, 0, 1, (0, 2)):
+            np.testing.assert_array_equal(gl.sum(e, axis), e.evaluate().sum(axis))
+        assert gl.sum(e) == 310
+
+
+def test_a_stack_is_not_repeated_without_limit():
+    pair = gl.stack([np.ones(2), np.zeros(2)])
+    assert gl.sum(pair + np.ones((3, 2, 2))) == 18
+    with pytest.raises(ValueError, match="1024 times"):
+        pair + np.ones((1025, 2, 2))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -31,7 +32,27 @@ def aligned(arguments: Sequence[Any], out: Any, operation: str) -> tuple[list[An
         )
     ]
     formats = [dtype for _, dtype in as_operands([x._meta for x in arrays], operation)]
-    return (list(da.broadcast_arrays(*arrays)) if len(arrays) > 1 else arrays), formats
+    return _broadcast(arrays), formats
+
+
+def _broadcast(arrays: list[Any]) -> list[Any]:
+    """Scalars stay as they are, and so do arrays whose chunks, even if unknown, are alike."""
+    shaped = [x for x in arrays if x.ndim]
+    if len({repr(x.chunks) for x in shaped}) <= 1:
+        return arrays
+    if any(math.isnan(x.size) for x in shaped):
+        raise needs_sizes("broadcasting")
+    np.broadcast_shapes(*(x.shape for x in shaped))  # for its message
+    stretched = iter(da.broadcast_arrays(*shaped))
+    return [next(stretched) if x.ndim else x for x in arrays]
+
+
+def widest(arrays: list[Any]) -> Any:
+    return max(arrays, key=lambda x: x.ndim)
+
+
+def needs_sizes(operation: str) -> ValueError:
+    return ValueError(f"{operation} needs the chunks' sizes; call .compute_chunk_sizes() first")
 
 
 def edges(array: Any) -> list[Shape]:

@@ -10,7 +10,7 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from genlib.backends.dask.arrays import aligned, edges, meta
+from genlib.backends.dask.arrays import aligned, edges, meta, needs_sizes, widest
 from genlib.runtime import calls, conversions, threads
 from genlib.runtime.buffer import present
 from genlib.runtime.foreign import kind_of
@@ -18,7 +18,7 @@ from genlib.runtime.formats import Format, resolve
 from genlib.runtime.operands import as_target
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.registry import Package
-from genlib.runtime.transfer import check_broadcast, misfits_counted_from
+from genlib.runtime.transfer import misfits_counted_from
 from genlib.runtime.views import count_elements
 
 
@@ -45,7 +45,9 @@ def byteswap(a: Any, inplace: bool) -> Any:
 
 def decode(data: Any, dtype: Any, to: Any, count: int, offset: int, out: Any) -> Any:
     aligned([data], out, "decode")
-    given, raw = resolve(dtype, "decode"), _vector(data, "decode").view(np.uint8)
+    given, vector = resolve(dtype, "decode"), _vector(data, "decode")
+    # Dask's own operations may give native chunks while the array still claims to be swapped.
+    raw = (vector if vector.dtype.isnative else astype(vector, data.dtype, "ignore")).view(np.uint8)
     count = count_elements(len(raw), given, count, offset, "decode")
     result = conversions.decoded_format(given, to)
     raw = raw[offset : offset + count * given.itemsize]
@@ -75,22 +77,23 @@ def assign(
         aligned([src], None, "assign"),
     )
     conversions.check_casting(given, to, casting)
-    check_broadcast(src.shape, array.shape)
     # The graph may read the destination, so nothing is written until all of it has run.
     conversions.assign(present(array, to), src.compute(), casting=casting, overflow=overflow)
 
 
 def _vector(array: Any, operation: str) -> Any:
     if math.isnan(array.size):
-        raise ValueError(f"{operation} needs the chunks' sizes; call .compute_chunk_sizes() first")
-    return array.ravel()
+        raise needs_sizes(operation)
+    return array.ravel() if array.size else da.empty(0, dtype=array.dtype)
 
 
 def _map(
     name: str, function: Callable[..., Any], arrays: list[Any], dtype: Any, chunks: Any = None
 ) -> Any:
-    task = functools.partial(_run, function, edges(arrays[0]))
-    return da.map_blocks(task, *arrays, chunks=chunks, meta=meta(arrays[0].ndim, dtype), token=name)
+    task = functools.partial(_run, function, edges(widest(arrays)))
+    return da.map_blocks(
+        task, *arrays, chunks=chunks, meta=meta(widest(arrays).ndim, dtype), token=name
+    )
 
 
 def _run(

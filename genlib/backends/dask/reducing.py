@@ -11,7 +11,7 @@ import dask.array as da
 import numpy as np
 from dask.core import flatten
 
-from genlib.backends.dask.arrays import aligned, edges, meta
+from genlib.backends.dask.arrays import aligned, edges, meta, needs_sizes, widest
 from genlib.runtime import threads
 from genlib.runtime.operands import as_operand
 from genlib.runtime.partials import Partial, Piecewise
@@ -23,12 +23,12 @@ from genlib.runtime.reduction_plans import Request, no_values, settle
 def reduce(request: Request, arguments: Sequence[Any], out: Any) -> Any:
     name, labels = request.reduction.name, request.reduction.labels
     arrays, formats = aligned(arguments, out, name)
-    like = arrays[0]
+    like = widest(arrays)
     call = settle(request, like.shape, formats)
     whole = Piecewise(request, call.reduced, call.kernels.name)
     starts = edges(like) if any(result.indexed for result in call.results) else None
     if starts is not None and math.isnan(call.length):
-        raise ValueError(f"{name} needs the chunks' sizes; call .compute_chunk_sizes() first")
+        raise needs_sizes(name)
 
     # Several results travel as the fields of one array, so that one pass gives them all.
     types = [final._value for final in call.finals]

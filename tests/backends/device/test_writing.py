@@ -184,6 +184,7 @@ def test_nothing_falls_back_to_the_host():
     device = cuda.to_device(host)
     for call in (
         lambda: gl.var(device),
+        lambda: gl.sum([device, device]),
         lambda: gl.stats(gl.lazy(device) + 1),
         lambda: gl.byteswap(device),
         lambda: gl.stack([device, device]),
