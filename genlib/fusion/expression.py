@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -167,10 +167,12 @@ class Expression(Node):
             return getattr(self, function.__name__)
         raise _not_lazy(function.__name__)
 
-    def _write(self, target: Operand, overflow: str, fresh: bool) -> None:
+    _replay = writing.replay
+
+    def _write(self, target: Operand, overflow: str, fresh: bool, use: Hashable = None) -> None:
         if self._reads_device():  # which a CPU kernel would crash on
             raise refusal("this use of an expression", "cuda")
-        writing.write(self, target, overflow, fresh)
+        writing.write(self, target, overflow, fresh, use)
 
     def _reads_device(self) -> bool:
         return self._key is None and reads_device(self)
@@ -194,13 +196,16 @@ def lazy(a: Any) -> Expression:
     >>> gl.sum((gl.lazy(a) - b) ** 2)
     np.float32(25.0)
     """
-    if type(a) is Expression:
+    if type(a) is np.ndarray:
+        dtype = resolve(a.dtype, "lazy")
+    elif type(a) is Expression:
         return a
-    if type(a) is not np.ndarray and kind_of(a) == "cuda":
+    elif kind_of(a) == "cuda":
         view, dtype = backend_for(a).leaf(a)
         identity = view.address, view.shape, view.strides, dtype
         return Expression(None, ((view, dtype), identity, a), view.shape, dtype, 0)
-    a, dtype = (a, resolve(a.dtype, "lazy")) if type(a) is np.ndarray else as_operand(a, "lazy")
+    else:
+        a, dtype = as_operand(a, "lazy")
     array = a.view()  # the caller may reshape theirs in place before this is evaluated
     key = array.shape, array.strides, dtype
     return Expression(None, ((array, dtype), (id(a), key), a), key[0], dtype, 0, key, (array,))

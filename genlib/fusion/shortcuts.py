@@ -37,7 +37,7 @@ def remember(node: Node, use: Hashable, plan: Any, operands: Sequence[Operand]) 
 
 def _key(node: Node, use: Hashable) -> Hashable:
     """It includes which leaves are one and the same."""
-    identities = [*map(id, node._leaves)]
-    if len({*identities}) == len(identities):
+    if len({*map(id, node._leaves)}) == len(node._leaves):
         return use, node._key
+    identities = [*map(id, node._leaves)]
     return use, node._key, *map(identities.index, identities)

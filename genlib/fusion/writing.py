@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,17 @@ from genlib.runtime.operands import Operand
 from genlib.runtime.planning.axes import Shape
 
 
-def write(node: Node, target: Operand, overflow: str, fresh: bool) -> None:
-    array, to = target
-    use = array.shape, array.strides, to, overflow, fresh
+def replay(node: Node, use: Hashable, target: np.ndarray) -> bool:
     program, arrays = shortcuts.recall(node, use)
-    if program and not program.run(*arrays, array):
+    return program is not None and not program.run(*arrays, target)
+
+
+def write(node: Node, target: Operand, overflow: str, fresh: bool, use: Hashable) -> None:
+    """A caller that gives a `use` has tried to replay it."""
+    array, to = target
+    if use is None and replay(
+        node, use := (array.shape, array.strides, to, overflow, fresh), array
+    ):
         return
     if node._shape != array.shape:
         transfer.check_broadcast(node._shape, array.shape)
@@ -36,7 +43,8 @@ def write(node: Node, target: Operand, overflow: str, fresh: bool) -> None:
     kernel = kernel_for(structure)
     if overflow == "raise" and not fresh and _reads(operands, array):
         _check_fits(kernel, operands, node._shape, to)  # while the operands are still whole
-    if not (warned or program) and (planned := plan_for(kernel, operands, target, fresh, overflow)):
+    is_new = not warned and shortcuts.recall(node, use)[0] is None
+    if is_new and (planned := plan_for(kernel, operands, target, fresh, overflow)):
         shortcuts.remember(node, use, planned.guarded(), operands)
     if run_map(kernel, operands, target, fresh, overflow):
         _check_fits(kernel, operands, node._shape, to)

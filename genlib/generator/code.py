@@ -32,7 +32,7 @@ _LANES_NAMES = frozenset(
 _RESERVED = _LANES_NAMES | {
     *("abi", "abs", "inf", "lanes", "min", "nan", "range"),
     *("acc", "address", "alert", "alerted", "flags", "misfit", "operands", "order", "part"),
-    *("across", "column", "columns", "down", "i", "j", "left", "n", "row", "rows", "taken"),
+    *("across", "column", "columns", "down", "i", "j", "leap", "left", "n", "row", "rows", "taken"),
     *("index", "index_step", "size", "states", "target", "tile", "tiles", "vectors"),
 }
 # Variables that hold one lane, the same for every element.

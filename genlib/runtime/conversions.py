@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from typing import Any, Literal
 
 import numpy as np
@@ -154,8 +155,11 @@ def assign(
     >>> planes.tolist()
     [[1.0, 4.0], [2.0, 5.0], [3.0, 6.0]]
     """
-    key = replay((casting, overflow), dst, src)
-    if key is DONE:
+    if type(dst) is np.ndarray and isinstance(src, Deferred):
+        key: Hashable = casting, overflow, dst.shape, dst.strides, dst.dtype
+        if dst.flags.writeable and src._replay(key, dst):
+            return
+    elif (key := replay((casting, overflow), dst, src)) is DONE:
         return
     if backend := backend_for(dst, src):
         backend.assign(dst, src, casting, overflow)
@@ -163,7 +167,7 @@ def assign(
     target, to = as_target(dst, "assign", "the destination")
     if isinstance(src, Deferred):
         check_casting(src._format, to, casting)
-        src._write((target, to), overflow, fresh=False)
+        src._write((target, to), overflow, False, key)
         return
     transfer(target, to, *assigned(src, to, casting, overflow), overflow, key=key)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -28,7 +29,11 @@ class Deferred:
     _format: Format
     _shape: tuple[int, ...]
 
-    def _write(self, target: Operand, overflow: str, fresh: bool) -> None:
+    def _replay(self, use: Hashable, target: np.ndarray) -> bool:
+        """Write as was done before for an equal `use`, if that is known and nothing stops it."""
+        raise NotImplementedError
+
+    def _write(self, target: Operand, overflow: str, fresh: bool, use: Hashable = None) -> None:
         raise NotImplementedError
 
     def _reduce(self, request: Any, out: Any) -> Any:

@@ -40,7 +40,7 @@ def reduce_array(
     if type(ddof) is not int or type(keepdims) is not bool:
         keepdims, ddof = bool(keepdims), as_ddof(ddof)
     if type(a) is np.ndarray and out is None:
-        program, reduction, dtypes, shape, axes = plan_reduction(
+        program, reduction, dtypes, shape, axes, cells = plan_reduction(
             operation, axis, keepdims, dtype, ddof, None, (a.shape, a.strides, a.dtype)
         )
         if program is not None and not axes:
@@ -49,10 +49,17 @@ def reduce_array(
                 if program.run(a, *results):
                     alert(reduction)
                 return tuple([each[()] for each in results])
-            result = np.empty(shape, dtypes[0])
+            try:
+                result = np.empty(shape, dtypes[0]) if shape else cells.pop()
+            except IndexError:
+                result = np.empty((), dtypes[0])
             if program.run(a, result):
                 alert(reduction)
-            return result if shape else result[()]
+            if shape:
+                return result
+            scalar = result[()]
+            cells.append(result)
+            return scalar
     if isinstance(operation, str):
         operation = registry.built_in().reductions[operation]
     request = Request(operation, axis, keepdims, dtype, ddof)

@@ -69,6 +69,7 @@ class Plan(NamedTuple):
     dtypes: tuple[np.dtype[Any], ...]
     shape: Shape  # to allocate, in memory order
     axes: Shape | None  # the transposition from there to the result, if any
+    cells: list[np.ndarray]  # idle 0-d results, since making one is a fifth of a small call
 
 
 @functools.lru_cache(maxsize=1024)
@@ -167,7 +168,7 @@ def _plan(request: Request, out: Layout | None, layouts: Sequence[Layout]) -> Pl
         program = plan_fold(shape, call.reduced, inputs, outputs, fold)
     axes = None if order == sorted(order) else tuple(map(order.index, range(len(order))))
     dtypes = tuple(final._value for final in call.finals)
-    return Plan(program, reduction, dtypes, tuple(call.shape[n] for n in order), axes)
+    return Plan(program, reduction, dtypes, tuple(call.shape[n] for n in order), axes, [])
 
 
 def _plan_recipe(

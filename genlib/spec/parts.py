@@ -18,7 +18,10 @@ _BLOCK_KEYS = ("size", "identity", "step", "finish", "valid")
 
 def overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     replaced = {"step", "lift"} if {"step", "lift"} & set(changes) else set()
-    return {key: value for key, value in base.items() if key not in replaced} | changes
+    merged = {key: value for key, value in base.items() if key not in replaced} | changes
+    if isinstance(block := changes.get("block"), dict) and block.keys() == {"size"}:
+        merged["block"] = base["block"] | block if isinstance(base.get("block"), dict) else block
+    return merged
 
 
 class Builder:
