@@ -106,7 +106,9 @@ sys.addaudithook(refuse)
 """
     before = set(install.rglob("*"))
     homeless = dict.fromkeys(("GENLIB_CACHE_DIR", "XDG_CACHE_HOME"), "") | {"HOME": install / "no"}
-    output = python(refuse + PROGRAM, install, NUMBA_DISABLE_JIT=1, **homeless)
+    output = python(
+        refuse + PROGRAM, install, NUMBA_DISABLE_JIT=1, PYTHONDONTWRITEBYTECODE=1, **homeless
+    )
     assert output.startswith(RIGHT) and set(install.rglob("*")) == before
 
 

@@ -37,14 +37,15 @@ def _machine() -> Any:
 
 
 def _optimised(function: Callable[..., Any], variant: Variant, symbol: str) -> Any:
-    fixed = () if variant is None else (types.literal(variant),)
+    is_order = variant in ("little", "big")  # passed as a flag; see `lanes._memory.Order`
+    fixed = () if variant is None else (types.boolean if is_order else types.literal(variant),)
     # NUMBA_DISABLE_JIT is for debugging one's own code; kernels cannot run uncompiled.
     disabled, config.DISABLE_JIT = config.DISABLE_JIT, 0
     try:
         lowered = lower(function, (types.int64,) * _ARGUMENTS + fixed)
     finally:
         config.DISABLE_JIT = disabled
-    module = llvm.parse_assembly(str(_entry(lowered, symbol)))
+    module = llvm.parse_assembly(str(_entry(lowered, symbol, variant == "big")))
     module.link_in(lowered.library._get_module_for_linking(), preserve=True)
     for value in (*module.functions, *module.global_variables):
         if not value.is_declaration and value.name != symbol:
@@ -59,14 +60,19 @@ def _optimised(function: Callable[..., Any], variant: Variant, symbol: str) -> A
     return module
 
 
-def _entry(lowered: Any, symbol: str) -> ir.Module:
+def _entry(lowered: Any, symbol: str, is_big: bool) -> ir.Module:
     """A C function of four integers that calls the kernel in Numba's own convention."""
     context, sig = cpu_target.target_context, lowered.signature
     module = context.codegen()._create_empty_module(symbol)
     entry = ir.Function(module, ir.FunctionType(_I64, [_I64] * _ARGUMENTS), symbol)
     entry.attributes.add("nounwind")
     builder = ir.IRBuilder(entry.append_basic_block())
-    fixed = [context.get_constant_null(arg) for arg in sig.args[_ARGUMENTS:]]
+    fixed = [
+        context.get_constant(arg, is_big)
+        if arg == types.boolean
+        else context.get_constant_null(arg)
+        for arg in sig.args[_ARGUMENTS:]
+    ]
     arguments = [*entry.args, *fixed]
     _, result = context.call_internal_no_propagate(builder, lowered.fndesc, sig, arguments)
     builder.ret(context.cast(builder, result, types.unliteral(sig.return_type), types.int64))

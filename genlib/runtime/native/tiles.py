@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from llvmlite import ir
 
 from genlib.lanes._elements import INT32, INT64, Element
-from genlib.lanes._memory import emit_load, emit_store, emit_stream, read
+from genlib.lanes._memory import Order, emit_load, emit_store, emit_stream, read
 from genlib.lanes._numba import primitive
 from genlib.lanes._values import I32, I64, Value, builder, call, index, scalar, sequence
 from genlib.runtime.native.inlining import inline
@@ -42,7 +42,7 @@ def _locate(tile: Tile, row: Any, column: Any, stride: Any) -> ir.Value:
 
 @primitive
 def load(
-    tile: Tile, row: Any, column: Any, element: Element, width: int, size: Any, order: str
+    tile: Tile, row: Any, column: Any, element: Element, width: int, size: Any, order: Order
 ) -> Value:
     """A vector from a row, of which only the first `size` elements are read."""
     return emit_load(_locate(tile, row, column, element.size), element, width, order, size)
@@ -51,7 +51,7 @@ def load(
 @primitive
 def store(
     tile: Tile, row: Any, column: Any, element: Element, x: Value, size: Any, streaming: Any,
-    order: str,
+    order: Order,
 ) -> None:  # fmt: skip
     """Write the first `size` lanes to a row, or all of them past the caches if `streaming`."""
     address = _locate(tile, row, column, element.size)

@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import genlib as gl
+from genlib_kernels._manifest import PACKAGE
 from support.devices import Foreign, cuda, fetch, needs_device
 from support.formats import NAMES, assert_same, itemsize, orders, stored
 from support.layouts import lay_out, strided_views
@@ -37,7 +38,10 @@ def values(data, dtype):
 
 @pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
 @pytest.mark.parametrize("source", NAMES)
-def test_every_pair_of_formats(source):
+def test_every_pair_of_formats(source, monkeypatch):
+    # Each simulated thread is a real one, so fewer are much quicker.
+    monkeypatch.setitem(PACKAGE.modules["cuda/kernels.py"].namespace, "MAX_THREADS", 4)
+    monkeypatch.setattr("genlib.backends.cuda.layouts._MAX_BLOCKS", 1)
     rng = np.random.default_rng(NAMES.index(source))
     for target, overflow in itertools.product(NAMES, ("ignore", "saturate")):
         given, to = (rng.choice(list(orders(name))) + name for name in (source, target))
