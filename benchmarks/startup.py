@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -38,7 +39,8 @@ def startups() -> Iterator[Duel]:
 
         def race(name: str, code: str, baseline: str, other: str, caches: list[str]) -> Duel:
             turns = [(seconds(c, "-c", code), seconds(c, "-c", other)) for c in caches]
-            ours, theirs = map(min, zip(*turns, strict=True))
+            # A process is too long to fit in a quiet moment, so its best time is mostly luck.
+            ours, theirs = map(statistics.median, zip(*turns, strict=True))
             return Duel(f"A process with one sum, {name}", ours, baseline, theirs)
 
         seconds("built", "-m", "genlib", "build", "--ops", "sum", "--dtypes", "float32")
