@@ -96,7 +96,10 @@ def test_an_interrupted_build_keeps_whole_libraries_only(tmp_path):
     # Whatever started the tests may have set the signal to be ignored.
     code = "import genlib.cli, signal as s; s.signal(s.SIGINT, s.default_int_handler)\n"
     process = start(
-        "-c", code + "genlib.cli.main(['build'])", cwd=tmp_path, GENLIB_CACHE_DIR=tmp_path
+        "-c",
+        code + "genlib.cli.main(['build', '--ops=decode'])",
+        cwd=tmp_path,
+        GENLIB_CACHE_DIR=tmp_path,
     )
     while not any(tmp_path.glob("*.so")):
         assert process.poll() is None

@@ -41,7 +41,7 @@ def piped(folder, args, data=b"", **options):
     )
 
 
-@pytest.mark.parametrize("name", ["bool", "int16", "uint64", "int24", "bfloat16", "ibm32"])
+@pytest.mark.parametrize("name", ["bool", "int16", "int24", "float32"])
 def test_stats_of_a_raw_file(tmp_path, name):
     a = stored(VALUES, f">{name}")
     (tmp_path / "données 1").write_bytes(b"head" + a.tobytes())

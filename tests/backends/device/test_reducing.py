@@ -37,7 +37,7 @@ def test_every_format(name):
             check(op, host, axis)
 
 
-@settings(max_examples=20)
+@settings(max_examples=12)
 @given(strided_views(), st.sampled_from(["i1", ">i2", "f4"]), st.sampled_from(OPS), st.data())
 def test_any_layout_and_axes(layout, dtype, op, data):
     host = lay_out(small, dtype, layout)

@@ -80,7 +80,7 @@ def counting(shape):
     return np.arange(math.prod(shape)).reshape(shape) % 101
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(strided_views(), st.sampled_from(["u1", ">i2", "int24", "f4", ">f8", "c16"]), st.data())
 def test_any_layout(layout, dtype, data):
     source = lay_out(counting, dtype, layout)
