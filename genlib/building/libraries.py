@@ -69,10 +69,12 @@ def find_linker() -> list[str]:
 
 
 def build(
-    kernels: Sequence[Kernel], packages: Iterable[registry.Package], to: Destination
+    kernels: Sequence[Kernel],
+    packages: Iterable[registry.Package],
+    linker: list[str],
+    to: Destination,
 ) -> Iterator[int]:
     """Yields how many kernels each finished batch held. What is finished stays, come what may."""
-    linker = find_linker()
     batches = []
     for module in dict.fromkeys(kernel.module for kernel in kernels):
         wanted = [(kernel.name, kernel.variant) for kernel in kernels if kernel.module is module]

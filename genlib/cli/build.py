@@ -48,9 +48,9 @@ def build(
         destination = libraries.open_destination(output, cpu or (cpus.usable() or ["generic"])[0])
         missing = [kernel for kernel in kernels if not destination.has(kernel)]
         if missing:
-            libraries.find_linker()
+            linker = libraries.find_linker()
             with progress("Building", None, len(missing), show_pos=True) as bar:
-                for done in libraries.build(missing, packages, destination):
+                for done in libraries.build(missing, packages, linker, destination):
                     bar.update(done)
     except libraries.BuildError as error:
         raise Refusal(str(error)) from None

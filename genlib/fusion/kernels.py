@@ -26,7 +26,7 @@ def kernel_for(structure: Structure) -> MapKernel:
     return MapKernel(_module(structure), "fused", "native", inputs, result)
 
 
-@functools.cache
+@functools.cache  # plans are remembered under the function that this gives
 def folds_for(structure: Structure) -> Callable[[str, str], Module]:
     return lambda reduction, state: _module(structure, fold=(reduction, state))
 

@@ -9,28 +9,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import genlib as gl
-from support.projects import SUMSQ, build
+from support.projects import SUMSQ, WEIGHTED_MEAN, build
 from support.reference import OPERATIONS
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
 
-OWN = (
-    SUMSQ
-    + """
-[reduction.weighted_mean]
-dtypes = ["float32"]
-args = ["x", "w"]
-identity = { total = "0", weight = "0" }
-step = { total = "acc.total + x * w", weight = "acc.weight + w" }
-merge = { total = "a.total + b.total", weight = "a.weight + b.weight" }
-finish = "acc.total / acc.weight"
-
-[elementwise.twice]
-dtypes = ["float32"]
-body = "x + x"
-"""
-)
+OWN = SUMSQ + WEIGHTED_MEAN + '[elementwise.twice]\ndtypes = ["float32"]\nbody = "x + x"'
 UNEVEN = ((3, 0, 1, 7), (0, 5, 30, 2))
 
 

@@ -7,23 +7,16 @@ import pytest
 
 import genlib as gl
 from support.processes import ROOT, python
-from support.projects import SUMSQ, build, run, write
+from support.projects import SUMSQ, WEIGHTED_MEAN, build, run, write
 
-DECLARATIONS = r"""
+DECLARATIONS = WEIGHTED_MEAN
+DECLARATIONS += r"""
 [reduction.sumsq]
 doc = 'Quotes \"\"\" and \N stay text.'
 dtypes = ["float", "int16", "q15"]
 identity = "0"
 step = "acc + x * x"
 merge = "a + b"
-
-[reduction.weighted_mean]
-dtypes = ["float32", "float64"]
-args = ["x", "w"]
-identity = { total = "0", weight = "0" }
-step = { total = "acc.total + x * w", weight = "acc.weight + w" }
-merge = { total = "a.total + b.total", weight = "a.weight + b.weight" }
-finish = "acc.total / acc.weight"
 
 [elementwise.lerp]
 dtypes = ["float"]

@@ -16,6 +16,15 @@ identity = "0"
 step = "acc + x * x"
 merge = "a + b"
 """
+WEIGHTED_MEAN = """
+[reduction.weighted_mean]
+dtypes = ["float32", "float64"]
+args = ["x", "w"]
+identity = { total = "0", weight = "0" }
+step = { total = "acc.total + x * w", weight = "acc.weight + w" }
+merge = { total = "a.total + b.total", weight = "a.weight + b.weight" }
+finish = "acc.total / acc.weight"
+"""
 _numbers = itertools.count()
 
 
