@@ -6,14 +6,12 @@ Names load on first use, so importing genlib costs next to nothing.
 import importlib as _importlib
 import typing as _typing
 
+from genlib import _moved  # noqa: F401
+
 if _typing.TYPE_CHECKING:
-    from genlib.fusion.expression import lazy
-    from genlib.fusion.recipes import scaled, stack
-    from genlib.runtime.buffer import Buffer
-    from genlib.runtime.conversions import assign, astype, byteswap, decode, encode
-    from genlib.runtime.errors import UnsupportedDTypeError
-    from genlib.runtime.formats import native_byte_order
-    from genlib.runtime.reductions import (
+    from genlib.api.conversions import assign, astype, byteswap, decode, encode
+    from genlib.api.expressions import scaled, stack
+    from genlib.api.reductions import (
         all,
         any,
         argmax,
@@ -35,9 +33,13 @@ if _typing.TYPE_CHECKING:
         sum,
         var,
     )
-    from genlib.runtime.summaries import minmax, stats
+    from genlib.api.summaries import minmax, stats
+    from genlib.fusion.expression import lazy
+    from genlib.runtime.errors import UnsupportedDTypeError
+    from genlib.runtime.formats import native_byte_order
     from genlib.runtime.threads import get_num_threads, set_num_threads
-    from genlib.runtime.workspace import Workspace
+    from genlib.storage.buffer import Buffer
+    from genlib.storage.workspace import Workspace
 
 __all__ = [
     "Buffer",
@@ -80,13 +82,13 @@ __all__ = [
 
 # Every other name is a reduction.
 _HOMES = {
-    **dict.fromkeys(("assign", "astype", "byteswap", "decode", "encode"), "runtime.conversions"),
+    **dict.fromkeys(("assign", "astype", "byteswap", "decode", "encode"), "api.conversions"),
     **dict.fromkeys(("get_num_threads", "set_num_threads"), "runtime.threads"),
-    **dict.fromkeys(("minmax", "stats"), "runtime.summaries"),
-    **dict.fromkeys(("scaled", "stack"), "fusion.recipes"),
-    "Buffer": "runtime.buffer",
+    **dict.fromkeys(("minmax", "stats"), "api.summaries"),
+    **dict.fromkeys(("scaled", "stack"), "api.expressions"),
+    "Buffer": "storage.buffer",
     "UnsupportedDTypeError": "runtime.errors",
-    "Workspace": "runtime.workspace",
+    "Workspace": "storage.workspace",
     "lazy": "fusion.expression",
     "native_byte_order": "runtime.formats",
 }
@@ -96,7 +98,7 @@ if not _typing.TYPE_CHECKING:  # or a checker would accept any misspelt name
     def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module 'genlib' has no attribute {name!r}")
-        home = _importlib.import_module(f"genlib.{_HOMES.get(name, 'runtime.reductions')}")
+        home = _importlib.import_module(f"genlib.{_HOMES.get(name, 'api.reductions')}")
         return globals().setdefault(name, getattr(home, name))
 
 

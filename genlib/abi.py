@@ -35,15 +35,17 @@ Target: TypeAlias = Any
 
 # Each group loads on first use: a built kernel needs neither the one nor Numba for the other.
 _RUN_TIME = {
-    **dict.fromkeys(("apply", "reduce"), "calls"),
-    **dict.fromkeys(("combine", "fold_row", "methods", "reduce_bytes", "reduce_row"), "methods"),
+    **dict.fromkeys(("apply", "reduce"), "api.declared"),
+    **dict.fromkeys(
+        ("combine", "fold_row", "methods", "reduce_bytes", "reduce_row"), "api.methods"
+    ),
 }
 _COMPILE_TIME = {
-    **dict.fromkeys(("Const", "inline", "kernel"), "native.inlining"),
+    **dict.fromkeys(("Const", "inline", "kernel"), "compiler.inlining"),
     **dict.fromkeys(
-        ("alignment", "indices", "live", "load", "prefetch", "store", "tiles"), "native.tiles"
+        ("alignment", "indices", "live", "load", "prefetch", "store", "tiles"), "compiler.tiles"
     ),
-    "expose_to_numba": "native.exposure",
+    "expose_to_numba": "compiler.exposure",
 }
 
 
@@ -53,5 +55,5 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     # All at once: Numba would miss whatever was registered in the middle of a compilation.
     for offered, module in group.items():
-        globals()[offered] = getattr(importlib.import_module(f"genlib.runtime.{module}"), offered)
+        globals()[offered] = getattr(importlib.import_module(f"genlib.{module}"), offered)
     return globals()[name]

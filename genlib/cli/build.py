@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from genlib.building import libraries, selection
 from genlib.cli.common import Refusal, config_option, find_project, import_project, progress
+from genlib.compiler import libraries, selection
 from genlib.runtime import registry
 from genlib.runtime.native import cpus
 

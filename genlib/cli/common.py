@@ -12,7 +12,7 @@ import click
 from genlib.generator.render import render_project
 from genlib.generator.sync import Status, compare
 from genlib.runtime import registry
-from genlib.spec.errors import SpecError
+from genlib.spec.mistakes import SpecError
 from genlib.spec.project import Project, find_settings, read_project
 
 config_option = click.option(

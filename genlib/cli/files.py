@@ -18,7 +18,6 @@ from typing import Any
 import click
 import numpy as np
 
-from genlib.building.selection import find_format
 from genlib.cli.common import (
     Refusal,
     config_option,
@@ -27,11 +26,12 @@ from genlib.cli.common import (
     import_project,
     progress,
 )
-from genlib.files import operations, reading, writing
+from genlib.compiler.selection import find_format
+from genlib.files import reading, replacing, streaming
 from genlib.runtime.errors import UnsupportedDTypeError
 from genlib.runtime.formats import Format
 from genlib.runtime.planning.routes import OVERFLOW_MODES
-from genlib.spec.errors import SpecError
+from genlib.spec.mistakes import SpecError
 
 _INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True)
 _offset_option = click.option(
@@ -76,7 +76,7 @@ def stats(
 ) -> None:
     """Print the fields of gl.stats for a raw or .npy FILE, or for a pipe if FILE is -."""
     with _reporting(""), _source(file, _format(dtype, config), offset, shape) as (source, chunks):
-        fields = dataclasses.asdict(operations.statistics(source.dtype, chunks))
+        fields = dataclasses.asdict(streaming.statistics(source.dtype, chunks))
     if as_json:
         click.echo("{" + ", ".join(f'"{name}": {_json(x)}' for name, x in fields.items()) + "}")
     else:
@@ -109,16 +109,16 @@ def convert(
     dst = "-" if dst in ("/dev/stdout", "/dev/fd/1") else dst  # never the file behind it
     target, path = _format(to, config), Path(dst)
     assert target is not None
-    is_atomic = dst != "-" and writing.is_replaceable(path)
+    is_atomic = dst != "-" and replacing.is_replaceable(path)
     if dst == "-" and sys.stdout.isatty():
         raise Refusal("DST is a terminal; redirect the output, or name a file")
     outcome = "unchanged" if path.exists() else "not written"
     with (
         _reporting(f"; {dst} is {outcome}" if is_atomic else "; the output is incomplete"),
-        click.open_file(dst, "wb") if dst == "-" else writing.replacing(path) as sink,
+        click.open_file(dst, "wb") if dst == "-" else replacing.replacing(path) as sink,
         _source(src, _format(given, config), offset, None) as (source, chunks),
     ):
-        operations.convert(source, chunks, target, overflow, sink, reading.is_npy_name(dst))
+        streaming.convert(source, chunks, target, overflow, sink, reading.is_npy_name(dst))
 
 
 def _format(name: str | None, config: Path | None) -> Format | None:
@@ -136,7 +136,7 @@ def _format(name: str | None, config: Path | None) -> Format | None:
 @contextlib.contextmanager
 def _source(
     name: str, dtype: Format | None, offset: int, shape: tuple[int, ...] | None
-) -> Iterator[tuple[reading.Source, Iterable[np.ndarray]]]:
+) -> Iterator[tuple[reading.Input, Iterable[np.ndarray]]]:
     with click.open_file(name, "rb") as stream:
         shown = "the input" if name == "-" else name
         source = reading.open_source(shown, stream, dtype, offset, shape)  # type: ignore[arg-type]

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from genlib.cli.common import config_option, find_project
-from genlib.spec.formats import GROUPS, Format
+from genlib.spec.format_tables import GROUPS, FormatSpec
 from genlib.spec.project import built_in_project
 
 
@@ -39,7 +39,7 @@ def list_kernels(config: Path | None) -> None:
             click.echo(textwrap.fill(f"  {name:<15} {text}", 100, subsequent_indent=" " * 18))
 
 
-def _summary(names: Iterable[str], known: Mapping[str, Format]) -> str:
+def _summary(names: Iterable[str], known: Mapping[str, FormatSpec]) -> str:
     """The formats, by group where a whole group is there."""
     left, groups = list(names), []
     for group in sorted(GROUPS, key=lambda group: -len(GROUPS[group])):

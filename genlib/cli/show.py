@@ -7,12 +7,12 @@ from pathlib import Path
 
 import click
 
-from genlib.building import selection
 from genlib.cli.common import config_option, find_project, import_project
+from genlib.compiler import selection
 from genlib.runtime import registry
 from genlib.runtime.formats import Format
 from genlib.runtime.native.loader import Kernel
-from genlib.spec.errors import SpecError, unknown
+from genlib.spec.mistakes import SpecError, unknown
 from genlib.spec.project import Project
 
 

@@ -28,7 +28,7 @@ class DataError(Exception):
 
 
 @dataclass(frozen=True)
-class Source:
+class Input:
     name: str
     stream: BinaryIO
     dtype: Format
@@ -78,7 +78,7 @@ class Source:
 
 def open_source(
     name: str, stream: BinaryIO, dtype: Format | None, offset: int, shape: Shape | None
-) -> Source:
+) -> Input:
     """A stream that starts as a .npy file does is one, unless there is an offset."""
     taken = b"" if offset else stream.read(len(npy.MAGIC_PREFIX))
     if taken == npy.MAGIC_PREFIX:
@@ -89,7 +89,7 @@ def open_source(
         raise ValueError(f"{name} is read as raw bytes, so its format must be given")
     else:
         _skip(name, stream, offset)
-        source = Source(name, stream, dtype, shape, taken=taken)
+        source = Input(name, stream, dtype, shape, taken=taken)
     if (left := _bytes_left(stream)) is None:
         return source
     left += len(source.taken)
@@ -105,7 +105,7 @@ def is_npy_name(name: str) -> bool:
     return name.lower().endswith(".npy")
 
 
-def _open_npy(name: str, stream: BinaryIO, dtype: Format | None, wanted: Shape | None) -> Source:
+def _open_npy(name: str, stream: BinaryIO, dtype: Format | None, wanted: Shape | None) -> Input:
     try:
         major, _ = stream.read(2)
         length = stream.read(2 if major == 1 else 4)
@@ -126,7 +126,7 @@ def _open_npy(name: str, stream: BinaryIO, dtype: Format | None, wanted: Shape |
         dtype = found
     if wanted not in (None, shape):
         raise ValueError(f"{name} has the shape {shape}, not {wanted}")
-    return Source(name, stream, dtype, shape, fortran_order, is_npy=True)
+    return Input(name, stream, dtype, shape, fortran_order, is_npy=True)
 
 
 def _skip(name: str, stream: BinaryIO, offset: int) -> None:

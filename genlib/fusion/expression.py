@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from genlib.fusion import kernels, reducing, writing
+from genlib.fusion import formulas, reducing, writing
 from genlib.fusion.forms import UFUNCS, Form, Kind, cast_to, form_of
 from genlib.fusion.structure import MAX_OPERATIONS, STACK, Node, flatten, reads_device, too_large
-from genlib.runtime.buffer import Buffer, present
 from genlib.runtime.errors import unsupported
-from genlib.runtime.foreign import backend_for, kind_of, refusal
 from genlib.runtime.formats import named, resolve
-from genlib.runtime.operands import Operand, as_operand
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.reduction_plans import Request
 from genlib.runtime.transfer import warn_of_lost_imaginary_part
 from genlib.spec.vocabulary import COMPARISONS
+from genlib.storage.arrays import Operand, as_operand
+from genlib.storage.buffer import Buffer, present
+from genlib.storage.foreign import backend_for, kind_of, refusal
 
 _SMALL = 24  # the depth, and number of leaves, up to which a tree keeps a key
 _MAX_REPEATS = 1024  # each repeat of a broadcast stack is a tree of its own
@@ -129,7 +129,7 @@ class Expression(Node):
 
     def source(self) -> str:
         """The text of the kernel that computes this expression; for a stack, its first item."""
-        return kernels.source_of(self)
+        return formulas.source_of(self)
 
     def __repr__(self) -> str:
         return f"<genlib expression: {self.dtype}, shape {self._shape}>"
@@ -179,7 +179,7 @@ class Expression(Node):
 
     def _for_device(self) -> tuple[Any, list[Any]]:
         structure, operands = flatten(self)
-        formula = None if self._form is None else kernels.device_formula(structure)
+        formula = None if self._form is None else formulas.device_formula(structure)
         return formula, [operand for operand, _ in operands]
 
     def _reduce(self, request: Request, out: Any) -> Any:

@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from genlib.fusion import shortcuts
-from genlib.fusion.kernels import folds_for, kernel_for
+from genlib.fusion.formulas import folds_for, kernel_for
 from genlib.fusion.structure import STACK, Node, flatten, stacked_items
 from genlib.runtime import transfer
 from genlib.runtime.applying import Layout
-from genlib.runtime.buffer import present
 from genlib.runtime.formats import resolve
-from genlib.runtime.operands import Operand, as_target
 from genlib.runtime.planning.axes import Shape, broadcast_strides
 from genlib.runtime.reducing import reduce_layouts, reduce_operands, run_plan
 from genlib.runtime.reduction_plans import Recipe, Request, plan_reduction, reduced_axes
+from genlib.storage.arrays import Operand, as_target
+from genlib.storage.buffer import present
 
 
 def reduce(node: Node, request: Request, out: Any) -> Any:

@@ -7,13 +7,13 @@ import functools
 from genlib.fusion.forms import Form
 from genlib.fusion.structure import Structure
 from genlib.generator.environment import BUILT_IN_PREFIX, Templates
-from genlib.generator.kernels import StateKernels
+from genlib.generator.reducers import StateKernels
 from genlib.runtime.formats import Format
 from genlib.spec import expr
 from genlib.spec.expr import Expr
 from genlib.spec.maps import Map, Port
 from genlib.spec.project import BUILT_IN_TEMPLATES, built_in_formats, built_in_reductions
-from genlib.spec.reductions import read_state
+from genlib.spec.reduction_tables import read_state
 
 
 def render(structure: Structure, for_device: bool, fold: tuple[str, str] | None) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from genlib.fusion.structure import Node
-from genlib.runtime.operands import Operand
+from genlib.storage.arrays import Operand
 
 _MAX_REMEMBERED = 1024
 

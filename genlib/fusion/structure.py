@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from genlib.runtime.formats import Format
-from genlib.runtime.operands import Deferred, Operand
 from genlib.runtime.planning.axes import Shape
+from genlib.storage.arrays import Deferred, Operand
 
 MAX_OPERATIONS = 400
 MAX_OPERANDS = 250

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from genlib.fusion import shortcuts
-from genlib.fusion.kernels import kernel_for
+from genlib.fusion.formulas import kernel_for
 from genlib.fusion.structure import STACK, Node, flatten, stacked_items
 from genlib.runtime import transfer
 from genlib.runtime.applying import MapKernel, plan_for, run_map
 from genlib.runtime.formats import Format
-from genlib.runtime.operands import Operand
 from genlib.runtime.planning.axes import Shape
+from genlib.storage.arrays import Operand
 
 
 def replay(node: Node, use: Hashable, target: np.ndarray) -> bool:

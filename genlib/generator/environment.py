@@ -10,7 +10,7 @@ from typing import Any
 import jinja2
 
 from genlib.generator import code, scalars
-from genlib.spec.errors import SpecError
+from genlib.spec.mistakes import SpecError
 from genlib.spec.tables import read_text
 
 BUILT_IN_PREFIX = "genlib/"

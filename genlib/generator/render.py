@@ -8,11 +8,11 @@ import warnings
 from typing import Any
 
 from genlib.generator.environment import BUILT_IN_PREFIX, Templates
-from genlib.generator.kernels import ReduceModule
+from genlib.generator.reducers import ReduceModule
 from genlib.generator.stamp import read_stamp, stamp
 from genlib.spec import types
 from genlib.spec.codecs import codec
-from genlib.spec.errors import SpecError, located, unknown
+from genlib.spec.mistakes import SpecError, located, unknown
 from genlib.spec.project import BUILT_IN_TEMPLATES, Project, UserTemplate
 
 # Raised when generated code needs something that an older runtime lacks.

@@ -10,7 +10,7 @@ import unicodedata
 from pathlib import Path
 
 from genlib.generator.environment import BUILT_IN_PREFIX, Templates
-from genlib.spec.errors import SpecError
+from genlib.spec.mistakes import SpecError
 from genlib.spec.project import BUILT_IN_TEMPLATES
 
 _FILES = {

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from genlib.generator.stamp import MARK, read_stamp
-from genlib.spec.errors import SpecError
+from genlib.spec.mistakes import SpecError
 
 _DRAFT_SUFFIX = ".genlib-draft"
 

@@ -10,13 +10,13 @@ import numpy as np
 
 from genlib.runtime.formats import Format
 from genlib.runtime.native.loader import Module
-from genlib.runtime.operands import Operand
 from genlib.runtime.planning import routes
 from genlib.runtime.planning.axes import Shape, broadcast_strides
 from genlib.runtime.planning.mapping import plan_map
 from genlib.runtime.planning.program import TEMPLATE_LENGTH, Program, fits_template
 from genlib.runtime.planning.staging import Stream
 from genlib.runtime.transfer import coincide, copy_of, overlaps
+from genlib.storage.arrays import Operand
 
 Layout = tuple[Shape, Shape, Any]  # an array's shape, strides, and dtype or Format
 

@@ -12,7 +12,6 @@ import numpy as np
 from genlib.runtime import registry
 from genlib.runtime.applying import Layout
 from genlib.runtime.formats import Format, named
-from genlib.runtime.operands import Operand
 from genlib.runtime.planning.axes import Axis, Shape, packed_strides
 from genlib.runtime.planning.folding import Numbering, TwoPasses, plan_fold
 from genlib.runtime.planning.program import CONSTANTS, Nest, Place, Program, Step, assemble
@@ -20,6 +19,7 @@ from genlib.runtime.planning.staging import Stream
 from genlib.runtime.reducing import alert
 from genlib.runtime.reduction_plans import Request, fold_of, input_streams
 from genlib.runtime.transfer import converted
+from genlib.storage.arrays import Operand
 
 
 class Partial(NamedTuple):

@@ -12,12 +12,12 @@ import numpy as np
 from genlib.runtime import registry
 from genlib.runtime.applying import Layout
 from genlib.runtime.errors import warn
-from genlib.runtime.foreign import backend_for
 from genlib.runtime.formats import resolve
-from genlib.runtime.operands import Deferred, Operand, as_operand, as_target
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.reduction_plans import Plan, Request, plan_reduction
 from genlib.runtime.transfer import overlaps, transfer
+from genlib.storage.arrays import Deferred, Operand, as_operand, as_target
+from genlib.storage.foreign import backend_for
 
 
 def reduce_array(

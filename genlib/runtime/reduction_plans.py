@@ -20,7 +20,7 @@ from genlib.runtime.planning.axes import Shape, broadcast_strides, memory_order,
 from genlib.runtime.planning.folding import Fold, Term, TwoPasses, plan_fold
 from genlib.runtime.planning.program import TEMPLATE_LENGTH, Program, fits_template
 from genlib.runtime.planning.staging import Stream
-from genlib.runtime.promotion import choose_kernel
+from genlib.storage.promotion import choose_kernel
 
 # The built-in reductions whose precision follows the `dtype` or `out` that is asked for.
 _TAKE_DTYPE = {"sum", "prod", "mean", "var", "std", "nansum", "nanmean", "nanvar", "nanstd"}

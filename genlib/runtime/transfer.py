@@ -13,12 +13,12 @@ import numpy as np
 
 from genlib.runtime.errors import warn
 from genlib.runtime.formats import Format, named
-from genlib.runtime.operands import address_of
 from genlib.runtime.planning import routes
 from genlib.runtime.planning.axes import Shape, broadcast_strides
 from genlib.runtime.planning.mapping import plan_map, safe_direction
 from genlib.runtime.planning.program import TEMPLATE_LENGTH, Program, fits_template
 from genlib.runtime.planning.staging import Stream
+from genlib.storage.arrays import address_of
 
 # Deciding overlap exactly is NP-complete. Past this effort, assume the worst.
 _OVERLAP_EFFORT = 10_000

@@ -13,7 +13,7 @@ import numpy as np
 
 from genlib.spec import types
 from genlib.spec.expr import Expr, apply, cast, let, name
-from genlib.spec.formats import Format
+from genlib.spec.format_tables import FormatSpec
 from genlib.spec.maps import KERNEL_ORDER, Map, Port
 
 HUBS = ("int32", "float32", "int64", "uint64", "float64", "complex64", "complex128")
@@ -26,7 +26,7 @@ _MODE_DOCS = {
 
 
 @dataclass(frozen=True)
-class Codec:
+class CodecSpec:
     loads: dict[str, Map]  # by target type
     exact: tuple[str, ...]  # the targets that hold every value, narrowest first
     stores: dict[str, dict[str, Map]]  # by source type, then overflow mode
@@ -40,13 +40,13 @@ class Codec:
         )
 
 
-def codec(dtype: Format) -> Codec:
+def codec(dtype: FormatSpec) -> CodecSpec:
     hub = next(hub for hub in HUBS if types.holds(hub, dtype.value))
     floats = ("complex64", "complex128") if dtype.kind == "c" else ("float32", "float64")
     targets = dict.fromkeys((dtype.value, hub, *floats))
     sources = dict.fromkeys((dtype.value, *HUBS) if dtype.encode else ())
     loads = {target: _load(dtype, target) for target in targets}
-    return Codec(
+    return CodecSpec(
         loads=loads,
         copy=loads[dtype.value]
         if dtype.carrier == dtype.value and not dtype.is_coded
@@ -56,19 +56,19 @@ def codec(dtype: Format) -> Codec:
     )
 
 
-def _load(dtype: Format, target: str) -> Map:
+def _load(dtype: FormatSpec, target: str) -> Map:
     body = cast(dtype.decoded(dtype.loaded), target)
     source = Port(dtype.carrier, KERNEL_ORDER, variable=dtype.loaded.detail)
     return Map(f"to_{target}", f"Decode to native {target}.", (source,), Port(target), body)
 
 
-def _copy(dtype: Format) -> Map:
+def _copy(dtype: FormatSpec) -> Map:
     source = Port(dtype.carrier, KERNEL_ORDER, variable="raw")
     doc = "Copy into native byte order, keeping every bit."
     return Map("copy", doc, (source,), Port(dtype.carrier), name("raw", dtype.raw))
 
 
-def _stores(dtype: Format, source: str) -> dict[str, Map]:
+def _stores(dtype: FormatSpec, source: str) -> dict[str, Map]:
     kernels: dict[str, Map] = {}
     for mode, suffix in MODES.items():
         value, misfits = _narrow(name("x", source), dtype, saturate=mode == "saturate")
@@ -90,7 +90,7 @@ def _either(conditions: list[Expr]) -> Expr | None:
     return functools.reduce(functools.partial(apply, "or"), conditions) if conditions else None
 
 
-def _narrow(x: Expr, dtype: Format, saturate: bool) -> tuple[Expr, list[Expr]]:
+def _narrow(x: Expr, dtype: FormatSpec, saturate: bool) -> tuple[Expr, list[Expr]]:
     """`x` as the format's value type, and the conditions under which it does not fit."""
     misfits = []
     if types.kind(x.type) == "c" and dtype.kind != "c":

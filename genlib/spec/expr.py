@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from genlib.spec import types
-from genlib.spec.errors import SpecError
+from genlib.spec.mistakes import SpecError
 from genlib.spec.vocabulary import COMPARISONS, OPERATIONS, Rule
 
 

@@ -10,12 +10,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from genlib.spec import expr, types
-from genlib.spec.errors import SpecError, located, unknown
 from genlib.spec.expr import Expr
+from genlib.spec.mistakes import SpecError, located, unknown
 from genlib.spec.tables import check_identifier
 from genlib.spec.vocabulary import FUNCTIONS
 
-Source = str | Mapping[str, str]
+Written = str | Mapping[str, str]
 # A state's fields by name. A state of one unnamed field has the key "".
 Fields = dict[str, Expr]
 
@@ -77,7 +77,7 @@ def parse_value(source: str, scope: Scope) -> Expr:
     return fields[""]
 
 
-def parse_fields(source: Source, scope: Scope) -> Fields:
+def parse_fields(source: Written, scope: Scope) -> Fields:
     """A table of expressions, lines of `name = expression`, or a single value."""
     fields: Fields = {}
     if not isinstance(source, str):

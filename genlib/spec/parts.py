@@ -6,10 +6,10 @@ import math
 from typing import Any
 
 from genlib.spec import expr, types
-from genlib.spec.errors import SpecError, located, unknown
 from genlib.spec.expr import Expr
-from genlib.spec.formats import Format
-from genlib.spec.parse import Fields, Scope, Source, parse_fields, parse_value
+from genlib.spec.format_tables import FormatSpec
+from genlib.spec.mistakes import SpecError, located, unknown
+from genlib.spec.parse import Fields, Scope, Written, parse_fields, parse_value
 from genlib.spec.states import Block, Finish, State, qualified, references
 
 MAX_FIELDS = 16
@@ -27,7 +27,9 @@ def overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
 class Builder:
     """Parses one format's parts, each in the scope that it is evaluated in."""
 
-    def __init__(self, layers: list[dict[str, Any]], args: tuple[str, ...], dtype: Format) -> None:
+    def __init__(
+        self, layers: list[dict[str, Any]], args: tuple[str, ...], dtype: FormatSpec
+    ) -> None:
         self.layers, self.args, self.dtype = layers, args, dtype
         self.parts: dict[str, Any] = {}
         for layer in layers:
@@ -157,7 +159,7 @@ def _bits(x: Expr, family: str) -> Expr:
     return expr.view(x, f"{family}{8 * min(8, types.size(x.type))}")
 
 
-def _source(key: str, parts: dict[str, Any]) -> Source:
+def _source(key: str, parts: dict[str, Any]) -> Written:
     if key not in parts:
         raise SpecError(f"the key {key!r} is missing")
     source = parts[key]

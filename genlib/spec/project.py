@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from genlib.spec.elementwise import Elementwise, read_elementwise
-from genlib.spec.errors import SpecError, located
-from genlib.spec.formats import Format, read_format, select
-from genlib.spec.reductions import Reduction, read_reductions
+from genlib.spec.elementwise_tables import ElementwiseSpec, read_elementwise
+from genlib.spec.format_tables import FormatSpec, read_format, select
+from genlib.spec.mistakes import SpecError, located
+from genlib.spec.reduction_tables import ReductionSpec, read_reductions
 from genlib.spec.tables import Table, check_identifier, read_toml
 
 BUILT_IN = "genlib_kernels"
@@ -28,7 +28,7 @@ _TAKEN = ("codec", "reduce", "elementwise", "move", "cuda", "abi")
 class UserTemplate:
     name: str
     source: str
-    dtypes: tuple[Format, ...]
+    dtypes: tuple[FormatSpec, ...]
     place: str
 
 
@@ -38,10 +38,10 @@ class Project:
     package: str
     output: Path
     templates: Path | None
-    formats: dict[str, Format]  # those that this project declares
-    known_formats: dict[str, Format]  # and the built-in ones too
-    reductions: dict[str, Reduction]
-    elementwise: dict[str, Elementwise]
+    formats: dict[str, FormatSpec]  # those that this project declares
+    known_formats: dict[str, FormatSpec]  # and the built-in ones too
+    reductions: dict[str, ReductionSpec]
+    elementwise: dict[str, ElementwiseSpec]
     user_templates: dict[str, UserTemplate]
 
     @property
@@ -70,7 +70,7 @@ def find_settings(start: Path) -> Path | None:
 
 
 @functools.cache
-def built_in_formats() -> dict[str, Format]:
+def built_in_formats() -> dict[str, FormatSpec]:
     tables = read_toml(BUILT_IN_TEMPLATES / "formats.toml").named_tables("format")
     return {name: read_format(name, table) for name, table in tables.items()}
 
@@ -158,7 +158,7 @@ def _declarations(settings: Table) -> dict[str, dict[str, Table]]:
     return declared
 
 
-def _template(name: str, table: Table, formats: Mapping[str, Format]) -> UserTemplate:
+def _template(name: str, table: Table, formats: Mapping[str, FormatSpec]) -> UserTemplate:
     table.allow(("source", "dtypes"))
     source, dtypes = table.require("source", str), table.strings("dtypes")
     with located(table.place):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from genlib.spec.errors import SpecError, located, unknown
+from genlib.spec.mistakes import SpecError, located, unknown
 
 _TYPE_NAMES = {
     str: "a string",

@@ -10,10 +10,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from genlib.runtime import conversions, reductions, registry
-from genlib.spec.errors import unknown
+from genlib.api import conversions, reductions
+from genlib.runtime import registry
 from genlib.spec.expr import walk
-from genlib.spec.formats import Format
+from genlib.spec.format_tables import FormatSpec
+from genlib.spec.mistakes import unknown
 from genlib.spec.project import Project
 from genlib.verification import samples
 from genlib.verification.comparison import Mismatch, mismatch, wrong_places
@@ -75,7 +76,7 @@ def _check_import(module: str) -> None:
         raise Mismatch(f"importing {module} raises {type(error).__name__}: {error}") from None
 
 
-def _check_format(dtype: Format) -> None:
+def _check_format(dtype: FormatSpec) -> None:
     """Decoding and encoding agree with the declaration, and with each other."""
     sample = samples.words(np.random.default_rng(0), dtype)
     for order, offset in samples.placements(dtype):
@@ -108,7 +109,7 @@ def _check_round_trip(sample: samples.Sample, name: str) -> None:
         )
 
 
-def _slack(dtype: Format) -> str | None:
+def _slack(dtype: FormatSpec) -> str | None:
     """Decoding is exact, unless it calls libm or stores floats that it then scales."""
     inexact = {"exp", "log", "log2", "log10", "tanh", "cbrt", "pow"}
     is_rounded = any(node.op in inexact for node in walk(dtype.decode))

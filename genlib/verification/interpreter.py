@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from genlib.spec.expr import Expr
-from genlib.spec.formats import Format
+from genlib.spec.format_tables import FormatSpec
 from genlib.spec.parse import Fields
 from genlib.spec.states import Finish, qualified
 from genlib.spec.vocabulary import NUMPY_NAMES
@@ -95,7 +95,7 @@ def cast(x: Any, to: str) -> np.ndarray:
     return np.where(above, target.type(limits.max), inside)
 
 
-def evaluate(root: Expr, values: Values, dtype: Format | None = None) -> np.ndarray:
+def evaluate(root: Expr, values: Values, dtype: FormatSpec | None = None) -> np.ndarray:
     """`dtype` is the format whose decoding the expression may call."""
     known: dict[Expr, np.ndarray] = {}
 
@@ -122,7 +122,7 @@ def evaluate(root: Expr, values: Values, dtype: Format | None = None) -> np.ndar
 
 
 def reduce_rows(
-    finish: Finish, inputs: Sequence[np.ndarray], dtype: Format, ddof: int
+    finish: Finish, inputs: Sequence[np.ndarray], dtype: FormatSpec, ddof: int
 ) -> np.ndarray:
     """Reduce each row of 2-D inputs by stepping through it from the identity."""
     state, (rows, count) = finish.state, inputs[0].shape

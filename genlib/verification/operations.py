@@ -8,13 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from genlib.runtime import calls, threads
+from genlib.api import declared
+from genlib.runtime import threads
 from genlib.runtime.registry import Package
 from genlib.spec import types
-from genlib.spec.elementwise import Elementwise
-from genlib.spec.errors import SpecError
-from genlib.spec.formats import Format
-from genlib.spec.reductions import Reduction
+from genlib.spec.elementwise_tables import ElementwiseSpec
+from genlib.spec.format_tables import FormatSpec
+from genlib.spec.mistakes import SpecError
+from genlib.spec.reduction_tables import ReductionSpec
 from genlib.verification import interpreter, samples
 from genlib.verification.comparison import Judge, Mismatch, mismatch, wrong_places
 from genlib.verification.samples import Sample
@@ -22,7 +23,7 @@ from genlib.verification.samples import Sample
 _ORDER_NAMES = {"<": "little-endian", ">": "big-endian"}
 
 
-def check_reduction(package: Package, reduction: Reduction, dtype: Format) -> None:
+def check_reduction(package: Package, reduction: ReductionSpec, dtype: FormatSpec) -> None:
     finishes = reduction.finishes[dtype.name]
     floats = [x.type for x in finishes[0].state.identity.values() if types.kind(x.type) in "fc"]
     precision = min(floats, key=lambda name: types.size(types.part(name)), default="float64")
@@ -32,7 +33,7 @@ def check_reduction(package: Package, reduction: Reduction, dtype: Format) -> No
     def run(operands: Sequence[Any], axis: int | None = None, ddof: int = 0) -> list[np.ndarray]:
         """An array for each result; or none, where the reduction raises its own `error`."""
         try:
-            results = calls.reduce(package, reduction.name, operands, axis, False, ddof=ddof)
+            results = declared.reduce(package, reduction.name, operands, axis, False, ddof=ddof)
         except ValueError as error:
             if str(error) != reduction.error:
                 raise
@@ -57,11 +58,11 @@ def check_reduction(package: Package, reduction: Reduction, dtype: Format) -> No
     _check_threads(run, reduction, dtype)
 
 
-def check_elementwise(package: Package, operation: Elementwise, dtype: Format) -> None:
+def check_elementwise(package: Package, operation: ElementwiseSpec, dtype: FormatSpec) -> None:
     kernel, judge = operation.kernels[dtype.name], Judge("float64")
 
     def run(operands: Sequence[Any]) -> list[np.ndarray]:
-        return [calls.apply(package, operation.name, operands, None)]
+        return [declared.apply(package, operation.name, operands, None)]
 
     for inputs in _inputs(operation, dtype):
         values = [sample.values for sample in inputs]
@@ -82,7 +83,9 @@ def check_elementwise(package: Package, operation: Elementwise, dtype: Format) -
     _check_threads(run, operation, dtype)
 
 
-def _inputs(operation: Reduction | Elementwise, dtype: Format) -> Iterator[list[Sample]]:
+def _inputs(
+    operation: ReductionSpec | ElementwiseSpec, dtype: FormatSpec
+) -> Iterator[list[Sample]]:
     random = np.random.default_rng(0)
 
     def draw(shape: Any, signed: bool = False) -> list[Sample]:
@@ -95,7 +98,7 @@ def _inputs(operation: Reduction | Elementwise, dtype: Format) -> Iterator[list[
     yield from map(draw, samples.SHAPES)
     # At the limits of a wide integer a kernel wraps, where a reference in floats would not.
     with_limits = not operation.reference or (
-        isinstance(operation, Reduction) and dtype.itemsize <= 2
+        isinstance(operation, ReductionSpec) and dtype.itemsize <= 2
     )
     for length in samples.SPECIAL_LENGTHS:
         for special in samples.specials(dtype, with_limits):
@@ -119,7 +122,7 @@ def _as_rows(values: np.ndarray, axis: int | None) -> np.ndarray:
 
 
 def _expected_rows(
-    reduction: Reduction, dtype: Format, rows: list[np.ndarray], ddof: int
+    reduction: ReductionSpec, dtype: FormatSpec, rows: list[np.ndarray], ddof: int
 ) -> list[np.ndarray]:
     """An array for each result; or none, where the reference is undefined."""
     finishes = reduction.finishes[dtype.name]
@@ -133,7 +136,7 @@ def _expected_rows(
 
 
 def _reference(
-    operation: Reduction | Elementwise, values: Sequence[np.ndarray], ddof: int = 0
+    operation: ReductionSpec | ElementwiseSpec, values: Sequence[np.ndarray], ddof: int = 0
 ) -> Any:
     """What the author's own Python gives, or None for input that it has no answer for."""
     names = {"np": np, "ddof": ddof, **dict(zip(operation.args, values, strict=True))}
@@ -153,7 +156,7 @@ def _compiled(text: str) -> Any:
 
 
 def _shaped(
-    answer: np.ndarray, shape: tuple[int, ...], operation: Reduction | Elementwise
+    answer: np.ndarray, shape: tuple[int, ...], operation: ReductionSpec | ElementwiseSpec
 ) -> np.ndarray:
     if answer.shape != shape or answer.dtype.kind not in "biufc":
         raise SpecError(
@@ -163,14 +166,14 @@ def _shaped(
     return answer
 
 
-def _source(operation: Reduction | Elementwise) -> str:
+def _source(operation: ReductionSpec | ElementwiseSpec) -> str:
     return "the reference" if operation.reference else "the declaration, element by element,"
 
 
 def _check_threads(
     run: Callable[[Sequence[Any]], list[np.ndarray]],
-    operation: Reduction | Elementwise,
-    dtype: Format,
+    operation: ReductionSpec | ElementwiseSpec,
+    dtype: FormatSpec,
 ) -> None:
     random = np.random.default_rng(1)
     inputs = [

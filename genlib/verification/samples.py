@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from genlib.runtime.buffer import Buffer
 from genlib.spec import types
-from genlib.spec.formats import Format
+from genlib.spec.format_tables import FormatSpec
+from genlib.storage.buffer import Buffer
 from genlib.verification.interpreter import cast, evaluate
 
 # Rising, so that the first failure is a small one: tails of every vector width, then blocks.
@@ -23,12 +23,12 @@ SPECIAL_LENGTHS = (1, 2, 3, 9, 70)
 class Sample:
     """Numbers in a format: their carrier words, and what those mean."""
 
-    def __init__(self, raw: np.ndarray, dtype: Format) -> None:
+    def __init__(self, raw: np.ndarray, dtype: FormatSpec) -> None:
         self.raw, self.dtype = raw, dtype
         self.values = evaluate(dtype.decode, {"raw": raw, "x": raw})
 
     @classmethod
-    def near(cls, numbers: np.ndarray, dtype: Format) -> Sample:
+    def near(cls, numbers: np.ndarray, dtype: FormatSpec) -> Sample:
         """The format's nearest to `numbers`. One that cannot encode takes them as its words."""
         if dtype.encode is None:
             return cls(cast(numbers, dtype.raw), dtype)
@@ -43,25 +43,25 @@ class Sample:
         return Buffer.wrap(data, order + self.dtype.name, shape=self.raw.shape, offset=offset)
 
 
-def narrowed(raw: np.ndarray, dtype: Format) -> np.ndarray:
+def narrowed(raw: np.ndarray, dtype: FormatSpec) -> np.ndarray:
     """Words as they read back from a carrier that is narrower than their type."""
     spare = 8 * (raw.itemsize - dtype.itemsize)
     return np.asarray(raw << spare >> spare) if spare else raw
 
 
-def to_bytes(raw: np.ndarray, dtype: Format, order: Any) -> bytes:
+def to_bytes(raw: np.ndarray, dtype: FormatSpec, order: Any) -> bytes:
     words = np.frombuffer(raw.astype(raw.dtype.newbyteorder(order)).tobytes(), np.uint8)
     kept = slice(dtype.itemsize) if order == "<" else slice(-dtype.itemsize, None)
     return words.reshape(-1, raw.itemsize)[:, kept].tobytes()
 
 
-def placements(dtype: Format) -> Iterator[tuple[str, int]]:
+def placements(dtype: FormatSpec) -> Iterator[tuple[str, int]]:
     """Byte orders, and offsets from an aligned address."""
     for order in "<>" if dtype.itemsize > 1 else "<":
         yield from ((order, 0), (order, 1))
 
 
-def ordinary(random: np.random.Generator, shape: Any, dtype: Format, signed: bool) -> Sample:
+def ordinary(random: np.random.Generator, shape: Any, dtype: FormatSpec, signed: bool) -> Sample:
     """Small multiples of a power of two, whose sums are exact in any order."""
     numbers: np.ndarray = random.integers(-16 if signed and dtype.kind != "u" else 1, 17, shape)
     if dtype.kind == "b":
@@ -71,7 +71,7 @@ def ordinary(random: np.random.Generator, shape: Any, dtype: Format, signed: boo
     return Sample.near(numbers, dtype)
 
 
-def specials(dtype: Format, with_limits: bool) -> list[float]:
+def specials(dtype: FormatSpec, with_limits: bool) -> list[float]:
     if dtype.kind in "fc":
         return [np.nan, np.inf, -np.inf, 0.0, -0.0]
     return [0, *types.limits(dtype.value)] if with_limits else [0]
@@ -87,7 +87,7 @@ def with_special(
     return Sample(np.where(chosen, word, sample.raw), sample.dtype)
 
 
-def words(random: np.random.Generator, dtype: Format) -> Sample:
+def words(random: np.random.Generator, dtype: FormatSpec) -> Sample:
     """Every word of a small carrier, or many of a large one."""
     if dtype.itemsize <= 2 and dtype.raw != "bool":
         return Sample(

@@ -56,19 +56,21 @@ def compile_ptx(monkeypatch):
 @pytest.fixture
 def launched(monkeypatch, compile_ptx):
     """The name and PTX of each kernel that the calls in a test launch."""
-    from genlib.backends.cuda import driver
+    from genlib.backends.cuda import device_driver
 
     found = []
 
     def launch(queue, kernel, grid, block, *arguments):
         found.append((kernel.py_func.__name__, compile_ptx(kernel, arguments)))
 
-    monkeypatch.setattr(driver, "check_device", lambda *args: None)
-    monkeypatch.setattr(driver, "device_array", lambda shape, dtype, like: target(shape, dtype))
-    monkeypatch.setattr(driver, "words", lambda view, size: np.empty(1, f"u{size}"))
-    monkeypatch.setattr(driver.Queue, "upload", lambda *args: None)
-    monkeypatch.setattr(driver.Queue, "download", lambda *args: None)
-    monkeypatch.setattr(driver.Queue, "launch", launch)
+    monkeypatch.setattr(device_driver, "check_device", lambda *args: None)
+    monkeypatch.setattr(
+        device_driver, "device_array", lambda shape, dtype, like: target(shape, dtype)
+    )
+    monkeypatch.setattr(device_driver, "words", lambda view, size: np.empty(1, f"u{size}"))
+    monkeypatch.setattr(device_driver.Queue, "upload", lambda *args: None)
+    monkeypatch.setattr(device_driver.Queue, "download", lambda *args: None)
+    monkeypatch.setattr(device_driver.Queue, "launch", launch)
     return found
 
 

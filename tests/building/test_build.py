@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from genlib.building import selection
+from genlib.compiler import selection
 from genlib.runtime import registry
 from genlib.runtime.native import cpus
 from support.processes import genlib, python, start

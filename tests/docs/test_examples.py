@@ -14,8 +14,8 @@ import numpy as np
 import pytest
 
 import genlib as gl
-from genlib.building import selection
-from genlib.spec import elementwise, formats, parts, reductions
+from genlib.compiler import selection
+from genlib.spec import elementwise_tables, format_tables, parts, reduction_tables
 from genlib.spec.vocabulary import FUNCTIONS
 from genlib_kernels._manifest import PACKAGE
 from support.processes import ROOT, python
@@ -118,10 +118,10 @@ def test_tutorial(tmp_path):
 
 def test_the_references_are_complete():
     keys = {
-        *formats._KEYS,
-        *elementwise._KEYS,
-        *reductions._OWN,
-        *reductions._PARTS,
+        *format_tables._KEYS,
+        *elementwise_tables._KEYS,
+        *reduction_tables._OWN,
+        *reduction_tables._PARTS,
         *parts._BLOCK_KEYS,
     }
     documented = set(

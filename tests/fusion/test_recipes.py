@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import genlib as gl
-from genlib.fusion.kernels import kernel_for
+from genlib.fusion.formulas import kernel_for
 
 
 def frames(count, shape=(5, 70), dtype=">i2"):

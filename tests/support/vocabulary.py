@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 
 from genlib.spec import expr
-from genlib.spec.errors import SpecError
+from genlib.spec.mistakes import SpecError
 from genlib.spec.vocabulary import OPERATIONS
 from genlib.verification.interpreter import evaluate
 

@@ -5,19 +5,19 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from genlib.backends.cuda import memory, transfers
-from genlib.backends.cuda.reducing import reduce
-from genlib.backends.cuda.views import View, as_bytes, as_target, as_view, is_on_device
-from genlib.backends.cuda.writing import Values, values_of, write
-from genlib.runtime import conversions
+from genlib.api import conversions
+from genlib.backends.cuda import allocation, transfers
+from genlib.backends.cuda.device_folds import reduce
+from genlib.backends.cuda.device_maps import Values, values_of, write
+from genlib.backends.cuda.device_views import DeviceView, as_bytes, as_target, as_view, is_on_device
 from genlib.runtime.formats import Format, resolve
-from genlib.runtime.operands import as_target as as_host_target
-from genlib.runtime.views import count_elements
+from genlib.storage.arrays import as_target as as_host_target
+from genlib.storage.memory import count_elements
 
 __all__ = ["assign", "astype", "decode", "encode", "leaf", "reduce"]
 
 
-def leaf(a: Any) -> tuple[View, Format]:
+def leaf(a: Any) -> tuple[DeviceView, Format]:
     view = as_view(a, "lazy")
     return view, view.format
 
@@ -41,7 +41,7 @@ def assign(dst: Any, src: Any, casting: conversions.Casting, overflow: str) -> N
 
 def astype(a: Any, dtype: Any, overflow: str) -> Any:
     values = values_of(a, "astype")
-    result = memory.allocate(values.views[0], values.shape, resolve(dtype, "astype"), "astype")
+    result = allocation.allocate(values.views[0], values.shape, resolve(dtype, "astype"), "astype")
     write(result, values, overflow)
     return result.owner
 
@@ -50,7 +50,7 @@ def decode(data: Any, dtype: Any, to: Any, count: int, offset: int, out: Any) ->
     given, raw = resolve(dtype, "decode"), as_bytes(as_view(data, "decode"), "decode")
     count = count_elements(raw.shape[0], given, count, offset, "decode")
     if out is None:
-        target = memory.allocate(raw, (count,), conversions.decoded_format(given, to), "decode")
+        target = allocation.allocate(raw, (count,), conversions.decoded_format(given, to), "decode")
     else:
         target = as_target(out, "decode", "out")
         conversions.check_decode_target(target.shape, target.format, to, count)
@@ -62,7 +62,7 @@ def encode(a: Any, dtype: Any, overflow: str, out: Any) -> Any:
     to, values = resolve(dtype, "encode"), values_of(a, "encode")
     count = math.prod(values.shape)
     if out is None:
-        raw = memory.allocate(values.views[0], (count * to.itemsize,), resolve("u1"), "encode")
+        raw = allocation.allocate(values.views[0], (count * to.itemsize,), resolve("u1"), "encode")
     else:
         raw = as_bytes(as_target(out, "encode", "out"), "encode")
         conversions.check_encode_target(raw.shape[0], count, to)

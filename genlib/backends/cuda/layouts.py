@@ -6,9 +6,9 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from genlib.backends.cuda import driver
+from genlib.backends.cuda import device_driver
+from genlib.backends.cuda.device_views import DeviceView
 from genlib.backends.cuda.kernels import Access
-from genlib.backends.cuda.views import View
 from genlib.lanes import gpu
 from genlib.runtime.planning.axes import Axis, Shape
 
@@ -16,10 +16,10 @@ _WIDEST = 8  # bytes; Numba cannot declare the alignment that a wider access nee
 _MAX_BLOCKS = 1 << 13  # many times what any GPU runs at once. Loops stride over the rest.
 
 
-class Layout(NamedTuple):
+class Arrangement(NamedTuple):
     """Each axis has a stride for each view. Groups go from the outermost axis in."""
 
-    views: Sequence[View]
+    views: Sequence[DeviceView]
     offsets: Sequence[int]
     batches: Sequence[Axis]
     rows: Sequence[Axis]
@@ -38,7 +38,7 @@ class Layout(NamedTuple):
             max(1, _WIDEST // power_of_two(size)), power_of_two(self.columns.extent + 1) // 2
         )
 
-    def in_packets(self, width: int) -> Iterator[Layout]:
+    def in_packets(self, width: int) -> Iterator[Arrangement]:
         """The whole packets, and then any elements left over at the end of each row."""
         whole = self.columns.extent // width * width
         yield self._replace(columns=self.columns._replace(extent=whole), width=width)
@@ -73,7 +73,7 @@ class Layout(NamedTuple):
             tuple((axis.extent, axis.strides[number]) for axis in reversed(group)) or ((1, 0),)
             for group in (self.batches, self.rows)
         )
-        words = driver.words(view, self.access(number).word)
+        words = device_driver.words(view, self.access(number).word)
         return gpu.Place(words, view.address - view.span[0], batches, rows, step * self.width, step)
 
 

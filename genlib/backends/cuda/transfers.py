@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from genlib.backends.cuda import driver, memory, writing
-from genlib.backends.cuda.views import View
+from genlib.backends.cuda import allocation, device_driver, device_maps
+from genlib.backends.cuda.device_views import DeviceView
 from genlib.runtime import transfer
 from genlib.runtime.formats import Format
-from genlib.runtime.operands import Operand
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.planning.routes import conversions
+from genlib.storage.arrays import Operand
 
 _SLAB_BYTES = 64 << 20  # enough to hide the cost of a copy's start and of the wait for its end
 
 
-def upload(target: View, source: Operand, overflow: str) -> None:
+def upload(target: DeviceView, source: Operand, overflow: str) -> None:
     (array, given), to = source, target.format
     transfer.check_broadcast(array.shape, target.shape)
     is_verbatim = _is_verbatim(given, to, overflow)
@@ -28,7 +28,7 @@ def upload(target: View, source: Operand, overflow: str) -> None:
     if overflow == "raise":
         transfer.check_fits(array, given, to)
     array = np.broadcast_to(array[(0,) * (array.ndim - len(target.shape)) + (...,)], target.shape)
-    with driver.Queue([target], "assign") as queue:
+    with device_driver.Queue([target], "assign") as queue:
         for index in _slabs(target.shape, to):
             part, host = target.part(index), array[(*index, ...)]
             host = host[(..., *(slice(None if step else 1) for step in host.strides))]
@@ -37,25 +37,25 @@ def upload(target: View, source: Operand, overflow: str) -> None:
             if part.is_contiguous and host.size == math.prod(part.shape):
                 queue.upload(part, host)
             else:
-                staged = memory.scratch(target, host.nbytes).packed(host.shape, to)
+                staged = allocation.scratch(target, host.nbytes).packed(host.shape, to)
                 queue.upload(staged, host)
-                writing.run(queue, part, writing.Values.of(staged), "ignore")
+                device_maps.run(queue, part, device_maps.Values.of(staged), "ignore")
 
 
-def download(target: Operand, values: writing.Values, overflow: str) -> None:
+def download(target: Operand, values: device_maps.Values, overflow: str) -> None:
     (array, to), like = target, values.views[0]
-    writing.check(array.shape, to, values, overflow)
+    device_maps.check(array.shape, to, values, overflow)
     if not array.size:
         return
     is_verbatim = values.formula is None and _is_verbatim(values.format, to, overflow)
-    with driver.Queue(values.views, "assign") as queue:
+    with device_driver.Queue(values.views, "assign") as queue:
         for index in _slabs(array.shape, to):
             part, host = values.part(array.shape, index), array[(*index, ...)]
             staged = part.views[0]
             if not (is_verbatim and staged.is_contiguous):
-                staged = memory.scratch(like, host.nbytes).packed(part.shape, to)
-                if writing.run(queue, staged, part, overflow):
-                    raise writing.misfit_error(queue, values, staged)
+                staged = allocation.scratch(like, host.nbytes).packed(part.shape, to)
+                if device_maps.run(queue, staged, part, overflow):
+                    raise device_maps.misfit_error(queue, values, staged)
             landing = host if host.flags.c_contiguous else np.empty(host.shape, host.dtype)
             queue.download(landing, staged)
             if landing is not host:

@@ -4,7 +4,7 @@ It is plain `cuda.jit` code, with no extension of Numba, and means the same in t
 Generated packages import these names, so they are permanent.
 """
 
-from genlib.lanes.gpu._casts import (
+from genlib.lanes.gpu._bits import (
     bits_of_complex64,
     bits_of_complex128,
     complex64_of_bits,
@@ -27,7 +27,7 @@ from genlib.lanes.gpu._casts import (
     truncate_uint64,
     widen_half,
 )
-from genlib.lanes.gpu._functions import (
+from genlib.lanes.gpu._operations import (
     clip,
     divide,
     divmod_floats,

@@ -1,6 +1,15 @@
 """The one loop nest: walks a plan's tiles and calls its kernels on each. Compiled, not run."""
 
-from genlib.runtime.native.inlining import inline, kernel
+from genlib.compiler.inlining import inline, kernel
+from genlib.compiler.words import (
+    call,
+    call_unary,
+    fetch_add,
+    peek,
+    peek_c_int,
+    poke,
+    read_record,
+)
 from genlib.runtime.native.protocol import (
     API_BYTES,
     ARRAY_DATA,
@@ -30,15 +39,6 @@ from genlib.runtime.native.protocol import (
     Operand,
     PythonApi,
     Step,
-)
-from genlib.runtime.native.words import (
-    call,
-    call_unary,
-    fetch_add,
-    peek,
-    peek_c_int,
-    poke,
-    read_record,
 )
 
 

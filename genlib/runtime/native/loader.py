@@ -86,12 +86,12 @@ class Kernel(NamedTuple):
         return f"{keys.toolchain()}-{self.key}.{cpu}.so"
 
     def object_code(self) -> bytes:
-        with _compiling() as compiler:
-            return bytes(compiler.object_code(self._function(), self.variant, self.symbol))
+        with _compiling() as objects:
+            return bytes(objects.object_code(self._function(), self.variant, self.symbol))
 
     def assembly(self) -> str:
-        with _compiling() as compiler:
-            return str(compiler.assembly(self._function(), self.variant, self.name))
+        with _compiling() as objects:
+            return str(objects.assembly(self._function(), self.variant, self.name))
 
     def _function(self) -> Any:
         return self.module.namespace[f"_{self.name}"]
@@ -104,9 +104,9 @@ def _compiling() -> Iterator[Any]:
         collecting = gc.isenabled()
         gc.disable()
         try:
-            from genlib.runtime.native import compiler
+            from genlib.compiler import objects
 
-            yield compiler
+            yield objects
         finally:
             if collecting:
                 gc.enable()

@@ -9,17 +9,19 @@ from support.devices import SIMULATED, Foreign, cuda, fetch, needs_hardware
 
 @pytest.mark.skipif(not SIMULATED, reason="it invents streams, which only the simulator allows")
 def test_work_is_ordered_against_every_producers_stream(monkeypatch):
-    from genlib.backends.cuda import driver
+    from genlib.backends.cuda import device_driver
 
-    log, launch = [], driver.Queue.launch
+    log, launch = [], device_driver.Queue.launch
 
     def logged(queue, *args):
         log.append(f"launch on {queue._stream}")
         launch(queue, *args)
 
-    monkeypatch.setattr(driver, "stream", lambda handle: handle)
-    monkeypatch.setattr(driver, "_follow", lambda *pair: log.append("{} after {}".format(*pair)))
-    monkeypatch.setattr(driver.Queue, "launch", logged)
+    monkeypatch.setattr(device_driver, "stream", lambda handle: handle)
+    monkeypatch.setattr(
+        device_driver, "_follow", lambda *pair: log.append("{} after {}".format(*pair))
+    )
+    monkeypatch.setattr(device_driver.Queue, "launch", logged)
     dst, a, b = (Foreign(np.ones(4), stream=stream) for stream in (70, 80, None))
     gl.assign(dst, gl.lazy(a) + b + dst)
     assert log == ["70 after 80", "70 after 1", "launch on 70", "80 after 70", "1 after 70"]

@@ -46,8 +46,8 @@ def test_any_layout_and_axes(layout, dtype, op, data):
 
 
 def test_many_blocks_and_slabs_of_results(monkeypatch):
-    monkeypatch.setattr("genlib.backends.cuda.reducing._STEPS", 2)
-    monkeypatch.setattr("genlib.backends.cuda.reducing._MAX_RESULTS", 2)
+    monkeypatch.setattr("genlib.backends.cuda.device_folds._STEPS", 2)
+    monkeypatch.setattr("genlib.backends.cuda.device_folds._MAX_RESULTS", 2)
     host = small((3, 1101)).astype("f4")
     for view, axis in ((host, None), (host, 1), (host[:, :1090], None), (host.T.copy(), 0)):
         check(gl.sum, view, axis)

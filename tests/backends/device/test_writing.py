@@ -154,7 +154,7 @@ def test_empty_and_scalar_shapes():
 
 
 def test_an_expression_is_one_kernel(monkeypatch):
-    from genlib.backends.cuda.driver import Queue
+    from genlib.backends.cuda.device_driver import Queue
 
     a, b = stored(counting((6, 40)), ">int24"), np.linspace(1, 2, 40).astype(">f2")
     c = counting((6, 1)).astype("c16")

@@ -1,0 +1,124 @@
+"""Sees any producer's device array as an address, a layout and a format."""
+
+from __future__ import annotations
+
+import math
+import sys
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from genlib.runtime.formats import Format, named, resolve
+from genlib.runtime.planning.axes import Shape, broadcast_strides, packed_strides
+from genlib.runtime.transfer import overlaps
+from genlib.storage import foreign
+from genlib.storage.arrays import Deferred, check_tensor
+
+# The interface's number for the legacy default stream, which is where work goes unless it says.
+DEFAULT_STREAM = 1
+
+
+class DeviceView(NamedTuple):
+    address: int
+    shape: Shape
+    strides: Shape
+    format: Format
+    owner: Any
+    stream: int = DEFAULT_STREAM
+    readonly: bool = False
+
+    @property
+    def is_contiguous(self) -> bool:
+        packed = packed_strides(self.shape, self.format.itemsize)
+        steps = zip(self.shape, self.strides, packed, strict=True)
+        return 0 in self.shape or all(n == 1 or own == wanted for n, own, wanted in steps)
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """The addresses between which the elements lie."""
+        reaches = [(n - 1) * step for n, step in zip(self.shape, self.strides, strict=True)]
+        start = self.address + sum(min(reach, 0) for reach in reaches)
+        return start, start + sum(map(abs, reaches)) + self.format.itemsize
+
+    def packed(self, shape: Shape, dtype: Format, offset: int = 0) -> DeviceView:
+        """This memory, from `offset`, as a C-ordered array."""
+        strides = packed_strides(shape, dtype.itemsize)
+        return self._replace(
+            address=self.address + offset, shape=shape, strides=strides, format=dtype
+        )
+
+    def broadcast(self, shape: Shape) -> DeviceView:
+        strides = broadcast_strides(self.shape, self.strides, shape)
+        return self._replace(shape=shape, strides=strides)
+
+    def part(self, index: tuple[int | slice, ...]) -> DeviceView:
+        """What integers and forward slices of the leading axes select. No axis is dropped."""
+        address, shape = self.address, list(self.shape)
+        for axis, pick in enumerate(index):
+            kept = range(shape[axis])[pick] if isinstance(pick, slice) else range(pick, pick + 1)
+            address, shape[axis] = address + kept.start * self.strides[axis], len(kept)
+        return self._replace(address=address, shape=tuple(shape))
+
+    def overlaps(self, other: DeviceView) -> bool:
+        """NumPy decides, on arrays that lie at the device's addresses and are never read."""
+        (start, end), (low, high) = self.span, other.span
+        return start < high and low < end and overlaps(self._ghost(), other._ghost())
+
+    def _ghost(self) -> np.ndarray:
+        layout = {"shape": self.shape, "strides": self.strides, "data": (self.address, True)}
+        interface = {"version": 3, "typestr": f"|V{self.format.itemsize}", **layout}
+        return np.asarray(SimpleNamespace(__array_interface__=interface))
+
+
+def is_on_device(given: Any) -> bool:
+    return foreign.kind_of(given) == "cuda"
+
+
+def mixed(operation: str, given: Any) -> TypeError:
+    return TypeError(
+        f"{operation} was given both device arrays and a {type(given).__name__} that is not on "
+        "the device; move one with gl.assign"
+    )
+
+
+def as_view(given: Any, operation: str) -> DeviceView:
+    if not is_on_device(given):
+        raise mixed(operation, given)
+    if isinstance(given, Deferred):
+        raise TypeError(f"{operation} needs an array here, not an expression")
+    if foreign.is_instance(given, "torch", "Tensor"):
+        return _from_tensor(given, operation)
+    interface = getattr(given, "__cuda_array_interface__", None) or given.__array_interface__
+    if interface.get("mask") is not None:
+        raise TypeError(f"{operation} would ignore the mask of this device array")
+    # ml_dtypes' types are anonymous bytes in the interface.
+    is_anonymous = interface["typestr"][1] == "V" and hasattr(given, "dtype")
+    dtype = resolve(given.dtype if is_anonymous else np.dtype(interface["typestr"]), operation)
+    shape, (address, readonly) = tuple(map(int, interface["shape"])), interface["data"]
+    strides = tuple(map(int, interface.get("strides") or packed_strides(shape, dtype.itemsize)))
+    stream = interface.get("stream") or DEFAULT_STREAM
+    return DeviceView(int(address or 0), shape, strides, dtype, given, stream, readonly)
+
+
+def as_target(given: Any, operation: str, role: str) -> DeviceView:
+    view = as_view(given, operation)
+    if view.readonly:
+        raise ValueError(f"{operation}: {role} is read-only")
+    return view
+
+
+def as_bytes(view: DeviceView, operation: str) -> DeviceView:
+    if not view.is_contiguous:
+        raise ValueError(
+            f"{operation} needs C-contiguous bytes, but the data has shape {view.shape} "
+            f"and strides {view.strides}"
+        )
+    return view.packed((math.prod(view.shape) * view.format.itemsize,), named("uint8"))
+
+
+def _from_tensor(tensor: Any, operation: str) -> DeviceView:
+    dtype = check_tensor(tensor, operation)
+    strides = tuple(step * dtype.itemsize for step in tensor.stride())
+    stream = sys.modules["torch"].cuda.current_stream(tensor.device).cuda_stream or DEFAULT_STREAM
+    return DeviceView(tensor.data_ptr(), tuple(tensor.shape), strides, dtype, tensor, stream)

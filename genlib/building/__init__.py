@@ -1,1 +1,0 @@
-"""`genlib build` and `genlib cache`: native libraries, and what else lies in the cache."""

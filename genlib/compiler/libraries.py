@@ -1,0 +1,157 @@
+"""Compiles kernels to shared libraries, one each, in a process for each core."""
+
+from __future__ import annotations
+
+import compileall
+import multiprocessing
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import tempfile
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from pathlib import Path
+
+from genlib.runtime import registry, threads
+from genlib.runtime.native import cache, cpus, keys
+from genlib.runtime.native.loader import Kernel, Module, Variant
+
+# Kernels of one module share helpers, which a process lowers once. More would unbalance the cores.
+_BATCH = 8
+
+
+class BuildError(Exception):
+    """A failure with a message that is complete without a traceback."""
+
+
+@dataclass(frozen=True)
+class Destination:
+    folder: str
+    cpu: str
+    mode: int
+
+    def has(self, kernel: Kernel) -> bool:
+        return cache.read(self.folder, kernel.library_name(self.cpu)) is not None
+
+
+def open_destination(output: Path | None, cpu: str) -> Destination:
+    """The private cache; or a folder for others to read too, as in a container image."""
+    if output is None:
+        cache.make_folder()
+    else:
+        for missing in reversed([each for each in (output, *output.parents) if not each.exists()]):
+            missing.mkdir(exist_ok=True)
+            missing.chmod(0o755)  # whatever the umask
+    folder = os.path.abspath(output or cache.folder())
+    if not cache.is_safe_folder(folder):
+        raise BuildError(f"other users can write to {folder}, so libraries there would not be used")
+    return Destination(folder, cpu, 0o600 if output is None else 0o644)
+
+
+def find_linker() -> list[str]:
+    try:
+        chosen = shlex.split(os.environ.get("CC", ""))
+    except ValueError as error:
+        raise BuildError(f"CC is not a command: {error}") from None
+    for command in [chosen] if chosen else (["cc"], ["gcc"], ["clang"]):
+        if shutil.which(command[0]):
+            return command
+    missing = f"CC is {chosen[0]!r}, which" if chosen else "cc, gcc or clang"
+    raise BuildError(
+        f"building needs a C linker, but {missing} was not found; install one, or set CC. "
+        "Without a build, kernels compile on first use"
+    )
+
+
+def build(
+    kernels: Sequence[Kernel],
+    packages: Iterable[registry.Package],
+    linker: list[str],
+    to: Destination,
+) -> Iterator[int]:
+    """Yields how many kernels each finished batch held. What is finished stays, come what may."""
+    batches = []
+    for module in dict.fromkeys(kernel.module for kernel in kernels):
+        wanted = [(kernel.name, kernel.variant) for kernel in kernels if kernel.module is module]
+        batches += [(module, wanted[n : n + _BATCH]) for n in range(0, len(wanted), _BATCH)]
+    pool = ProcessPoolExecutor(
+        threads.usable_cores(),
+        multiprocessing.get_context("spawn"),  # Numba reads the CPU settings as it is imported
+        _start_worker,
+        (to.cpu, [(package.name, package.folder) for package in packages]),
+    )
+    try:
+        jobs = [
+            pool.submit(_build_batch, module.name, module.path, wanted, linker, to)
+            for module, wanted in batches
+        ]
+        yield from (job.result() for job in as_completed(jobs))
+    except BrokenProcessPool:
+        raise BuildError("a compiler process died, perhaps for lack of memory") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def compile_bytecode(packages: Iterable[registry.Package]) -> None:
+    """An editable install may have none, and parsing would then be most of its start-up."""
+    compileall.compile_dir(os.path.join(keys.GENLIB, "runtime"), quiet=2)
+    for folder in (keys.GENLIB, *(package.folder for package in packages)):
+        compileall.compile_dir(folder, maxlevels=0, quiet=2)
+
+
+def _start_worker(cpu: str, packages: list[tuple[str, str]]) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    os.environ |= {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": cpus.CPUS[cpu].features}
+    for name, folder in packages:
+        registry.load(name, folder)
+
+
+def _exit_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
+
+
+_modules: dict[str, Module] = {}
+
+
+def _build_batch(
+    name: str, path: str, wanted: list[tuple[str, Variant]], linker: list[str], to: Destination
+) -> int:
+    if name not in _modules:
+        _forget_modules()
+        _modules[name] = Module(name, path)
+    for kernel in (Kernel(_modules[name], *each) for each in wanted):
+        file = kernel.library_name(to.cpu)
+        library = _link(kernel.object_code(), linker)
+        if not keys.compiler_matches():
+            raise BuildError("genlib's own sources changed during the build; run it again")
+        cache.replace(to.folder, file, library, to.mode)
+    return len(wanted)
+
+
+def _forget_modules() -> None:
+    """Batches come module by module, so the IR of earlier ones would only fill the memory."""
+    from genlib.compiler.inlining import lower
+
+    _modules.clear()
+    lower.cache_clear()
+
+
+def _link(code: bytes, linker: list[str]) -> bytes:
+    with tempfile.TemporaryDirectory(prefix="genlib-") as folder:
+        Path(folder, "kernel.o").write_bytes(code)
+        files = [os.path.join(folder, name) for name in ("kernel.so", "kernel.o")]
+        command = [*linker, "-shared", "-o", *files, "-lm"]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        if done.returncode:
+            reason = " ".join(done.stderr.split())[:300] or f"exit status {done.returncode}"
+            raise BuildError(f"the linker {linker[0]} failed: {reason}")
+        return Path(files[0]).read_bytes()

@@ -1,0 +1,86 @@
+"""Compiles a kernel to a self-contained object file with one C entry point."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import llvmlite.binding as llvm
+from llvmlite import ir
+from numba.core import config, types
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+
+from genlib.compiler.inlining import lower
+from genlib.runtime.native.loader import Variant
+
+_I64 = ir.IntType(64)
+_ARGUMENTS = 4
+
+
+def object_code(function: Callable[..., Any], variant: Variant, symbol: str) -> bytes:
+    with global_compiler_lock:
+        return bytes(_machine().emit_object(_optimised(function, variant, symbol)))
+
+
+def assembly(function: Callable[..., Any], variant: Variant, symbol: str) -> str:
+    with global_compiler_lock:
+        return str(_machine().emit_assembly(_optimised(function, variant, symbol)))
+
+
+@functools.cache
+def _machine() -> Any:
+    triple, cpu, features = cpu_target.target_context.codegen().magic_tuple()
+    target = llvm.Target.from_triple(triple)
+    return target.create_target_machine(cpu, features, 3, "pic", codemodel="small", jit=True)
+
+
+def _optimised(function: Callable[..., Any], variant: Variant, symbol: str) -> Any:
+    is_order = variant in ("little", "big")  # passed as a flag; see `lanes._memory.Order`
+    fixed = () if variant is None else (types.boolean if is_order else types.literal(variant),)
+    # NUMBA_DISABLE_JIT is for debugging one's own code; kernels cannot run uncompiled.
+    disabled, config.DISABLE_JIT = config.DISABLE_JIT, 0
+    try:
+        lowered = lower(function, (types.int64,) * _ARGUMENTS + fixed)
+    finally:
+        config.DISABLE_JIT = disabled
+    module = llvm.parse_assembly(str(_entry(lowered, symbol, variant == "big")))
+    module.link_in(lowered.library._get_module_for_linking(), preserve=True)
+    for value in (*module.functions, *module.global_variables):
+        if not value.is_declaration and value.name != symbol:
+            value.linkage = "internal"
+    # The kernels are vectorised and unrolled as written; more of either only bloats them.
+    options = llvm.PipelineTuningOptions(speed_level=2)
+    options.loop_vectorization = options.slp_vectorization = False
+    options.loop_unrolling = options.loop_interleaving = False
+    passes = llvm.create_pass_builder(_machine(), options)
+    passes.getModulePassManager().run(module, passes)
+    _check_self_contained(module, function)
+    return module
+
+
+def _entry(lowered: Any, symbol: str, is_big: bool) -> ir.Module:
+    """A C function of four integers that calls the kernel in Numba's own convention."""
+    context, sig = cpu_target.target_context, lowered.signature
+    module = context.codegen()._create_empty_module(symbol)
+    entry = ir.Function(module, ir.FunctionType(_I64, [_I64] * _ARGUMENTS), symbol)
+    entry.attributes.add("nounwind")
+    builder = ir.IRBuilder(entry.append_basic_block())
+    fixed = [
+        context.get_constant(arg, is_big)
+        if arg == types.boolean
+        else context.get_constant_null(arg)
+        for arg in sig.args[_ARGUMENTS:]
+    ]
+    arguments = [*entry.args, *fixed]
+    _, result = context.call_internal_no_propagate(builder, lowered.fndesc, sig, arguments)
+    builder.ret(context.cast(builder, result, types.unliteral(sig.return_type), types.int64))
+    return module
+
+
+def _check_self_contained(module: Any, function: Callable[..., Any]) -> None:
+    """A call into Numba's runtime would crash a later process that has not imported Numba."""
+    for value in (*module.functions, *module.global_variables):
+        if value.is_declaration and value.name.lstrip("_").startswith(("numba", "NRT", "Py", "ZN")):
+            raise TypeError(f"the kernel {function.__name__} needs Numba's {value.name}")

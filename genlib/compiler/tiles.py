@@ -1,0 +1,96 @@
+"""How a kernel reaches its operands: two-dimensional tiles with contiguous rows."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+
+from genlib.compiler.inlining import inline
+from genlib.lanes._elements import INT32, INT64, Element
+from genlib.lanes._memory import Order, emit_load, emit_store, emit_stream, read
+from genlib.lanes._numba import primitive
+from genlib.lanes._values import I32, I64, Value, builder, call, index, scalar, sequence
+from genlib.runtime.native.protocol import LINE, STREAM, WORD
+
+# Below this many vectors, a partial one at the start costs more than alignment saves.
+_WORTH_ALIGNING = 16
+
+
+class Tile(NamedTuple):
+    address: Any
+    row_stride: Any
+    stride: Any
+
+
+@primitive
+def tiles(operands: Value, count: int) -> tuple[Tile, ...]:
+    """The first `count` operands of a kernel."""
+
+    def word(number: int) -> Value:
+        address = builder().add(index(operands), I64(WORD * number))
+        return Value(read(address, INT64, 1).llvm, INT64, scalar=True)
+
+    return tuple(Tile(*map(word, range(3 * n, 3 * n + 3))) for n in range(count))
+
+
+def _locate(tile: Tile, row: Any, column: Any, stride: Any) -> ir.Value:
+    build = builder()
+    start = build.add(index(tile.address), build.mul(index(row), index(tile.row_stride)))
+    return build.add(start, build.mul(index(column), index(stride)))
+
+
+@primitive
+def load(
+    tile: Tile, row: Any, column: Any, element: Element, width: int, size: Any, order: Order
+) -> Value:
+    """A vector from a row, of which only the first `size` elements are read."""
+    return emit_load(_locate(tile, row, column, element.size), element, width, order, size)
+
+
+@primitive
+def store(
+    tile: Tile, row: Any, column: Any, element: Element, x: Value, size: Any, streaming: Any,
+    order: Order,
+) -> None:  # fmt: skip
+    """Write the first `size` lanes to a row, or all of them past the caches if `streaming`."""
+    address = _locate(tile, row, column, element.size)
+    if streaming is False:
+        emit_store(address, element, x, order, size)
+        return
+    with builder().if_else(builder().bitcast(streaming.llvm, ir.IntType(1))) as (past, cached):
+        with past:
+            emit_stream(address, element, x, order)
+        with cached:
+            emit_store(address, element, x, order, size)
+
+
+@primitive
+def prefetch(tile: Tile, row: Any, column: Any, ahead: Any) -> None:
+    """Ask for the cache line `ahead` bytes past an element. It is a hint, and never faults."""
+    address = builder().add(_locate(tile, row, column, tile.stride), index(ahead))
+    pointer = builder().inttoptr(address, ir.IntType(8).as_pointer())
+    call("llvm.prefetch.p0", ir.VoidType(), [pointer, I32(0), I32(3), I32(1)])
+
+
+@primitive
+def indices(tile: Tile, row: Any, column: Any, width: int) -> Value:
+    """The element numbers of a vector. This tile's addresses are those numbers."""
+    first = scalar(_locate(tile, row, column, tile.stride))
+    return first.broadcast(width) + sequence(INT64, width) * tile.stride.broadcast(width)
+
+
+@primitive
+def live(width: int, size: Any) -> Value:
+    """A mask of the first `size` lanes."""
+    limit = scalar(index(size)).at_most(width).cast("trunc", INT32)
+    return sequence(INT32, width) < limit.broadcast(width)
+
+
+@inline
+def alignment(tile: Tile, row: int, columns: int, flags: int, width: int) -> tuple[int, bool]:
+    """How many elements lead up to an aligned vector, and whether the rest may be streamed."""
+    address, size = tile.address + row * tile.row_stride, tile.stride
+    if columns < _WORTH_ALIGNING * width or size & (size - 1) or address & (size - 1):
+        return 0, False
+    return (-address & min(LINE, size * width) - 1) // size, flags & STREAM != 0

@@ -1,0 +1,203 @@
+"""Sees any input as an ndarray over the same memory, and a format."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from genlib.runtime.formats import Format, named, resolve
+from genlib.storage.foreign import is_instance, kind_of, refusal
+
+Operand = tuple[np.ndarray, Format]
+
+
+class Viewable:
+    """The base of Buffer: an ndarray that only lends its layout, and the real format."""
+
+    __slots__ = ("_array", "_format")
+    _array: np.ndarray
+    _format: Format
+
+
+class Deferred:
+    """The base of expressions: values that are computed when they are written or reduced."""
+
+    __slots__ = ("_format", "_shape")
+    _format: Format
+    _shape: tuple[int, ...]
+
+    def _replay(self, use: Hashable, target: np.ndarray) -> bool:
+        """Write as was done before for an equal `use`, if that is known and nothing stops it."""
+        raise NotImplementedError
+
+    def _write(self, target: Operand, overflow: str, fresh: bool, use: Hashable = None) -> None:
+        raise NotImplementedError
+
+    def _reduce(self, request: Any, out: Any) -> Any:
+        raise NotImplementedError
+
+    def _for_device(self) -> tuple[Any, list[Any]]:
+        """What makes a device function of its operands' readers, and those operands."""
+        raise NotImplementedError
+
+    def _materialise(self, to: Format | None = None, overflow: str = "ignore") -> Operand:
+        to = to or named(self._format._codec.value)
+        target = np.empty(self._shape, to._storage), to
+        self._write(target, overflow, fresh=True)
+        return target
+
+
+def as_operand(given: Any, operation: str) -> Operand:
+    """Without a copy, unless `given` is a list, a scalar or an expression."""
+    if type(given) is np.ndarray:
+        return given, resolve(given.dtype, operation)
+    if isinstance(given, Viewable):
+        return given._array, given._format
+    if kind := kind_of(given):
+        raise refusal(operation, kind)
+    if isinstance(given, Deferred):
+        return given._materialise()
+    if is_instance(given, "torch", "Tensor"):
+        return _from_tensor(given, operation)
+    if hasattr(given, "__dask_graph__") and given.__dask_graph__() is not None:
+        raise refusal(operation, "dask")
+    array = _as_array(given, operation)
+    return array, resolve(array.dtype, operation)
+
+
+def as_target(given: Any, operation: str, role: str) -> Operand:
+    """As `as_operand`, for memory that will be written."""
+    if type(given) is not np.ndarray and not has_memory(given):
+        raise TypeError(f"{operation}: {role} must be an array, not {type(given).__name__}")
+    array, dtype = as_operand(given, operation)
+    if not array.flags.writeable:
+        raise ValueError(f"{operation}: {role} is read-only")
+    return array, dtype
+
+
+def has_memory(given: Any) -> bool:
+    """Whether an array made from `given` is sure to be a view of it, never a copy."""
+    if isinstance(given, np.ndarray | Viewable):
+        return True
+    if isinstance(given, np.generic):
+        return False
+    if hasattr(given, "__dlpack__") or hasattr(given, "__array_interface__") or kind_of(given):
+        return not isinstance(given, Deferred)
+    try:
+        memoryview(given).release()
+    except TypeError:
+        return False
+    return True
+
+
+def as_bytes(given: Any, operation: str, writable: str = "") -> np.ndarray:
+    """The bytes of contiguous data, as a 1-D uint8 array over the same memory.
+
+    `writable` names the argument, if it will be written.
+    """
+    raw = _as_bytes(given, operation)
+    if writable and not raw.flags.writeable:
+        raise ValueError(f"{operation}: {writable} is read-only")
+    return raw
+
+
+def _as_bytes(given: Any, operation: str) -> np.ndarray:
+    if type(given) is np.ndarray and given.dtype == np.uint8 and given.strides == (1,):
+        return given
+    if isinstance(given, bytes | bytearray):
+        return np.frombuffer(given, np.uint8)
+    array = as_memory(given, operation)
+    if not array.flags.c_contiguous:
+        raise ValueError(
+            f"{operation} needs C-contiguous bytes, but the data has shape {array.shape} "
+            f"and strides {array.strides}"
+        )
+    return array.reshape(-1).view(np.uint8)
+
+
+def as_memory(given: Any, operation: str) -> np.ndarray:
+    """An ndarray over `given`, whose own type need not be a format."""
+    if not has_memory(given):
+        raise TypeError(f"{operation} reads bytes or an array, not {type(given).__name__}")
+    is_plain = isinstance(given, np.ndarray | memoryview)
+    array = _as_array(given, operation) if is_plain else as_operand(given, operation)[0]
+    if array.dtype.hasobject:
+        raise TypeError(f"{operation} cannot read an array of objects as bytes")
+    return array
+
+
+def as_values(given: Any, to: Format | None, operation: str) -> Operand:
+    """As `as_operand`, for values bound for `to`: large Python integers stay exact."""
+    if to is None or not isinstance(given, int | list | tuple | range):
+        return as_operand(given, operation)
+    array = _as_array(given, operation)
+    # NumPy makes floats of [2**63, 1], and objects of anything past 64 bits.
+    if array.dtype.kind == "O" or (array.dtype == np.float64 and (array >= 2**63).any()):
+        numbers = np.array(given, object)
+        if numbers.size and all(isinstance(n, int | np.integer) for n in numbers.flat):
+            array = _from_integers([int(n) for n in numbers.flat], to).reshape(numbers.shape)
+    return array, resolve(array.dtype, operation)
+
+
+def _from_integers(numbers: list[int], to: Format) -> np.ndarray:
+    if to._value.kind not in "iu":
+        doubles = to.name in ("float64", "complex128")
+        return np.array([float(n if doubles else _round_to_odd(n)) for n in numbers])
+    low, high = min(numbers), max(numbers)
+    if low >= 0 and high < 2**64:
+        return np.array(numbers, np.uint64)
+    if low >= -(2**63) and high < 2**63:
+        return np.array(numbers, np.int64)
+    raise OverflowError(f"integers from {low} to {high} do not fit in {to.name}")
+
+
+def _round_to_odd(number: int) -> int:
+    """To 53 bits, such that a cast to a narrower float still rounds only once."""
+    dropped = max(0, number.bit_length() - 53)
+    return (number >> dropped | bool(number % (1 << dropped))) << dropped
+
+
+def _check_convertible(given: Any, operation: str) -> None:
+    """NumPy would drop a mask, copy from a device or compute a graph, inside a list too."""
+    if isinstance(given, list | tuple):
+        for item in () if set(map(type, given)) <= {int, float} else given:
+            _check_convertible(item, operation)
+    elif is_instance(given, "numpy.ma", "MaskedArray"):
+        raise TypeError(f"{operation} would ignore the mask; pass a.compressed() or a.filled(...)")
+    elif kind := kind_of(given):
+        raise refusal(f"{operation} of a list", kind)
+
+
+def address_of(array: np.ndarray) -> int:
+    return int(array.__array_interface__["data"][0])
+
+
+def _as_array(given: Any, operation: str) -> np.ndarray:
+    _check_convertible(given, operation)
+    if isinstance(given, bytes):  # NumPy would read it as one string
+        return np.frombuffer(given, np.uint8)
+    if hasattr(given, "__dlpack_device__") and not isinstance(given, np.ndarray):
+        if given.__dlpack_device__()[0] != 1:
+            raise TypeError(f"{operation} reads host memory, but this array is on a device")
+        if not hasattr(given, "__array__"):
+            return np.from_dlpack(given)
+    return np.asarray(given)
+
+
+def check_tensor(tensor: Any, operation: str) -> Format:
+    """A tensor's format, if its memory holds its values as they are."""
+    if tensor.is_conj() or tensor.is_neg():
+        raise TypeError(f"{operation}: call .resolve_conj().resolve_neg() on this tensor first")
+    return resolve(str(tensor.dtype).removeprefix("torch."), operation)
+
+
+def _from_tensor(tensor: Any, operation: str) -> Operand:
+    if tensor.device.type != "cpu":
+        raise TypeError(f"{operation} reads host memory, but this tensor is on {tensor.device}")
+    dtype, tensor = check_tensor(tensor, operation), tensor.detach()
+    if dtype._numpy is None:
+        tensor = tensor.view(getattr(sys.modules["torch"], f"int{8 * dtype.itemsize}"))
+    return tensor.numpy().view(dtype._storage), dtype

@@ -1,0 +1,295 @@
+"""Buffer: a typed, strided view over bytes in any format. NumPy does its shape arithmetic."""
+
+from __future__ import annotations
+
+import operator
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal
+
+import numpy as np
+
+from genlib.runtime.formats import Format, named, resolve
+from genlib.runtime.transfer import check_fits, converted, transfer
+from genlib.storage import dlpack, elements, indexed, memory
+from genlib.storage.arrays import (
+    Deferred,
+    Viewable,
+    address_of,
+    as_bytes,
+    as_memory,
+    as_operand,
+    as_target,
+    as_values,
+    has_memory,
+)
+from genlib.storage.memory import ShapeLike
+
+_SHOWN = 6
+
+
+class Buffer(Viewable):
+    r"""A typed, N-dimensional, strided view over bytes, in any format.
+
+    Make one with `wrap`, `mmap`, `from_address`, `empty`, `zeros` or `copy_of`.
+
+    >>> samples = gl.Buffer.wrap(b"\x00\x00\x01\xff\xff\xfe", ">int24")
+    >>> samples
+    Buffer([1, -2], dtype='>int24', shape=(2,), readonly=True)
+    >>> gl.sum(samples)
+    np.int64(-1)
+    """
+
+    __slots__ = ("__weakref__",)
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        raise TypeError("make a Buffer with wrap, mmap, from_address, empty, zeros or copy_of")
+
+    @classmethod
+    def _over(cls, array: np.ndarray, dtype: Format) -> Buffer:
+        self = object.__new__(cls)
+        self._array, self._format = array, dtype
+        return self
+
+    @classmethod
+    def wrap(
+        cls,
+        data: Any,
+        dtype: Any = None,
+        *,
+        shape: ShapeLike | None = None,
+        strides: ShapeLike | None = None,
+        offset: int = 0,
+    ) -> Buffer:
+        """View `data` without a copy. `strides` and `offset` are in bytes.
+
+        With no layout given, an array whose items are the size of `dtype` keeps its own.
+        Otherwise `data` must be contiguous, and is read as 1-D unless there is a `shape`.
+        """
+        if not has_memory(data):
+            raise TypeError(f"Buffer.wrap needs memory to view, not a {type(data).__name__}")
+        given = (
+            as_operand(data, "Buffer.wrap")[1] if dtype is None else resolve(dtype, "Buffer.wrap")
+        )
+        has_layout = shape is not None or strides is not None or offset
+        if not has_layout and not isinstance(data, bytes | bytearray):
+            array = as_memory(data, "Buffer.wrap")
+            if array.itemsize == given.itemsize:
+                return cls._over(array.view(given._storage), given)
+        raw = as_bytes(data, "Buffer.wrap")
+        return cls._over(memory.lay_over(raw, given, shape, strides, offset, "Buffer.wrap"), given)
+
+    @classmethod
+    def mmap(
+        cls,
+        path: str | os.PathLike[str],
+        dtype: Any,
+        *,
+        shape: ShapeLike | None = None,
+        strides: ShapeLike | None = None,
+        offset: int = 0,
+        mode: Literal["r", "r+", "c"] = "r",
+    ) -> Buffer:
+        """View a file: read-only ("r"), writing through ("r+"), or copy-on-write ("c")."""
+        given, raw = resolve(dtype, "Buffer.mmap"), memory.map_file(path, mode)
+        return cls._over(
+            memory.lay_over(raw, given, shape, strides, offset, os.fspath(path)), given
+        )
+
+    @classmethod
+    def from_address(
+        cls, address: int, nbytes: int, dtype: Any, *, owner: object = None, readonly: bool = False
+    ) -> Buffer:
+        """View foreign memory, which the caller vouches for. `owner` is kept alive."""
+        given = resolve(dtype, "Buffer.from_address")
+        raw = np.asarray(memory.Memory(address, nbytes, owner, readonly))
+        return cls._over(memory.lay_over(raw, given, None, None, 0, "Buffer.from_address"), given)
+
+    @classmethod
+    def empty(cls, shape: ShapeLike, dtype: Any) -> Buffer:
+        """New memory, with whatever it held."""
+        given = resolve(dtype, "Buffer.empty")
+        return cls._over(np.empty(shape, given._storage), given)
+
+    @classmethod
+    def zeros(cls, shape: ShapeLike, dtype: Any) -> Buffer:
+        """New memory in which every element is 0."""
+        given = resolve(dtype, "Buffer.zeros")
+        array, zero = np.zeros(shape, given._storage), elements.zero(given)
+        if any(zero.tobytes()):
+            transfer(array, given, zero, given, fresh=True)
+        return cls._over(array, given)
+
+    @classmethod
+    def copy_of(cls, values: Any, dtype: Any = None) -> Buffer:
+        """A C-ordered copy. A value that `dtype` cannot hold raises OverflowError."""
+        to = None if dtype is None else resolve(dtype, "Buffer.copy_of")
+        if isinstance(values, Deferred):
+            return cls._over(*values._materialise(to, "raise"))
+        source, given = as_values(values, to, "Buffer.copy_of")
+        return cls._over(converted(source, given, to or given, "raise"), to or given)
+
+    @property
+    def dtype(self) -> Any:
+        """A NumPy dtype, or else an object with `name` and `itemsize` that equals its name."""
+        return self._format if self._format._numpy is None else self._format._numpy
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._array.shape
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return self._array.strides
+
+    @property
+    def ndim(self) -> int:
+        return self._array.ndim
+
+    @property
+    def size(self) -> int:
+        return self._array.size
+
+    @property
+    def itemsize(self) -> int:
+        return self._array.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self._array.nbytes
+
+    @property
+    def readonly(self) -> bool:
+        return not self._array.flags.writeable
+
+    @property
+    def T(self) -> Buffer:
+        return self._over(self._array.T, self._format)
+
+    def reshape(self, *shape: Any) -> Buffer:
+        """A view in another shape; as in NumPy, a copy where the strides allow no view."""
+        try:
+            return self._over(self._array.reshape(*shape, copy=False), self._format)
+        except ValueError:
+            np.broadcast_to(0, self.shape).reshape(*shape)  # a wrong size raises before any copy
+            return self.copy().reshape(*shape)
+
+    def view(self, dtype: Any) -> Buffer:
+        """The same bytes in another format. A change of item size resizes the last axis."""
+        given, array = resolve(dtype, "Buffer.view"), self._array
+        if given.itemsize != self.itemsize:
+            array = array.view(np.uint8)
+        return self._over(array.view(given._storage), given)
+
+    def copy(self) -> Buffer:
+        """A writable, C-ordered copy of the bytes."""
+        return self._over(elements.copy(self._array, self._format), self._format)
+
+    def tobytes(self) -> bytes:
+        """The stored bytes of the elements, in C order."""
+        return (self if self._array.flags.c_contiguous else self.copy())._array.tobytes()
+
+    def address_of(self, *index: int) -> int:
+        """The address of an element. Indices left off the end are 0."""
+        return address_of(self._select(tuple(map(operator.index, index))))
+
+    def copy_prefix(self, src: Any) -> int:
+        """Copy as many of `src`'s first elements as fit, and return how many."""
+        return elements.copy_prefix(self._writable(), self._peer(src, "copy_prefix"), self._format)
+
+    def swap(self, other: Any) -> None:
+        """Exchange contents with `other`, which has the same format and size."""
+        as_target(other, "swap", "the other array")
+        elements.swap(self._writable(), self._peer(other, "swap"), self._format)
+
+    def fill(self, pattern: Any) -> int:
+        """Repeat a scalar or a sequence over every element, and return how many there are."""
+        target = self._writable()
+        source, given = as_values(pattern, self._format, "fill")
+        if not source.size:
+            raise ValueError("fill: the pattern is empty")
+        elements.fill(target, converted(source, given, self._format, "raise").ravel(), self._format)
+        return self.size
+
+    def copy_indexed(self, dst_indices: Iterable[int], src: Any, src_indices: Iterable[int]) -> int:
+        """`self[i] = src[j]` in turn until either runs out of indices, which count in C order."""
+        source = self._peer(src, "copy_indexed")
+        return indexed.copy_indexed(self._writable(), dst_indices, source, src_indices)
+
+    def __len__(self) -> int:
+        return len(self._array)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, index: Any) -> Any:
+        parts = index if isinstance(index, tuple) else (index,)
+        picked = self._over(self._select(parts), self._format)
+        return picked if picked.shape or any(p is ... for p in parts) else picked._values()[()]
+
+    def __setitem__(self, index: Any, values: Any) -> None:
+        self._writable()
+        target = self._select(index if isinstance(index, tuple) else (index,))
+        source, given = as_values(values, self._format, "Buffer")
+        check_fits(source, given, self._format)
+        transfer(target, self._format, source, given, "raise")
+
+    def __repr__(self) -> str:
+        head = np.empty(min(self.size, _SHOWN), self._array.dtype)
+        elements.copy_prefix(head, self._array, self._format)
+        shown = [str(value) for value in self._over(head, self._format)._values()]
+        listed = ", ".join(shown + ["..."] * (self.size > _SHOWN))
+        layout = "" if self._array.flags.c_contiguous else f", strides={self.strides}"
+        access = ", readonly=True" if self.readonly else ""
+        return f"Buffer([{listed}], dtype='{self._format}', shape={self.shape}{layout}{access})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, (self.tobytes(), self._format, self.shape)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        if self._format._numpy is not None:
+            return np.array(self._array.view(), dtype, copy=copy)
+        if copy is False:
+            raise ValueError(f"NumPy lacks {self._format}, so its values need a copy")
+        return np.asarray(self._values(), dtype)
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        if self._format._numpy is None:
+            raise AttributeError(f"NumPy lacks {self._format}")
+        return self._array.__array_interface__
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return dlpack.export(self._array, self._format, options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return self._array.__dlpack_device__()
+
+    def _values(self) -> np.ndarray:
+        return converted(self._array, self._format, named(self._format._codec.value))
+
+    def _select(self, parts: tuple[Any, ...]) -> np.ndarray:
+        """Always a view, even of one element."""
+        basic = [memory.basic_index(part) for part in parts]
+        picked: np.ndarray = self._array[(*basic, *[...] * all(p is not ... for p in basic))]
+        return picked
+
+    def _writable(self) -> np.ndarray:
+        if self.readonly:
+            raise ValueError("the Buffer is read-only")
+        return self._array
+
+    def _peer(self, other: Any, operation: str) -> np.ndarray:
+        array, given = as_operand(other, operation)
+        if given is not self._format:
+            raise TypeError(f"{operation} needs equal formats, not {self._format} and {given}")
+        return array
+
+
+def present(array: np.ndarray, dtype: Format) -> Any:
+    """An array for the caller: itself, or a Buffer where NumPy lacks the format."""
+    return Buffer._over(array, dtype) if dtype._numpy is None else array
+
+
+def _unpickle(data: bytes, dtype: Format, shape: tuple[int, ...]) -> Buffer:
+    return Buffer.wrap(bytearray(data), dtype, shape=shape)
