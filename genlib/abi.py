@@ -45,6 +45,7 @@ _COMPILE_TIME = {
     **dict.fromkeys(
         ("alignment", "indices", "live", "load", "prefetch", "store", "tiles"), "compiler.tiles"
     ),
+    "traced": "lanes._numba",
     "expose_to_numba": "compiler.exposure",
 }
 

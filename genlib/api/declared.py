@@ -41,7 +41,7 @@ def apply(package: Package, name: str, arguments: Sequence[Any], out: Any) -> An
     dtype = choose_kernel(name, [given for _, given in operands], results)
     result = named(results[dtype.name])
     module = package.modules[f"elementwise/{dtype.name}.py"]
-    kernel = MapKernel(module, f"{name}_map", dtype._order, (dtype,) * len(operands), result)
+    kernel = MapKernel(module, "map", name, dtype._order, (dtype,) * len(operands), result)
     shapes = {array.shape for array, _ in operands} - {()} or {()}
     shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else shapes.pop()
     if out is None:

@@ -79,5 +79,5 @@ def _fold(package: Package, name: str, acc: Operand, row: Operand) -> None:
     given = row[1]
     result = _result(package, name, given.name)
     module = package.modules[f"reduce/{given.name}.py"]
-    kernel = MapKernel(module, f"{name}_into", given._order, (result, given), result)
+    kernel = MapKernel(module, "into", name, given._order, (result, given), result)
     run_map(kernel, [acc, row], acc, fresh=False)

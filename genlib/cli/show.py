@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import ast
 from pathlib import Path
 
 import click
 
 from genlib.cli.common import config_option, find_project, import_project
 from genlib.compiler import selection
+from genlib.generator.excerpts import Definitions
 from genlib.runtime import registry
-from genlib.runtime.formats import Format
-from genlib.runtime.native.loader import Kernel
+from genlib.runtime.formats import Format, named
 from genlib.spec.mistakes import SpecError, unknown
 from genlib.spec.project import Project
 
@@ -38,14 +37,15 @@ def show(op: str, dtype: str, asm: bool, config: Path | None) -> None:
         raise SpecError(f"{given.name} declares no `encode`")
     if name is None:
         raise _lacking(op, given, selection.offered_formats(package, op))
-    module, kernels = selection.own_kernels(package, op, name)
+    kernels = selection.own_kernels(package, op, named(name, given._order))
     if asm:
         for kernel in kernels:
-            variant = None if kernel.endswith("_finish") else given._order
-            click.echo(Kernel(module, kernel, variant).assembly())
+            click.echo(kernel.assembly())
     else:
+        module = kernels[0].module
         source = Path(module.path).read_text(encoding="utf-8-sig")
-        click.echo(f"# {module.name.replace('.', '/')}.py\n\n{_excerpt(source, kernels)}")
+        excerpt = Definitions(source).excerpt(kernel.listed.name for kernel in kernels)
+        click.echo(f"# {module.name.replace('.', '/')}.py\n\n{excerpt}")
 
 
 def _template_source(project: Project, name: str, dtype: Format, asm: bool) -> str:
@@ -66,21 +66,3 @@ def _owner(packages: list[registry.Package], op: str) -> registry.Package:
 
 def _lacking(op: str, dtype: Format, offered: list[str]) -> SpecError:
     return SpecError(f"{op} is not generated for {dtype.name}, only for {', '.join(offered)}")
-
-
-def _excerpt(source: str, kernels: list[str]) -> str:
-    """The kernels and the helpers that they use, in the module's order."""
-    body = ast.parse(source).body
-    definitions = {n.name: n for n in body if isinstance(n, ast.FunctionDef | ast.ClassDef)}
-    wanted, pending = set(), [f"_{name}" for name in kernels]
-    while pending:
-        name = pending.pop()
-        if name in definitions and name not in wanted:
-            wanted.add(name)
-            pending += [n.id for n in ast.walk(definitions[name]) if isinstance(n, ast.Name)]
-    lines = source.splitlines()
-    return "\n\n\n".join(
-        "\n".join(lines[node.lineno - 1 - len(node.decorator_list) : node.end_lineno])
-        for name, node in definitions.items()
-        if name in wanted
-    )

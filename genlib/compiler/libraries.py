@@ -19,10 +19,13 @@ from pathlib import Path
 
 from genlib.runtime import registry, threads
 from genlib.runtime.native import cache, cpus, keys
+from genlib.runtime.native.entry import DRIVER
 from genlib.runtime.native.loader import Kernel, Module, Variant
 
-# Kernels of one module share helpers, which a process lowers once. More would unbalance the cores.
+# A kernel's two byte orders are lowered together. Larger batches would unbalance the cores.
 _BATCH = 8
+
+_modules: dict[str, Module] = {DRIVER.name: DRIVER}  # a worker's, by name
 
 
 class BuildError(Exception):
@@ -77,8 +80,8 @@ def build(
     """Yields how many kernels each finished batch held. What is finished stays, come what may."""
     batches = []
     for module in dict.fromkeys(kernel.module for kernel in kernels):
-        wanted = [(kernel.name, kernel.variant) for kernel in kernels if kernel.module is module]
-        batches += [(module, wanted[n : n + _BATCH]) for n in range(0, len(wanted), _BATCH)]
+        wanted = [(*k.listed[:2], k.variant) for k in kernels if k.module is module]
+        batches += [(module.name, wanted[n : n + _BATCH]) for n in range(0, len(wanted), _BATCH)]
     pool = ProcessPoolExecutor(
         threads.usable_cores(),
         multiprocessing.get_context("spawn"),  # Numba reads the CPU settings as it is imported
@@ -86,10 +89,7 @@ def build(
         (to.cpu, [(package.name, package.folder) for package in packages]),
     )
     try:
-        jobs = [
-            pool.submit(_build_batch, module.name, module.path, wanted, linker, to)
-            for module, wanted in batches
-        ]
+        jobs = [pool.submit(_build_batch, *batch, linker, to) for batch in batches]
         yield from (job.result() for job in as_completed(jobs))
     except BrokenProcessPool:
         raise BuildError("a compiler process died, perhaps for lack of memory") from None
@@ -99,7 +99,8 @@ def build(
 
 def compile_bytecode(packages: Iterable[registry.Package]) -> None:
     """An editable install may have none, and parsing would then be most of its start-up."""
-    compileall.compile_dir(os.path.join(keys.GENLIB, "runtime"), quiet=2)
+    for folder in ("api", "storage", "runtime"):
+        compileall.compile_dir(os.path.join(keys.GENLIB, folder), quiet=2)
     for folder in (keys.GENLIB, *(package.folder for package in packages)):
         compileall.compile_dir(folder, maxlevels=0, quiet=2)
 
@@ -108,8 +109,8 @@ def _start_worker(cpu: str, packages: list[tuple[str, str]]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     os.environ |= {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": cpus.CPUS[cpu].features}
-    for name, folder in packages:
-        registry.load(name, folder)
+    for package in (registry.built_in(), *(registry.load(*each) for each in packages)):
+        _modules.update({module.name: module for module in package.modules.values()})
 
 
 def _exit_with_parent() -> None:
@@ -119,30 +120,19 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-_modules: dict[str, Module] = {}
-
-
 def _build_batch(
-    name: str, path: str, wanted: list[tuple[str, Variant]], linker: list[str], to: Destination
+    module: str, wanted: list[tuple[str, str, Variant]], linker: list[str], to: Destination
 ) -> int:
-    if name not in _modules:
-        _forget_modules()
-        _modules[name] = Module(name, path)
-    for kernel in (Kernel(_modules[name], *each) for each in wanted):
+    from genlib.compiler.inlining import lower
+
+    lower.cache_clear()  # the IR of earlier batches would only fill the memory
+    for kernel in (_modules[module].kernel(*each) for each in wanted):
         file = kernel.library_name(to.cpu)
         library = _link(kernel.object_code(), linker)
         if not keys.compiler_matches():
             raise BuildError("genlib's own sources changed during the build; run it again")
         cache.replace(to.folder, file, library, to.mode)
     return len(wanted)
-
-
-def _forget_modules() -> None:
-    """Batches come module by module, so the IR of earlier ones would only fill the memory."""
-    from genlib.compiler.inlining import lower
-
-    _modules.clear()
-    lower.cache_clear()
 
 
 def _link(code: bytes, linker: list[str]) -> bytes:

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import functools
-import re
 import sys
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
 
 from genlib.runtime import formats, registry
 from genlib.runtime.formats import Format
 from genlib.runtime.native.entry import DRIVER
-from genlib.runtime.native.loader import Kernel, Module, Variant
+from genlib.runtime.native.loader import Kernel, Module
 from genlib.runtime.planning.staging import MAX_CHANNELS
 from genlib.runtime.registry import Package
 from genlib.spec.mistakes import SpecError, unknown
@@ -23,8 +20,8 @@ COMMON_OPS = (
     *("nansum", "nanmean", "nanvar", "nanstd", "nanmin", "nanmax", "decode", "assign"),
 )
 COMMON_DTYPES = ("uint8", "int16", "uint16", "int32", "int64", "float32", "float64")
-
-_KERNEL = re.compile(r"^@abi\.kernel\ndef _(\w+)\(.*flags: int(?:, (\w+))?", re.MULTILINE)
+# The roles of kernels that are compiled for a byte order.
+_ORDERED = ("rows", "columns", "into", "map", "convert")
 
 
 def operations(package: Package) -> list[str]:
@@ -52,18 +49,23 @@ def serving(package: Package, op: str, dtype: Format) -> str | None:
     return next((name for name in names if name in offered_formats(package, op)), None)
 
 
-def own_kernels(package: Package, op: str, dtype: str) -> tuple[Module, list[str]]:
-    """The module and the names of the kernels that are the operation itself."""
+def own_kernels(package: Package, op: str, dtype: Format) -> list[Kernel]:
+    """The kernels that are the operation itself, for a format that it is generated for."""
     if op in package.elementwise:
-        return package.modules[f"elementwise/{dtype}.py"], [f"{op}_map"]
-    if op in package.reductions:
-        results = package.reductions[op].results(dtype)
-        names = [f"{result.state}_{axis}" for result in results for axis in ("last", "first")]
-        names += [f"{result.finish}_finish" for result in results]
-        return package.modules[f"reduce/{dtype}.py"], list(dict.fromkeys(names))
-    codec = package.codecs[dtype]
-    names = [codec.loads[codec.value][0]] if op == "decode" else [*codec.stores[codec.value]]
-    return codec.module, list(dict.fromkeys(names))
+        module, wanted = package.elementwise[op].module(dtype.name), [("map", op)]
+    elif op in package.reductions:
+        reduction = package.reductions[op]
+        module, results = reduction.module(dtype.name), reduction.results(dtype.name)
+        wanted = [(role, result.state) for result in results for role in ("rows", "columns")]
+        wanted += [("finish", result.finish) for result in results]
+    else:
+        module, codec = dtype._codec.module, dtype._codec
+        names = codec.loads[codec.value][:1] if op == "decode" else codec.stores[codec.value]
+        wanted = [("convert", name) for name in names]
+    return [
+        module.kernel(role, owner, dtype._order if role in _ORDERED else None)
+        for role, owner in dict.fromkeys(wanted)
+    ]
 
 
 def select(
@@ -74,7 +76,7 @@ def select(
     for op in set(ops) - known:
         raise unknown("operation", op, known)
     chosen = [find_format(name) for name in dtypes]
-    kernels, served = [DRIVER], set()
+    kernels, served = [DRIVER.kernel("driver", "plans")], set()
     for package in packages:
         is_common = package is registry.built_in() and not everything
         for op in operations(package):
@@ -87,7 +89,7 @@ def select(
     for wanted in (*ops, *chosen):
         if wanted not in served:
             raise SpecError(f"no kernel is generated for {wanted} with the rest of this selection")
-    return list(dict.fromkeys(kernels))
+    return list({kernel.key: kernel for kernel in kernels}.values())
 
 
 def _needed(package: Package, op: str, dtype: Format) -> Iterator[Kernel]:
@@ -104,29 +106,21 @@ def _needed(package: Package, op: str, dtype: Format) -> Iterator[Kernel]:
     elif op in package.reductions:
         written += [formats.named(result.type) for result in package.reductions[op].results(name)]
     if op not in CONVERSIONS:
-        module, names = own_kernels(package, op, name)
-        companions = [re.sub("_last$", "_fields", each) for each in names] + [f"{op}_into"]
-        yield from _variants(module, names + companions, formats.named(name).itemsize)
-    yield from _variants(codec.module, conversions, codec.itemsize)
+        own = own_kernels(package, op, formats.named(name))
+        wanted = [kernel.listed[:2] for kernel in own] + [("into", op)]
+        wanted += [("fields", owner) for role, owner in wanted if role == "rows"]
+        yield from _variants(own[0].module, wanted, formats.named(name).itemsize)
+    yield from _variants(codec.module, [("convert", name) for name in conversions], codec.itemsize)
     for each in written:
         if each._codec.is_rewritten:  # wherever it passes
-            yield from _variants(each._codec.module, [each._codec.copy], 1)
-        mover = registry.built_in().modules[f"move/size{each.itemsize}.py"]
-        yield from _variants(mover, list(_kernels_in(mover)), each.itemsize)
+            yield from _variants(each._codec.module, [("convert", each._codec.copy)], 1)
+        movers = registry.movers(each.itemsize)
+        yield from _variants(movers, movers.kernels, each.itemsize)
 
 
-def _variants(module: Module, names: Sequence[str], itemsize: int) -> Iterator[Kernel]:
-    variants: dict[str, Sequence[Variant]] = {
-        "": [None],
-        "order": ["little", "big"] if itemsize > 1 else [sys.byteorder],
-        "channels": range(2, MAX_CHANNELS + 1),
-    }
-    for name, parameter in _kernels_in(module).items():
-        if name in names:
-            yield from (Kernel(module, name, variant) for variant in variants[parameter])
-
-
-@functools.cache
-def _kernels_in(module: Module) -> dict[str, str]:
-    """Each kernel of a module, and the name of its parameter that is fixed at compile time."""
-    return dict(_KERNEL.findall(Path(module.path).read_text(encoding="utf-8-sig")))
+def _variants(module: Module, wanted: Iterable[tuple[str, str]], itemsize: int) -> Iterator[Kernel]:
+    """Those of the `wanted` roles and owners that the module has, in each form that can run."""
+    orders = ["little", "big"] if itemsize > 1 else [sys.byteorder]
+    variants = {**dict.fromkeys(_ORDERED, orders), "channels": range(2, MAX_CHANNELS + 1)}
+    for role, owner in filter(module.kernels.__contains__, wanted):
+        yield from (module.kernel(role, owner, each) for each in variants.get(role, [None]))

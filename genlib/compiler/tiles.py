@@ -57,12 +57,14 @@ def store(
     address = _locate(tile, row, column, element.size)
     if streaming is False:
         emit_store(address, element, x, order, size)
-        return
-    with builder().if_else(builder().bitcast(streaming.llvm, ir.IntType(1))) as (past, cached):
-        with past:
-            emit_stream(address, element, x, order)
-        with cached:
-            emit_store(address, element, x, order, size)
+    elif streaming is True:
+        emit_stream(address, element, x, order)
+    else:
+        with builder().if_else(builder().bitcast(streaming.llvm, ir.IntType(1))) as (past, cached):
+            with past:
+                emit_stream(address, element, x, order)
+            with cached:
+                emit_store(address, element, x, order, size)
 
 
 @primitive

@@ -15,6 +15,8 @@ from genlib.runtime.formats import Format, named
 from genlib.runtime.native import cache, keys
 from genlib.runtime.native.loader import Module
 
+_LISTING = "map fused fused\nrows fused fused_last\ncolumns fused fused_first"
+
 
 @functools.cache
 def kernel_for(structure: Structure) -> MapKernel:
@@ -23,7 +25,7 @@ def kernel_for(structure: Structure) -> MapKernel:
     inputs = tuple(step if isinstance(step, Format) else None for step in operands)
     last = structure[-1]
     result = named(last._codec.value) if isinstance(last, Format) else last[0].result
-    return MapKernel(_module(structure), "fused", "native", inputs, result)
+    return MapKernel(_module(structure), "map", "fused", "native", inputs, result)
 
 
 @functools.cache  # plans are remembered under the function that this gives
@@ -32,7 +34,7 @@ def folds_for(structure: Structure) -> Callable[[str, str], Module]:
 
 
 def device_formula(structure: Structure) -> Any:
-    return _module(structure, for_device=True).namespace["bind"]
+    return _module(structure, for_device=True).loaded.bind
 
 
 def source_of(node: Node) -> str:
@@ -64,7 +66,9 @@ def _module(
         source = render(*wanted).encode()
         if _rendering_sources() == _rendering_sources.__wrapped__():
             cache.write(f"{name}.py", source)
-    return Module(name, os.path.join(cache.folder(), f"{name}.py"), source=source)
+    return Module(
+        name, os.path.join(cache.folder(), f"{name}.py"), _LISTING, registry.loops(), source=source
+    )
 
 
 @functools.cache

@@ -22,7 +22,7 @@ def render(structure: Structure, for_device: bool, fold: tuple[str, str] | None)
     result, loops = known[kernel.body.type], None
     if fold is not None:
         state = read_state(built_in_reductions(), known, fold[0], result)
-        loops = StateKernels(fold[1], state, state.lanes(result.itemsize))
+        loops = StateKernels("fused", state, state.lanes(result.itemsize))
     formats = [known[name] for name in sorted({x.name for x in structure if isinstance(x, Format)})]
     context = {"map": kernel, "formats": formats, "fold": loops, "result": result}
     template = "cuda/fused.py.j2" if for_device else "fused.py.j2"
@@ -42,7 +42,7 @@ def _as_map(structure: Structure) -> Map:
         if isinstance(step, Format):
             dtype, variable = built_in_formats()[step.name], f"x{len(ports)}"
             order = "native" if step.isnative else step._order
-            ports.append(Port(dtype.carrier, f'"{order}"', variable))
+            ports.append(Port(dtype.carrier, order, variable))
             value = expr.name(variable, dtype.raw)
             if dtype.is_coded:
                 value = named_line(

@@ -12,6 +12,7 @@ from typing import ClassVar
 
 from genlib.spec import types
 from genlib.spec.expr import Expr, variables, walk
+from genlib.spec.maps import KERNEL_ORDER, Port
 from genlib.spec.vocabulary import FUNCTIONS, OPERATIONS
 
 LINE_LENGTH = 100
@@ -29,12 +30,11 @@ _LANES_NAMES = frozenset(
     }
 ) - {"abs", "bool"}
 # The templates' own variables, which an author's temporaries must not overwrite.
-_RESERVED = _LANES_NAMES | {
-    *("abi", "abs", "inf", "lanes", "min", "nan", "range"),
-    *("acc", "address", "alert", "alerted", "flags", "misfit", "operands", "order", "part"),
-    *("across", "column", "columns", "down", "i", "j", "leap", "left", "n", "row", "rows", "taken"),
-    *("index", "index_step", "size", "states", "target", "tile", "tiles", "vectors"),
-}
+_RESERVED = _LANES_NAMES | {"abs", "acc", "inf", "lanes", "min", "misfit", "nan", "part"}
+_LOOPS_NAMES = (
+    *("Block", "Constant", "Fold", "Port"),
+    *(f"{role}_kernel" for role in ("column", "fields", "finish", "map", "row")),
+)
 # Variables that hold one lane, the same for every element.
 _UNIFORM = {"count", "ddof", "size", "index_step"}
 
@@ -184,10 +184,32 @@ def literal(value: object) -> str:
     return '"' + "".join(map(_escape, value)) + '"' if isinstance(value, str) else repr(value)
 
 
-def imports(code: str) -> str:
-    """The import lines that `code` needs, sorted as linters expect."""
+def invoke(function: str, arguments: Iterable[object]) -> str:
+    """`function(arguments)`, on as many lines as it needs, broken only between arguments."""
+    texts = list(map(str, arguments))
+    if len(whole := f"{function}({', '.join(texts)})") < LINE_LENGTH:
+        return whole
+    lines = ["   "]
+    for text in texts:
+        if len(lines[-1]) + len(text) + 2 > LINE_LENGTH:
+            lines.append("   ")
+        lines[-1] += f" {text},"
+    return "\n".join([f"{function}(", *filter(str.strip, lines), ")"])
+
+
+def port(operand: Port) -> str:
+    """An operand, as the loops are told of it."""
+    if operand.is_constant:
+        return f"Constant({type_name(operand.carrier)})"
+    order = "" if operand.order == KERNEL_ORDER else f', "{operand.order}"'
+    return f"Port({type_name(operand.carrier)}{order})"
+
+
+def imports(code: str, loops: str = "") -> str:
+    """The import lines that `code` needs, sorted as linters expect. `loops` names that module."""
     own = {"genlib": ("abi", "lanes"), "genlib.lanes": _LANES_NAMES}
-    return _import_groups(code, {"": ("np",)}, own, {".._manifest": ("PACKAGE",)})
+    local = {loops: _LOOPS_NAMES if loops else (), ".._manifest": ("PACKAGE",)}
+    return _import_groups(code, {"": ("np",)}, own, local)
 
 
 def cuda_imports(code: str) -> str:

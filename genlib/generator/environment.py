@@ -30,7 +30,11 @@ class Templates:
             lstrip_blocks=True,
             keep_trailing_newline=True,
         )
-        self._environment.globals |= {"Code": code.Code, "ScalarCode": scalars.ScalarCode}
+        self._environment.globals |= {
+            "Code": code.Code,
+            "ScalarCode": scalars.ScalarCode,
+            "invoke": code.invoke,
+        }
         self._environment.filters |= {
             "imports": code.imports,
             "cuda_imports": code.cuda_imports,
@@ -39,6 +43,7 @@ class Templates:
             "to_bits": scalars.to_bits,
             "docstring": code.docstring,
             "literal": code.literal,
+            "port": code.port,
             "type_name": code.type_name,
         }
 

@@ -8,6 +8,7 @@ import warnings
 from typing import Any
 
 from genlib.generator.environment import BUILT_IN_PREFIX, Templates
+from genlib.generator.excerpts import list_kernels
 from genlib.generator.reducers import ReduceModule
 from genlib.generator.stamp import read_stamp, stamp
 from genlib.spec import types
@@ -16,9 +17,8 @@ from genlib.spec.mistakes import SpecError, located, unknown
 from genlib.spec.project import BUILT_IN_TEMPLATES, Project, UserTemplate
 
 # Raised when generated code needs something that an older runtime lacks.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _ITEM_SIZES = sorted({types.size(name) for name in (*types.VALUE_TYPES, *types.NARROW_CARRIERS)})
-_GPU_REDUCTIONS = ("sum", "mean", "min", "max")
 _FOLDERS = {
     "codec": "Conversions, a module per format.",
     "reduce": "Reductions, a module per format.",
@@ -37,7 +37,6 @@ class _Renderer:
     def __init__(self, project: Project) -> None:
         self.project = project
         self.files: dict[str, str] = {}
-        self.gpu_reductions = _GPU_REDUCTIONS if project.is_built_in else ()
         if project.is_built_in:
             self.templates = Templates(project.templates or BUILT_IN_TEMPLATES, None)
         else:
@@ -59,15 +58,21 @@ class _Renderer:
             if maps:
                 self.kernels("elementwise", name, {"dtype": name}, dtype=dtype, maps=maps)
             if name in codecs:
-                on_gpu = [
-                    module.results[op][0] for op in self.gpu_reductions if op in module.results
-                ]
+                on_gpu = [module.results[op.name][0] for op in module.reductions if op.on_gpu]
                 context = {"dtype": dtype, "codec": codecs[name], "finishes": on_gpu}
                 self.kernels("cuda/format", name, {"dtype": name}, **context)
         if project.is_built_in:
             for family, size in itertools.product(("move", "cuda/size"), _ITEM_SIZES):
                 self.kernels(family, f"size{size}", {"size": str(size)}, size=size)
             self.kernels("cuda/kernels", "kernels", {})
+        loops = self.templates.render(f"{BUILT_IN_PREFIX}loops.py.j2", {})
+        kernels = {
+            path: list_kernels(path, text, loops)
+            for path, text in sorted(self.files.items())
+            if not path.startswith("cuda/") and not path.endswith("__init__.py")
+        }
+        if kernels:
+            self.built_in("_loops.py", "loops.py.j2")
         checksums = {
             path: found.checksum
             for path, text in sorted(self.files.items())
@@ -82,7 +87,7 @@ class _Renderer:
             project=project,
             codecs=codecs,
             reducers=reducers,
-            on_gpu=self.gpu_reductions,
+            kernels=kernels,
             checksums=checksums,
             version=FORMAT_VERSION,
         )

@@ -10,7 +10,8 @@ from typing import Any
 
 from genlib.lanes._elements import BOOL, FLOAT16, FLOAT32, FLOAT64, INT32, INT64, UINT64, Element
 from genlib.lanes._half import narrow_to_half, widen_half
-from genlib.lanes._numba import ELEMENT_OF, Primitive, primitive
+from genlib.lanes._numba import Primitive, primitive
+from genlib.lanes._tracing import ELEMENT_OF
 from genlib.lanes._values import Value, complex_of, constant
 
 

@@ -17,12 +17,10 @@ from numba.core.typing.templates import AbstractTemplate, Signature, infer_globa
 from numba.extending import lower_builtin, models, register_model
 
 from genlib.lanes._elements import BOOL, Element
-from genlib.lanes._values import I32, Emitter, Value, builder, emitting
+from genlib.lanes._tracing import ELEMENT_OF, Traced, trace, untrace
+from genlib.lanes._values import I32, Emitter, Value, builder, emitting, is_emitting
 
 Primitive = Callable[..., Any]
-
-# The cast functions double as type names: `load(address, float32, 8)`.
-ELEMENT_OF: dict[Primitive, Element] = {}
 
 
 class Vector(types.Type):
@@ -45,16 +43,32 @@ def primitive(emit: Primitive) -> Primitive:
 
     @functools.wraps(emit)
     def compiled_only(*args: Any) -> Any:
-        raise TypeError(f"lanes.{emit.__name__} can be called only from compiled code")
+        if not is_emitting():
+            raise TypeError(f"lanes.{emit.__name__} can be called only from compiled code")
+        return trace(emit(*untrace(args)))
 
     _register_typing(compiled_only, emit, lambda args: True)
     lower_builtin(compiled_only, types.VarArg(types.Any))(functools.partial(_lower, emit))
     return compiled_only
 
 
+def traced(function: Primitive) -> Primitive:
+    """Let compiled code call `function`, which runs as Python to emit straight-line code.
+
+    That is many times faster than having Numba type and lower it.
+    """
+
+    @functools.wraps(function)
+    def emit(*args: Any) -> Any:
+        return untrace(function(*trace(args)))
+
+    return primitive(emit)
+
+
 def overload_operator(operator: Primitive, emit: Primitive, arity: int) -> None:
     """Make `emit` the meaning of a Python operator wherever an operand is a vector."""
     _register_typing(operator, emit, lambda args: any(isinstance(a, Vector) for a in args))
+    Traced.define(operator, emit)
     binary = [(Vector, Vector), (Vector, types.Any), (types.Any, Vector)]
     for pattern in binary if arity == 2 else [(Vector,)]:
         lower_builtin(operator, *pattern)(functools.partial(_lower, emit))
@@ -128,8 +142,8 @@ def _scalar_element(numba_type: types.Type) -> Element:
 
 
 def _type_of(result: Any) -> types.Type:
-    if result is None:
-        return types.none
+    if result is None or isinstance(result, bool):
+        return types.none if result is None else types.boolean
     if isinstance(result, tuple):
         return types.BaseTuple.from_types([_type_of(item) for item in result], type(result))
     if result.scalar:
@@ -140,6 +154,8 @@ def _type_of(result: Any) -> types.Type:
 def _wrap(context: Any, result: Any) -> ir.Value:
     if result is None:
         return context.get_dummy_value()
+    if isinstance(result, bool):
+        return context.get_constant(types.boolean, result)
     if isinstance(result, tuple):
         items = [_wrap(context, item) for item in result]
         return context.make_tuple(builder(), _type_of(result), items)

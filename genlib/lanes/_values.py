@@ -35,6 +35,10 @@ def emitting(target: Emitter) -> Iterator[None]:
         _emitters.pop()
 
 
+def is_emitting() -> bool:
+    return bool(_emitters)
+
+
 def emitter() -> Emitter:
     return _emitters[-1]
 

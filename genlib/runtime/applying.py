@@ -25,13 +25,16 @@ class MapKernel(NamedTuple):
     """Where a kernel is, and the formats that it reads and writes."""
 
     module: Module
+    role: str
     name: str
     order: str
     inputs: tuple[Format | None, ...]  # None for a constant, which is one native element
     result: Format
 
     def stage(self) -> routes.Stage:
-        return routes.Stage(self.module.address(self.name, self.order), self.result.itemsize)
+        return routes.Stage(
+            self.module.address(self.role, self.name, self.order), self.result.itemsize
+        )
 
     def streams(self, layouts: Sequence[Layout], shape: Shape) -> list[Stream]:
         """How operands reach this kernel, once broadcast to `shape`."""

@@ -22,9 +22,6 @@ from genlib.runtime.planning.program import TEMPLATE_LENGTH, Program, fits_templ
 from genlib.runtime.planning.staging import Stream
 from genlib.storage.promotion import choose_kernel
 
-# The built-in reductions whose precision follows the `dtype` or `out` that is asked for.
-_TAKE_DTYPE = {"sum", "prod", "mean", "var", "std", "nansum", "nanmean", "nanvar", "nanstd"}
-
 
 class Request(NamedTuple):
     reduction: registry.Reduction
@@ -134,7 +131,12 @@ def fold_of(reduction: registry.Reduction, kernels: Format, ddof: float = 0) -> 
     module = reduction.package.modules[f"reduce/{kernels.name}.py"]
 
     def kernel(name: str, is_loop: bool) -> int:
-        return module.address(name, kernels._order if is_loop else None)
+        owner, _, role = name.rpartition("_")
+        return module.address(
+            {"last": "rows", "first": "columns"}.get(role, role),
+            owner,
+            kernels._order if is_loop else None,
+        )
 
     return Fold(reduction.results(kernels.name), kernels.itemsize, kernel, ddof)
 
@@ -191,7 +193,11 @@ def _plan_recipe(
         module = recipe.folds(reduction.name, state)
 
         def find(name: str, is_loop: bool) -> int:
-            return module.address(name, "native") if is_loop else fold.kernel(name, False)
+            return (
+                module.address("rows" if name.endswith("last") else "columns", "fused", "native")
+                if is_loop
+                else fold.kernel(name, False)
+            )
 
         return plan_fold(
             shape,
@@ -229,7 +235,7 @@ def _kernel_format(
 ) -> Format:
     """The input's own format, unless the result asked for is finer than its kernels give."""
     kernels = choose_kernel(reduction.name, given, reduction.formats)
-    takes_dtype = reduction.name in _TAKE_DTYPE and reduction.package is registry.built_in()
+    takes_dtype = "dtype" in reduction.keywords
     if wanted is None or not takes_dtype:
         return kernels
     natural, result = np.dtype(reduction.results(kernels.name)[0].type), wanted._value

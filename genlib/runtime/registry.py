@@ -6,14 +6,16 @@ import functools
 import importlib.util
 import os
 import sys
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from genlib.runtime.native import loader
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _BUILT_IN = "genlib_kernels"
+_LOOPS = "_loops.py"
 
 _packages: dict[str, Package] = {}
 _codecs: dict[str, Codec] = {}
@@ -47,6 +49,7 @@ class Result(NamedTuple):
     state: str
     codes: str  # of the state's fields' types, as NumPy spells them
     indexed: bool
+    alerts: bool = True  # whether its finish can
 
     @property
     def fields(self) -> list[np.dtype[Any]]:
@@ -64,17 +67,21 @@ class Reduction:
         name: str,
         labels: list[str],
         formats: dict[str, list[tuple[Any, ...]]],
+        keywords: Sequence[str] = (),
         needs_values: bool = False,
         on_gpu: bool = False,
         warning: str = "",
         error: str = "",
     ) -> None:
         self.package, self.name, self.labels, self.formats = package, name, labels, formats
-        self.needs_values, self.on_gpu = needs_values, on_gpu
+        self.keywords, self.needs_values, self.on_gpu = keywords, needs_values, on_gpu
         self.warning, self.error = warning, error
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reduction, (self.package, self.name)
+
+    def module(self, format_name: str) -> loader.Module:
+        return self.package.modules[f"reduce/{format_name}.py"]
 
     def results(self, format_name: str) -> list[Result]:
         return [Result(*entry) for entry in self.formats[format_name]]
@@ -84,6 +91,9 @@ class Elementwise(NamedTuple):
     package: Package
     name: str
     results: dict[str, str]  # the result type, by format
+
+    def module(self, format_name: str) -> loader.Module:
+        return self.package.modules[f"elementwise/{format_name}.py"]
 
 
 class Package:
@@ -108,10 +118,13 @@ class Package:
     def add_elementwise(self, name: str, **declared: Any) -> None:
         self.elementwise[name] = Elementwise(self, name, **declared)
 
-    def register(self, checksums: dict[str, str]) -> None:
-        for path, checksum in checksums.items():
-            module = f"{self.name}.{path.removesuffix('.py').replace('/', '.')}"
-            self.modules[path] = loader.Module(module, os.path.join(self.folder, path), checksum)
+    def register(self, checksums: dict[str, str], kernels: dict[str, str] | None = None) -> None:
+        for path in sorted(checksums, key=lambda path: path != _LOOPS):
+            name = f"{self.name}.{path.removesuffix('.py').replace('/', '.')}"
+            listing = None if kernels is None else kernels.get(path, "")
+            loops = self.modules[_LOOPS] if listing else None
+            file = os.path.join(self.folder, path)
+            self.modules[path] = loader.Module(name, file, listing, loops, checksums[path])
         if self.name != _BUILT_IN and self.codecs:
             built_in()
         for name, codec in self.codecs.items():
@@ -123,10 +136,6 @@ class Package:
         for name, codec in self.codecs.items():
             _codecs.setdefault(name, codec)
         _packages[self.name] = self
-
-    def kernel(self, path: str, name: str, variant: loader.Variant = None) -> int:
-        """The address of a kernel, which is compiled or read from the cache on first use."""
-        return self.modules[path].address(name, variant)
 
 
 def package(manifest: str, path: str, format_version: int) -> Package:
@@ -143,6 +152,16 @@ def package(manifest: str, path: str, format_version: int) -> Package:
 @functools.cache
 def built_in() -> Package:
     return imported(_BUILT_IN)
+
+
+def movers(itemsize: int) -> loader.Module:
+    """The kernels that copy items of this size between layouts."""
+    return built_in().modules[f"move/size{itemsize}.py"]
+
+
+def loops() -> loader.Module:
+    """The built-in loops, which expressions' kernels are made with too."""
+    return built_in().modules[_LOOPS]
 
 
 def load(name: str, folder: str) -> Package:

@@ -16,7 +16,7 @@ class Port:
     """An operand in memory."""
 
     carrier: str
-    order: str = '"native"'  # as source code
+    order: str = "native"
     variable: str = ""
     is_constant: bool = False
 

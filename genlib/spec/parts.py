@@ -59,6 +59,7 @@ class Builder:
             result = self.parts.get("result", "sum_type")
             if result != "inferred":
                 values = {k: expr.cast(x, scope.type_named(result)) for k, x in values.items()}
+        values = {k: x.args[0] if x.op == "let" else x for k, x in values.items()}
         alert = self.condition("alert", self.parts, scope)
         state = state.pruned([*values.values(), *filter(None, [alert])])
         return tuple(Finish(label, state, expr.typed(x), alert) for label, x in values.items())

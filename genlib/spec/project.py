@@ -116,7 +116,7 @@ def _read(settings: Table) -> Project:
         templates=_templates_folder(settings),
         formats=formats,
         known_formats=known,
-        reductions=read_reductions(declared["reduction"], known),
+        reductions=read_reductions(declared["reduction"], known, package == BUILT_IN),
         elementwise={n: read_elementwise(n, t, known) for n, t in declared["elementwise"].items()},
         user_templates={n: _template(n, t, known) for n, t in declared["template"].items()},
     )

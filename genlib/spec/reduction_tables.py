@@ -23,6 +23,8 @@ _PARTS: dict[str, tuple[type, ...]] = {
     "block": (dict, bool),
 }
 _OWN = ("doc", "dtypes", "args", "reference", "combine", "needs_values", "warning", "error")
+# Only for genlib's own reductions, whose public functions are written by hand.
+_BUILT_IN_KEYS = ("keywords", "on_gpu")
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class ReductionSpec:
     args: tuple[str, ...]
     reference: str
     needs_values: bool
+    on_gpu: bool
+    keywords: tuple[str, ...]  # that a call takes, beside `axis` and `keepdims`
     # What the caller is told when `alert` holds for a result.
     warning: str
     error: str
@@ -52,16 +56,12 @@ class ReductionSpec:
         """The names of the results; one empty name if there is a single result."""
         return tuple(finish.label for finish in next(iter(self.finishes.values())))
 
-    @property
-    def takes_ddof(self) -> bool:
-        return any("ddof" in expr.variables(f.value) for fs in self.finishes.values() for f in fs)
-
 
 def read_reductions(
-    tables: Mapping[str, Table], formats: Mapping[str, FormatSpec]
+    tables: Mapping[str, Table], formats: Mapping[str, FormatSpec], is_built_in: bool
 ) -> dict[str, ReductionSpec]:
     reader = _Reader(tables, formats)
-    return {name: reader.reduction(name) for name in tables}
+    return {name: reader.reduction(name, _BUILT_IN_KEYS * is_built_in) for name in tables}
 
 
 def read_state(
@@ -76,9 +76,10 @@ class _Reader:
     tables: Mapping[str, Table]
     formats: Mapping[str, FormatSpec]
 
-    def reduction(self, name: str) -> ReductionSpec:
+    def reduction(self, name: str, extra_keys: tuple[str, ...]) -> ReductionSpec:
         table = self.tables[name]
-        table.allow([*_OWN, "of"] if "of" in table.values else [*_OWN, *_PARTS, "like", "case"])
+        parts = ["of"] if "of" in table.values else [*_PARTS, "like", "case"]
+        table.allow([*_OWN, *extra_keys, *parts])
         args, dtypes = read_args(table), self.chosen(table)
         texts = {
             key: table.get(key, str, default="") for key in ("doc", "warning", "error", "combine")
@@ -92,13 +93,18 @@ class _Reader:
                 for dtype in dtypes:
                     result = finishes[dtype.name][0].value.type
                     combiners[dtype.name] = _combiner(name, combine, dtype, result)
-        needs_values = table.get("needs_values", bool, default=False)
+        every = [finish for each in finishes.values() for finish in each]
+        keywords = {*table.strings("keywords", ())}
+        keywords |= {"ddof"} & expr.variables(*(finish.value for finish in every))
+        keywords |= set() if every[0].label else {"out"}
         return ReductionSpec(
             name,
             table.place,
             args=args,
             reference=read_reference(table),
-            needs_values=needs_values,
+            needs_values=table.get("needs_values", bool, default=False),
+            on_gpu=table.get("on_gpu", bool, default=False),
+            keywords=tuple(sorted(keywords)),
             finishes=finishes,
             combiners=combiners,
             **texts,

@@ -13,6 +13,7 @@ from genlib.spec.parse import Fields
 _LINE_BYTES = 64  # read a cache line per step
 _HOT_BYTES = 256  # the inner loop's state fills at most half of AVX's registers
 _STATE_BYTES = 512
+_LONG_ROW_BYTES = 32 << 10  # shorter streams are slower than one
 
 
 def qualified(owner: str, field: str) -> str:
@@ -34,10 +35,6 @@ class Block:
     finish: Fields
     # Where this is false in any lane, the block is redone with the ordinary step.
     valid: Expr | None
-
-    @property
-    def starts_from_data(self) -> bool:
-        return bool(expr.variables(*self.identity.values()))
 
     def uses(self, variable: str) -> bool:
         parts = [*self.identity.values(), *self.step.values(), *self.finish.values()]
@@ -70,6 +67,12 @@ class State:
             _STATE_BYTES // _lane_bytes(self.identity),
         )
         return max(4, min(32, 1 << max(fit, 1).bit_length() - 1))
+
+    def long_row(self, itemsize: int) -> int:
+        """From how many elements a row is read as four interleaved streams; 0 for never."""
+        by_fours = self.block.size % 4 == 0 if self.block else not self.settled
+        may_interleave = by_fours and len(self.args) == 1 and not self.indexed
+        return _LONG_ROW_BYTES // itemsize if may_interleave else 0
 
     def pruned(self, readers: Iterable[Expr]) -> State:
         """This state without the fields that `readers` do not depend on."""

@@ -44,7 +44,7 @@ def copy_indexed(target: np.ndarray, to: Any, source: np.ndarray, origins: Any) 
         )
         for n, (_, given) in enumerate(lists)
     ]
-    kernel = registry.built_in().kernel(f"move/size{target.itemsize}.py", "indexed")
+    kernel = registry.movers(target.itemsize).address("move", "indexed")
     window.add(kernel, *places, *(Place(n, 0, 0, 0) for n in range(2, 6)))
     arrays = (lists[0][0], lists[1][0], target, source, _layout(target), _layout(source))
     if assemble(nest, window.steps).run(*arrays):

@@ -44,7 +44,7 @@ def check_reduction(package: Package, reduction: ReductionSpec, dtype: FormatSpe
         shape = inputs[0].raw.shape
         if reduction.needs_values and 0 in shape:
             continue
-        ddof = int(reduction.takes_ddof and len(shape) == 2)
+        ddof = int("ddof" in reduction.keywords and len(shape) == 2)
         for axis in (None, 0, 1) if len(shape) == 2 else (None,):
             rows = [_as_rows(sample.values, axis) for sample in inputs]
             wanted = _expected_rows(reduction, dtype, rows, ddof)

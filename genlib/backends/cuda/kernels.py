@@ -27,7 +27,7 @@ class Access(NamedTuple):
 
 
 def generated(module: str, name: str) -> Any:
-    return registry.built_in().modules[f"cuda/{module}.py"].namespace[name]
+    return getattr(registry.built_in().modules[f"cuda/{module}.py"].loaded, name)
 
 
 @functools.cache
@@ -52,6 +52,6 @@ def converted(produce: Function, source: Format, target: Format, overflow: str =
         before, after = ([(each, "swap")] * (not each.isnative) for each in (source, target))
         steps = before + steps + after
     for dtype, name in steps:
-        convert = dtype._codec.package.modules[f"cuda/{dtype.name}.py"].namespace[name]
+        convert = getattr(dtype._codec.package.modules[f"cuda/{dtype.name}.py"].loaded, name)
         produce = make("converted", produce, convert)
     return produce

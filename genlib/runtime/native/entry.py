@@ -13,7 +13,7 @@ from genlib.runtime.native.protocol import WORD, PythonApi
 
 _METH_FASTCALL = 0x80
 _DRIVER_PATH = os.path.join(os.path.dirname(__file__), "driver.py")
-DRIVER = loader.Kernel(loader.Module("genlib.runtime.native.driver", _DRIVER_PATH), "enter")
+DRIVER = loader.Module("genlib.runtime.native.driver", _DRIVER_PATH, "driver plans enter")
 
 
 class _MethodDef(ctypes.Structure):
@@ -48,7 +48,7 @@ def python_api() -> PythonApi:
 def _definition() -> int:
     if ctypes.sizeof(ctypes.c_void_p) != WORD:
         raise RuntimeError("genlib needs a 64-bit Python")
-    definition = _MethodDef(b"run", DRIVER.module.address(DRIVER.name), _METH_FASTCALL, None)
+    definition = _MethodDef(b"run", DRIVER.address("driver", "plans"), _METH_FASTCALL, None)
     # Every builtin made from it reads it until freed, which may be after this module is gone.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))
     return ctypes.addressof(definition)

@@ -9,10 +9,12 @@ import contextlib
 import ctypes
 import functools
 import gc
+import hashlib
 import itertools
 import os
 import sys
 import threading
+import types
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -30,21 +32,52 @@ if hasattr(os, "register_at_fork"):
     )
 
 
+class Listed(NamedTuple):
+    """A kernel, as a manifest lists it."""
+
+    role: str  # rows, columns, fields, finish, into, map, convert, move or channels
+    owner: str  # the state, result or operation that it has that role for
+    name: str
+    digest: str = ""  # of all the generated code that it uses; equal kernels share machine code
+
+
 class Module:
     """A source file of kernels. It is read once; those bytes are both hashed and compiled."""
 
-    def __init__(self, name: str, path: str, checksum: str = "", source: bytes = b"") -> None:
-        self.name, self.path, self._checksum = name, path, checksum
-        self._given = source
-        self._addresses: dict[tuple[str, Variant], int] = {}
+    def __init__(
+        self,
+        name: str,
+        path: str,
+        listing: str | None = "",
+        loops: Module | None = None,
+        checksum: str = "",
+        source: bytes = b"",
+    ) -> None:
+        self.name, self.path, self._listing, self._loops = name, path, listing, loops
+        self._checksum, self._given = checksum, source
+        self._addresses: dict[tuple[str, str, Variant], int] = {}
 
-    def address(self, kernel: str, variant: Variant = None) -> int:
-        if (kernel, variant) not in self._addresses:
+    @functools.cached_property
+    def kernels(self) -> dict[tuple[str, str], Listed]:
+        """By role and owner."""
+        listing = self._listing
+        if listing is None:
+            from genlib.runtime.native.version1 import listing_of
+
+            listing = listing_of(self.name, self._source.decode())
+        listed = (Listed(*line.split()) for line in listing.strip().splitlines())
+        return {entry[:2]: entry for entry in listed}
+
+    def kernel(self, role: str, owner: str, variant: Variant = None) -> Kernel:
+        return Kernel(self, self.kernels[role, owner], variant)
+
+    def address(self, role: str, owner: str, variant: Variant = None) -> int:
+        key = role, owner, variant
+        if key not in self._addresses:
             with _lock:
-                if (kernel, variant) not in self._addresses:
-                    wanted = Kernel(self, kernel, variant)
-                    self._addresses[kernel, variant] = _load_built(wanted) or _load_compiled(wanted)
-        return self._addresses[kernel, variant]
+                wanted = self.kernel(*key)
+                self._addresses[key] = _load_built(wanted) or _load_compiled(wanted)
+        return self._addresses[key]
 
     @functools.cached_property
     def _source(self) -> bytes:
@@ -57,30 +90,43 @@ class Module:
         return source
 
     @functools.cached_property
-    def digest(self) -> str:
-        return keys.digest(self.name, self._source)
+    def is_as_generated(self) -> bool:
+        """Only then do the listed digests hold."""
+        stamp = f"# Checksum: {self._checksum}\n".encode()
+        text = self._source.replace(b"\r\n", b"\n").replace(stamp, b"")
+        is_intact = hashlib.sha256(text).hexdigest()[:32] == self._checksum
+        return is_intact and (self._loops is None or self._loops.is_as_generated)
 
     @functools.cached_property
-    def namespace(self) -> dict[str, Any]:
-        namespace = {"__name__": self.name, "__package__": self.name.rpartition(".")[0]}
-        exec(compile(self._source, self.path, "exec", dont_inherit=True), namespace)
-        return namespace
+    def digest(self) -> str:
+        return keys.digest(self.name, self._source, self._loops and self._loops.digest)
+
+    @functools.cached_property
+    def loaded(self) -> types.ModuleType:
+        if self._loops is not None:  # so that its import gives the bytes that were hashed
+            sys.modules[self._loops.name] = self._loops.loaded
+        module = types.ModuleType(self.name)
+        module.__package__ = self.name.rpartition(".")[0]
+        exec(compile(self._source, self.path, "exec", dont_inherit=True), vars(module))
+        return module
 
 
 class Kernel(NamedTuple):
     """One function of a module, compiled for one variant."""
 
     module: Module
-    name: str
+    listed: Listed
     variant: Variant = None
 
     @property
     def key(self) -> str:
-        return keys.digest(self.module.digest, self.name, self.variant)
+        if self.listed.digest and self.module.is_as_generated:
+            return keys.digest(self.listed.digest, self.variant)
+        return keys.digest(self.module.digest, self.listed.name, self.variant)
 
     @property
     def symbol(self) -> str:
-        return f"genlib_{self.name}_{self.key}"
+        return f"genlib_{self.key}"
 
     def library_name(self, cpu: str) -> str:
         return f"{keys.toolchain()}-{self.key}.{cpu}.so"
@@ -91,10 +137,10 @@ class Kernel(NamedTuple):
 
     def assembly(self) -> str:
         with _compiling() as objects:
-            return str(objects.assembly(self._function(), self.variant, self.name))
+            return str(objects.assembly(self._function(), self.variant, self.listed.name))
 
     def _function(self) -> Any:
-        return self.module.namespace[f"_{self.name}"]
+        return getattr(self.module.loaded, f"_{self.listed.name}")
 
 
 @contextlib.contextmanager

@@ -23,7 +23,7 @@ def copier(dtype: Format, swap: bool = False) -> Stage:
     codec = verbatim(dtype)._codec
     native = named(dtype.name)._order
     order = native if not swap else "big" if native == "little" else "little"
-    return Stage(codec.module.address(codec.copy, order), dtype.itemsize)
+    return Stage(codec.module.address("convert", codec.copy, order), dtype.itemsize)
 
 
 def route(source: Format, target: Format, overflow: str = "ignore") -> list[Stage]:
@@ -31,7 +31,8 @@ def route(source: Format, target: Format, overflow: str = "ignore") -> list[Stag
     if source is not target and not steps:
         return [copier(source, swap=True)]
     return [
-        Stage(dtype._codec.module.address(name, dtype._order), size) for dtype, name, size in steps
+        Stage(dtype._codec.module.address("convert", name, dtype._order), size)
+        for dtype, name, size in steps
     ]
 
 

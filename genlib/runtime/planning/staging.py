@@ -77,7 +77,7 @@ class Window:
         name, variant = "strided", None
         if itemsize in _VECTOR_SIZES and itemsize in (source.stride, target.stride):
             name, variant = self._mover(source if gathers else target, itemsize, gathers)
-        kernel = registry.built_in().kernel(f"move/size{itemsize}.py", name, variant)
+        kernel = registry.movers(itemsize).address("channels" if variant else "move", name, variant)
         if name == "transpose" and not gathers:
             places = [
                 p._replace(row_stride=p.stride, stride=p.row_stride) for p in (source, target)
