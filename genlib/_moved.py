@@ -5,13 +5,15 @@ import importlib
 import sys
 import types
 
-# Each module of a release that is gone, and the one that now has what pickles want from it.
+# Each module of a release that is gone, and the one that has most of its names now.
 _MODULES = {
     "fusion.recipes": "api.expressions",
     "runtime.buffer": "storage.buffer",
     "runtime.conversions": "api.conversions",
+    "runtime.formats": "storage.formats",
     "runtime.reductions": "api.reductions",
     "runtime.summaries": "api.summaries",
+    "runtime.threads": "api.settings",
     "runtime.workspace": "storage.workspace",
 }
 
@@ -19,7 +21,8 @@ _MODULES = {
 def _forward(module: str, name: str) -> object:
     if name.startswith("__"):  # asked of every module by tools that walk `sys.modules`
         raise AttributeError(name)
-    return getattr(importlib.import_module(f"genlib.{module}"), name)
+    home = importlib.import_module(f"genlib.{module}")
+    return getattr(home if hasattr(home, name) else sys.modules["genlib"], name)
 
 
 for _old, _new in _MODULES.items():

@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from genlib.runtime.formats import Format, named, resolve, swapped, verbatim
-from genlib.runtime.transfer import DONE, check_fits, converted, replay, transfer
-from genlib.storage.arrays import Deferred, Operand, as_bytes, as_operand, as_target, as_values
+from genlib.runtime.orders import Format, swapped
+from genlib.runtime.sources import View
+from genlib.runtime.writing import converted, write
+from genlib.storage.arrays import Deferred, as_bytes, as_target, as_values, as_view
 from genlib.storage.buffer import present
+from genlib.storage.casting import (
+    Casting,
+    Overflow,
+    assigned,
+    check_casting,
+    check_decode_target,
+    check_encode_target,
+    decoded_format,
+)
 from genlib.storage.foreign import backend_for, kind_of
+from genlib.storage.formats import resolve, verbatim
 from genlib.storage.memory import vector_over
-
-Overflow = Literal["ignore", "raise", "saturate"]
-Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
+from genlib.storage.shortcuts import DONE, replay, write_expression, write_under
 
 
 def decode(
@@ -30,36 +38,23 @@ def decode(
     >>> gl.decode(b"\x00\x01\xff\xfe", ">i2", to="float32")
     array([ 1., -2.], dtype=float32)
     """
-    key = None if offset else replay(("decode", dtype, to, count), out, data)
+    is_plain = type(data) is np.ndarray and not offset
+    key = replay(("decode", dtype, to, count), out, data) if is_plain else None
     if key is DONE:
         return out
     if backend := backend_for(data, out):
         return backend.decode(data, dtype, to, count, offset, out)
     given = resolve(dtype, "decode")
-    source = vector_over(as_bytes(data, "decode"), given, count, offset, "decode")
+    source = View(vector_over(as_bytes(data, "decode"), given, count, offset, "decode"), given)
     fresh = out is None
     if fresh:
-        result = decoded_format(given, to)
-        out = target = np.empty(len(source), result._value)
+        target = View.empty(source.shape, decoded_format(given, to))
+        out = target.array
     else:
-        target, result = as_target(out, "decode", "out")
-        check_decode_target(target.shape, result, to, len(source))
-    transfer(target, result, source, given, "ignore", fresh, key)
+        target = as_target(out, "decode", "out")
+        check_decode_target(target.shape, target.format, to, len(source.array))
+    write_under(key, None, target, source, "ignore", fresh)
     return out
-
-
-def decoded_format(given: Format, to: Any) -> Format:
-    result = named(given._codec.value if to is None else resolve(to, "decode").name)
-    if result._numpy is None:
-        raise TypeError(f"decode gives a NumPy array, which cannot be {result}; use astype")
-    return result
-
-
-def check_decode_target(shape: tuple[int, ...], dtype: Format, to: Any, count: int) -> None:
-    if to is not None and resolve(to, "decode").name != dtype.name:
-        raise ValueError(f"decode: to is {resolve(to)}, but out is {dtype}")
-    if shape != (count,):
-        raise ValueError(f"decode: out has shape {shape}, but there are {count} elements")
 
 
 def encode(a: Any, dtype: Any, *, overflow: Overflow = "raise", out: Any = None) -> Any:
@@ -81,27 +76,19 @@ def encode(a: Any, dtype: Any, *, overflow: Overflow = "raise", out: Any = None)
         return backend.encode(a, dtype, overflow, out)
     to = resolve(dtype, "encode")
     source = a if isinstance(a, Deferred) else as_values(a, to, "encode")
-    shape = source._shape if isinstance(source, Deferred) else source[0].shape
+    shape = source._shape if isinstance(source, Deferred) else source.shape
     size, fresh = math.prod(shape) * to.itemsize, out is None
     if fresh:
         out = raw = np.empty(size, np.uint8)
     else:
         raw = as_bytes(out, "encode", writable="out")
         check_encode_target(len(raw), math.prod(shape), to)
-    target = np.ndarray(shape, to._storage, raw)
+    target = View(np.ndarray(shape, to.storage, raw), to)
     if isinstance(source, Deferred):
-        source._write((target, to), overflow, fresh)
+        write_expression(target, source, overflow, fresh)
     else:
-        transfer(target, to, *source, overflow, fresh, key)
+        write_under(key, a, target, source, overflow, fresh)
     return out
-
-
-def check_encode_target(nbytes: int, count: int, to: Format) -> None:
-    if nbytes != count * to.itemsize:
-        raise ValueError(
-            f"encode: {count} {to.name} elements need {count * to.itemsize} bytes, "
-            f"but out has {nbytes}"
-        )
 
 
 def byteswap(a: Any, *, inplace: bool = False) -> Any:
@@ -116,7 +103,7 @@ def byteswap(a: Any, *, inplace: bool = False) -> Any:
         array, dtype = as_target(a, "byteswap", "the array")
         _swap_bytes(array, array, dtype)
         return a
-    array, dtype = as_operand(a, "byteswap")
+    array, dtype = as_view(a, "byteswap")
     result = np.empty_like(array, order="A")
     _swap_bytes(result, array, dtype)
     return result if isinstance(a, np.ndarray) else present(result, dtype)
@@ -124,7 +111,7 @@ def byteswap(a: Any, *, inplace: bool = False) -> Any:
 
 def _swap_bytes(target: np.ndarray, source: np.ndarray, dtype: Format) -> None:
     dtype = verbatim(dtype)
-    transfer(target, swapped(dtype), source, dtype, fresh=target is not source)
+    write(View(target, swapped(dtype)), View(source, dtype), fresh=target is not source)
 
 
 def astype(a: Any, dtype: Any, *, overflow: Overflow = "ignore") -> Any:
@@ -138,8 +125,9 @@ def astype(a: Any, dtype: Any, *, overflow: Overflow = "ignore") -> Any:
         return backend.astype(a, dtype, overflow)
     to = resolve(dtype, "astype")
     if isinstance(a, Deferred):
-        return present(*a._materialise(to, overflow))
-    return present(converted(*as_values(a, to, "astype"), to, overflow), to)
+        write_expression(result := View.empty(a._shape, to), a, overflow, fresh=True)
+        return present(*result)
+    return present(*converted(as_values(a, to, "astype"), to, overflow))
 
 
 def assign(
@@ -155,42 +143,15 @@ def assign(
     >>> planes.tolist()
     [[1.0, 4.0], [2.0, 5.0], [3.0, 6.0]]
     """
-    if type(dst) is np.ndarray and isinstance(src, Deferred):
-        key: Hashable = casting, overflow, dst.shape, dst.strides, dst.dtype
-        if dst.flags.writeable and src._replay(key, dst):
-            return
-    elif (key := replay((casting, overflow), dst, src)) is DONE:
+    key = replay((casting, overflow), dst, src)
+    if key is DONE:
         return
     if backend := backend_for(dst, src):
         backend.assign(dst, src, casting, overflow)
         return
-    target, to = as_target(dst, "assign", "the destination")
-    if isinstance(src, Deferred):
-        check_casting(src._format, to, casting)
-        src._write((target, to), overflow, False, key)
-        return
-    transfer(target, to, *assigned(src, to, casting, overflow), overflow, key=key)
-
-
-def assigned(src: Any, to: Format, casting: Casting, overflow: str) -> Operand:
-    """`src` as an operand, if it may be assigned to that format."""
-    source, given = as_values(src, to, "assign")
-    if type(src) in (int, float, complex):
-        # As in NumPy 2, a Python number takes the destination's type if it is of no higher kind.
-        weak = np.result_type(to._value, type(src)(0))
-        check_casting(to if weak == to._value else named(weak.name), to, casting)
-        if type(src) is int and to._value.kind in "iu" and overflow == "ignore":
-            check_fits(source, given, to)
+    target = as_target(dst, "assign", "the destination")
+    if isinstance(src, Deferred) and type(dst) is not np.ndarray:
+        check_casting(src._format, target.format, casting)
+        write_expression(target, src, overflow, fresh=False)
     else:
-        check_casting(given, to, casting)
-    return source, given
-
-
-def check_casting(given: Format, to: Format, casting: Casting) -> None:
-    if given is to and casting == "same_kind":
-        return
-    allowed = np.can_cast(given._value, to._value, casting)
-    if casting in ("no", "equiv"):
-        allowed = given is to or (casting == "equiv" and given.name == to.name)
-    if not allowed:
-        raise TypeError(f"cannot cast {given} to {to} according to the rule {casting!r}")
+        write_under(key, src, target, assigned(src, target.format, casting, overflow), overflow)

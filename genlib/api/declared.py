@@ -7,14 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from genlib.runtime.applying import MapKernel, run_map
-from genlib.runtime.formats import named
-from genlib.runtime.reducing import as_axis, as_ddof, reduce_array, reduce_operands
-from genlib.runtime.reduction_plans import Request
+from genlib.api.dispatch import as_axis, as_ddof, reduce_arguments, reduce_array
+from genlib.runtime.orders import named
 from genlib.runtime.registry import Package
+from genlib.runtime.requests import Request, choose_kernel, wrong_out
+from genlib.runtime.sources import Computed, Formula, shape_of
+from genlib.runtime.writing import converted, write
 from genlib.storage.arrays import as_target
 from genlib.storage.foreign import backend_for, kind_of
-from genlib.storage.promotion import as_operands, choose_kernel
+from genlib.storage.promotion import as_sources
 
 
 def reduce(
@@ -29,29 +30,27 @@ def reduce(
     if len(arguments) == 1:
         return reduce_array(package.reductions[name], arguments[0], axis, keepdims, out, None, ddof)
     request = Request(package.reductions[name], as_axis(axis), bool(keepdims), None, as_ddof(ddof))
-    if backend := backend_for(*arguments, out):
-        return backend.reduce(request, arguments, out)
-    return reduce_operands(request, as_operands(arguments, name), out)
+    return reduce_arguments(request, arguments, out)
 
 
 def apply(package: Package, name: str, arguments: Sequence[Any], out: Any) -> Any:
     if "dask" in map(kind_of, arguments):
         return backend_for(*arguments).apply(package, name, arguments, out)
-    operands, results = as_operands(arguments, name), package.elementwise[name].results
-    dtype = choose_kernel(name, [given for _, given in operands], results)
-    result = named(results[dtype.name])
-    module = package.modules[f"elementwise/{dtype.name}.py"]
-    kernel = MapKernel(module, "map", name, dtype._order, (dtype,) * len(operands), result)
-    shapes = {array.shape for array, _ in operands} - {()} or {()}
-    shape = np.broadcast_shapes(*shapes) if len(shapes) > 1 else shapes.pop()
+    operands, operation = as_sources(arguments, name), package.elementwise[name]
+    dtype = choose_kernel(name, [each.format for each in operands], operation.results)
+    result, shape = named(operation.results[dtype.name]), shape_of(operands)
+    inputs = (dtype,) * len(operands)
+    formula = Formula(operation.module(dtype.name), "map", name, dtype.order, inputs, result)
+    source = Computed.of(shape, formula, operands)
     if out is None:
-        array = np.empty(shape, result._value)
-        run_map(kernel, operands, (array, result), fresh=True)
+        array = converted(source, result).array
         return array if shape else array[()]
-    target, to = as_target(out, name, "out")
+    target = as_target(out, name, "out")
     if shape != target.shape and np.broadcast_shapes(shape, target.shape) != target.shape:
-        raise ValueError(f"{name}: out has shape {target.shape}, but the result has shape {shape}")
-    if not np.can_cast(result._value, to._value, "same_kind"):
-        raise TypeError(f"{name}: cannot cast the result from {result} to {to} under 'same_kind'")
-    run_map(kernel, operands, (target, to), fresh=False)
+        raise wrong_out(name, target.shape, shape)
+    if not np.can_cast(result.value, target.format.value, "same_kind"):
+        raise TypeError(
+            f"{name}: cannot cast the result from {result} to {target.format} under 'same_kind'"
+        )
+    write(target, source)
     return out

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from genlib.fusion.expression import Expression, build, lazy, stack_of
-from genlib.runtime.formats import resolve
 from genlib.storage.foreign import refusal
+from genlib.storage.formats import resolve
 
 
 def scaled(
@@ -25,12 +25,12 @@ def scaled(
     """
     stored, to = lazy(a), resolve(np.float64 if dtype is None else dtype, "scaled")
     scale, bias, missing = _weak(scale), _weak(bias), _weak(missing)
-    if to._value.kind in "biu":
-        if stored.dtype.kind not in "biu" or to._value.kind == "b" or missing is not None:
+    if to.value.kind in "biu":
+        if stored.dtype.kind not in "biu" or to.value.kind == "b" or missing is not None:
             raise ValueError(
                 f"scaled: dtype={to.name} needs integer data, an integer type and no `missing`"
             )
-        return stored.astype(to) * _wrapped(scale, to._value) + _wrapped(bias, to._value)
+        return stored.astype(to) * _wrapped(scale, to.value) + _wrapped(bias, to.value)
     values = stored.astype(np.float32 if to.name == "float16" else to) * scale + bias
     if values._format is not to:  # float16 could not have held the stored values themselves
         values = values.astype(to)

@@ -8,20 +8,22 @@ from typing import Any
 import numpy as np
 
 from genlib.api.conversions import assign
-from genlib.runtime.applying import MapKernel, run_map
 from genlib.runtime.errors import unsupported
-from genlib.runtime.formats import Format, named, resolve
-from genlib.runtime.reducing import reduce_operands
-from genlib.runtime.reduction_plans import Request
+from genlib.runtime.orders import Format, named
+from genlib.runtime.reducing import reduce
 from genlib.runtime.registry import Package
-from genlib.storage.arrays import Operand, as_bytes, as_operand, as_target
+from genlib.runtime.requests import Request
+from genlib.runtime.sources import Computed, Formula, View
+from genlib.runtime.writing import write
+from genlib.storage.arrays import as_bytes, as_target, as_view
+from genlib.storage.formats import resolve
 from genlib.storage.memory import vector_over
 
 
 def reduce_bytes(package: Package, name: str, dtype: Any, data: Any) -> Any:
     given, subject = resolve(dtype, name), f"monotonic_{name}"
-    operand = vector_over(as_bytes(data, subject), given, -1, 0, subject), given
-    return reduce_operands(Request(package.reductions[name]), [operand])
+    operand = View(vector_over(as_bytes(data, subject), given, -1, 0, subject), given)
+    return reduce(Request(package.reductions[name]), [operand])
 
 
 def methods(package: Package, name: str, dtype: Any) -> Any:
@@ -33,14 +35,14 @@ def methods(package: Package, name: str, dtype: Any) -> Any:
 
 
 def reduce_row(package: Package, name: str, dtype: str, row: Any) -> Any:
-    operand = _row(f"{name}_last", "row", as_operand(row, name), dtype)
-    return reduce_operands(Request(package.reductions[name]), [operand])
+    operand = _row(f"{name}_last", "row", as_view(row, name), dtype)
+    return reduce(Request(package.reductions[name]), [operand])
 
 
 def fold_row(package: Package, name: str, dtype: str, acc: Any, row: Any) -> None:
     function, result = f"{name}_first", _result(package, name, dtype)
     target = _row(function, "acc", as_target(acc, function, "acc"), result.name)
-    source = _row(function, "row", as_operand(row, function), dtype)
+    source = _row(function, "row", as_view(row, function), dtype)
     if len(target[0]) != len(source[0]):
         raise ValueError(
             f"{function}: acc has {len(target[0])} elements, but row has {len(source[0])}"
@@ -52,13 +54,13 @@ def combine(package: Package, name: str, dtype: str, a: Any, b: Any) -> Any:
     result = _result(package, name, dtype)
     if result.name not in package.reductions[name].formats:
         raise unsupported(f"{name}_default", result.name, package.reductions[name].formats)
-    pair = np.empty((2, 1), result._value)
+    pair = np.empty((2, 1), result.value)
     for slot, scalar in zip(pair, (a, b), strict=True):
         if np.ndim(scalar):
             raise ValueError(f"{name}_default takes scalars, not shape {np.shape(scalar)}")
-        exact = isinstance(scalar, np.integer) and result._value.kind in "iu"
+        exact = isinstance(scalar, np.integer) and result.value.kind in "iu"
         assign(slot, int(scalar) if exact else scalar)
-    _fold(package, name, (pair[0], result), (pair[1], result))
+    _fold(package, name, View(pair[0], result), View(pair[1], result))
     return pair[0, 0]
 
 
@@ -66,18 +68,16 @@ def _result(package: Package, name: str, dtype: str) -> Format:
     return named(package.reductions[name].results(dtype)[0].type)
 
 
-def _row(function: str, role: str, operand: Operand, dtype: str) -> Operand:
-    array, given = operand
-    if given.name != dtype:
-        raise unsupported(function, f"{given.name} as {role}", [dtype])
-    if array.ndim != 1:
-        raise ValueError(f"{function}: {role} must be 1-D, not of shape {array.shape}")
-    return operand
+def _row(function: str, role: str, row: View, dtype: str) -> View:
+    if row.format.name != dtype:
+        raise unsupported(function, f"{row.format.name} as {role}", [dtype])
+    if len(row.shape) != 1:
+        raise ValueError(f"{function}: {role} must be 1-D, not of shape {row.shape}")
+    return row
 
 
-def _fold(package: Package, name: str, acc: Operand, row: Operand) -> None:
-    given = row[1]
-    result = _result(package, name, given.name)
-    module = package.modules[f"reduce/{given.name}.py"]
-    kernel = MapKernel(module, "into", name, given._order, (result, given), result)
-    run_map(kernel, [acc, row], acc, fresh=False)
+def _fold(package: Package, name: str, acc: View, row: View) -> None:
+    given, result = row.format, _result(package, name, row.format.name)
+    module = package.reductions[name].module(given.name)
+    formula = Formula(module, "into", name, given.order, (result, given), result)
+    write(acc, Computed.of(acc.shape, formula, [acc, row]))

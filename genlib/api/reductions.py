@@ -8,9 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from genlib.runtime.reducing import reduce_array
-
-Axis = int | tuple[int, ...] | None
+from genlib.api.dispatch import Axis, reduce_array
 
 
 def sum(

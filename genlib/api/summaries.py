@@ -9,10 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from genlib.api.conversions import assign
-from genlib.api.reductions import Axis
-from genlib.runtime.reducing import reduce_array
-from genlib.storage.arrays import as_target
+from genlib.api.dispatch import Axis, reduce_array
 from genlib.storage.foreign import kind_of
 
 
@@ -40,16 +37,8 @@ def minmax(
     """
     if out is not None and not (isinstance(out, tuple) and len(out) == 2):
         raise TypeError("minmax: out must be a tuple of two arrays")
-    low, high = reduce_array("minmax", a, axis, keepdims, out if kind_of(a) else None)
-    if out is None:
-        return low, high
-    for given in out:
-        shape = as_target(given, "minmax", "out")[0].shape
-        if shape != low.shape:
-            raise ValueError(f"minmax: out has shape {shape}, but the result has shape {low.shape}")
-    assign(out[0], low, casting="unsafe")
-    assign(out[1], high, casting="unsafe")
-    return out
+    pair: tuple[Any, Any] = reduce_array("minmax", a, axis, keepdims, out)
+    return pair
 
 
 def stats(a: Any, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Stats:

@@ -29,7 +29,7 @@ from genlib.cli.common import (
 from genlib.compiler.selection import find_format
 from genlib.files import reading, replacing, streaming
 from genlib.runtime.errors import UnsupportedDTypeError
-from genlib.runtime.formats import Format
+from genlib.runtime.orders import Format
 from genlib.runtime.planning.routes import OVERFLOW_MODES
 from genlib.spec.mistakes import SpecError
 

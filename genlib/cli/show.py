@@ -10,7 +10,7 @@ from genlib.cli.common import config_option, find_project, import_project
 from genlib.compiler import selection
 from genlib.generator.excerpts import Definitions
 from genlib.runtime import registry
-from genlib.runtime.formats import Format, named
+from genlib.runtime.orders import Format, named
 from genlib.spec.mistakes import SpecError, unknown
 from genlib.spec.project import Project
 
@@ -31,13 +31,13 @@ def show(op: str, dtype: str, asm: bool, config: Path | None) -> None:
     if project is not None and op in project.user_templates:
         click.echo(_template_source(project, op, given, asm), nl=False)
         return
-    package = given._codec.package if op in ("decode", "encode") else _owner(packages, op)
+    package = given.codec.package if op in ("decode", "encode") else _owner(packages, op)
     name = selection.serving(package, op, given)
     if name is None and op == "encode":
         raise SpecError(f"{given.name} declares no `encode`")
     if name is None:
         raise _lacking(op, given, selection.offered_formats(package, op))
-    kernels = selection.own_kernels(package, op, named(name, given._order))
+    kernels = selection.own_kernels(package, op, named(name, given.order))
     if asm:
         for kernel in kernels:
             click.echo(kernel.assembly())

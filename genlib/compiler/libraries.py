@@ -17,7 +17,7 @@ from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from pathlib import Path
 
-from genlib.runtime import registry, threads
+from genlib.runtime import pool, registry
 from genlib.runtime.native import cache, cpus, keys
 from genlib.runtime.native.entry import DRIVER
 from genlib.runtime.native.loader import Kernel, Module, Variant
@@ -82,19 +82,19 @@ def build(
     for module in dict.fromkeys(kernel.module for kernel in kernels):
         wanted = [(*k.listed[:2], k.variant) for k in kernels if k.module is module]
         batches += [(module.name, wanted[n : n + _BATCH]) for n in range(0, len(wanted), _BATCH)]
-    pool = ProcessPoolExecutor(
-        threads.usable_cores(),
+    workers = ProcessPoolExecutor(
+        pool.usable_cores(),
         multiprocessing.get_context("spawn"),  # Numba reads the CPU settings as it is imported
         _start_worker,
         (to.cpu, [(package.name, package.folder) for package in packages]),
     )
     try:
-        jobs = [pool.submit(_build_batch, *batch, linker, to) for batch in batches]
+        jobs = [workers.submit(_build_batch, *batch, linker, to) for batch in batches]
         yield from (job.result() for job in as_completed(jobs))
     except BrokenProcessPool:
         raise BuildError("a compiler process died, perhaps for lack of memory") from None
     finally:
-        pool.shutdown(cancel_futures=True)
+        workers.shutdown(cancel_futures=True)
 
 
 def compile_bytecode(packages: Iterable[registry.Package]) -> None:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
-from genlib.runtime import formats, registry
-from genlib.runtime.formats import Format
+from genlib.runtime import registry
 from genlib.runtime.native.entry import DRIVER
 from genlib.runtime.native.loader import Kernel, Module
+from genlib.runtime.orders import Format, named
 from genlib.runtime.planning.staging import MAX_CHANNELS
 from genlib.runtime.registry import Package
 from genlib.spec.mistakes import SpecError, unknown
+from genlib.storage.formats import resolve
 
 CONVERSIONS = ("decode", "encode", "assign")
 # What is built when nothing is chosen.
@@ -30,7 +31,7 @@ def operations(package: Package) -> list[str]:
 
 def find_format(name: str) -> Format:
     try:
-        return formats.resolve(name)
+        return resolve(name)
     except TypeError:
         raise unknown("dtype", name, registry.codecs()) from None
 
@@ -45,7 +46,7 @@ def offered_formats(package: Package, op: str) -> list[str]:
 
 def serving(package: Package, op: str, dtype: Format) -> str | None:
     """The format whose kernels run. One that has none of its own is decoded for its value type."""
-    names = [dtype.name] if op in CONVERSIONS else [dtype.name, dtype._codec.value]
+    names = [dtype.name] if op in CONVERSIONS else [dtype.name, dtype.codec.value]
     return next((name for name in names if name in offered_formats(package, op)), None)
 
 
@@ -59,11 +60,11 @@ def own_kernels(package: Package, op: str, dtype: Format) -> list[Kernel]:
         wanted = [(role, result.state) for result in results for role in ("rows", "columns")]
         wanted += [("finish", result.finish) for result in results]
     else:
-        module, codec = dtype._codec.module, dtype._codec
+        module, codec = dtype.codec.module, dtype.codec
         names = codec.loads[codec.value][:1] if op == "decode" else codec.stores[codec.value]
         wanted = [("convert", name) for name in names]
     return [
-        module.kernel(role, owner, dtype._order if role in _ORDERED else None)
+        module.kernel(role, owner, dtype.order if role in _ORDERED else None)
         for role, owner in dict.fromkeys(wanted)
     ]
 
@@ -82,7 +83,7 @@ def select(
         for op in operations(package):
             if op in (ops or (COMMON_OPS if is_common and not chosen else known)):
                 names = COMMON_DTYPES if is_common else offered_formats(package, op)
-                for dtype in chosen or map(formats.named, names):
+                for dtype in chosen or map(named, names):
                     if serving(package, op, dtype):
                         served |= {op, dtype}
                         kernels += _needed(package, op, dtype)
@@ -96,24 +97,22 @@ def _needed(package: Package, op: str, dtype: Format) -> Iterator[Kernel]:
     """An operation's kernels, and those that bring it awkward layouts and take its results."""
     name = serving(package, op, dtype)
     assert name is not None
-    codec, written = dtype._codec, [dtype]
+    codec, written = dtype.codec, [dtype]
     conversions = [codec.copy, *(load for load, _ in codec.loads.values())]
     if op in ("encode", "assign"):
         modes = slice(None if op == "encode" else 1)
         conversions += [store for stores in codec.stores.values() for store in stores[modes]]
     elif op in package.elementwise:
-        written.append(formats.named(package.elementwise[op].results[name]))
+        written.append(named(package.elementwise[op].results[name]))
     elif op in package.reductions:
-        written += [formats.named(result.type) for result in package.reductions[op].results(name)]
+        written += [named(result.type) for result in package.reductions[op].results(name)]
     if op not in CONVERSIONS:
-        own = own_kernels(package, op, formats.named(name))
+        own = own_kernels(package, op, named(name))
         wanted = [kernel.listed[:2] for kernel in own] + [("into", op)]
         wanted += [("fields", owner) for role, owner in wanted if role == "rows"]
-        yield from _variants(own[0].module, wanted, formats.named(name).itemsize)
+        yield from _variants(own[0].module, wanted, named(name).itemsize)
     yield from _variants(codec.module, [("convert", name) for name in conversions], codec.itemsize)
     for each in written:
-        if each._codec.is_rewritten:  # wherever it passes
-            yield from _variants(each._codec.module, [("convert", each._codec.copy)], 1)
         movers = registry.movers(each.itemsize)
         yield from _variants(movers, movers.kernels, each.itemsize)
 

@@ -14,8 +14,9 @@ from typing import BinaryIO
 import numpy as np
 from numpy.lib import format as npy
 
-from genlib.runtime.formats import Format, resolve
+from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape
+from genlib.storage.formats import resolve
 
 # Small enough to be in the last-level cache still when it is used. It fixes the order of
 # additions, so a pipe gives the same bits as a file.
@@ -56,7 +57,7 @@ class Input:
             is_last = filled < len(buffer) or done == wanted
             if is_last:
                 self.check_size(done + (len(self.stream.read(1)) if self.is_npy else 0))
-            yield buffer[:filled].view(self.dtype._storage)
+            yield buffer[:filled].view(self.dtype.storage)
             if is_last:
                 return
 

@@ -11,21 +11,22 @@ from numpy.lib import format as npy
 
 from genlib.api.summaries import Stats, as_stats
 from genlib.files.reading import Input
-from genlib.runtime import registry
-from genlib.runtime.formats import Format
-from genlib.runtime.partials import Partial, Piecewise
+from genlib.runtime import partials, registry
+from genlib.runtime.misfits import misfits_counted_from
+from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape
-from genlib.runtime.reduction_plans import Request, settle
-from genlib.runtime.transfer import misfits_counted_from, transfer
+from genlib.runtime.requests import Request, settle
+from genlib.runtime.sources import View
+from genlib.runtime.writing import write
 
 
 def statistics(dtype: Format, chunks: Iterable[np.ndarray]) -> Stats:
     request = Request(registry.built_in().reductions["stats"])
-    whole = Piecewise(request, (0,), settle(request, (1,), [dtype]).kernels.name)
-    so_far: list[Partial] = []
+    call = settle(request, (1,), [dtype])
+    so_far: list[partials.Partial] = []
     for chunk in chunks:
-        so_far = [whole.merge([*so_far, whole.take([(chunk, dtype)])])]
-    return as_stats([result[0] for result in whole.finish(so_far)], not so_far[0].length)
+        so_far = [partials.merge(call, [*so_far, partials.take(call, [View(chunk, dtype)])])]
+    return as_stats([result[0] for result in partials.finish(call, so_far)], not so_far[0].length)
 
 
 def convert(
@@ -44,10 +45,10 @@ def convert(
             f"{source.name} is in Fortran order, so its raw elements would come out transposed; "
             "give DST a name that ends in .npy"
         )
-    buffer, count = np.empty(source.chunk_length, to._storage), 0
+    buffer, count = np.empty(source.chunk_length, to.storage), 0
     for chunk in chunks:
         with misfits_counted_from((count,)):
-            transfer(buffer[: len(chunk)], to, chunk, source.dtype, overflow)
+            write(View(buffer[: len(chunk)], to), View(chunk, source.dtype), overflow)
         sink.write(buffer[: len(chunk)].view(np.uint8).data)
         count += len(chunk)
     if as_npy and source.shape is None:
@@ -58,9 +59,9 @@ def convert(
 
 def _npy_header(dtype: Format, shape: Shape, fortran_order: bool) -> bytes:
     """NumPy pads it, so that it has the same length for a vector of any size."""
-    if dtype._numpy is None:
+    if dtype.numpy is None:
         raise ValueError(f"a .npy file cannot hold {dtype}; give DST another name for raw bytes")
     header = io.BytesIO()
-    fields = {"descr": dtype._numpy.str, "fortran_order": fortran_order, "shape": shape}
+    fields = {"descr": dtype.numpy.str, "fortran_order": fortran_order, "shape": shape}
     npy.write_array_header_1_0(header, fields)
     return header.getvalue()

@@ -8,21 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from genlib.fusion import formulas, reducing, writing
+from genlib.fusion import formulas
 from genlib.fusion.forms import UFUNCS, Form, Kind, cast_to, form_of
 from genlib.fusion.structure import MAX_OPERATIONS, STACK, Node, flatten, reads_device, too_large
 from genlib.runtime.errors import unsupported
-from genlib.runtime.formats import named, resolve
 from genlib.runtime.planning.axes import Shape
-from genlib.runtime.reduction_plans import Request
-from genlib.runtime.transfer import warn_of_lost_imaginary_part
+from genlib.runtime.sources import View
+from genlib.runtime.writing import warn_of_lost_imaginary_part
 from genlib.spec.vocabulary import COMPARISONS
-from genlib.storage.arrays import Operand, as_operand
-from genlib.storage.buffer import Buffer, present
+from genlib.storage.arrays import as_view
+from genlib.storage.buffer import Buffer
 from genlib.storage.foreign import backend_for, kind_of, refusal
+from genlib.storage.formats import resolve
+from genlib.storage.shortcuts import write_expression
 
 _SMALL = 24  # the depth, and number of leaves, up to which a tree keeps a key
-_MAX_REPEATS = 1024  # each repeat of a broadcast stack is a tree of its own
 _WEAK = (int, float, complex)
 _NAMES = {ufunc: name for name, ufunc in UFUNCS.items()}
 _FAST_POWERS = {2: "square", 0.5: "sqrt", -1: "reciprocal"}
@@ -43,7 +43,7 @@ def _operator(op: str) -> Callable[[Expression, Any], Expression]:
                 depth = other._depth
         elif kind is float or (kind is int and 0 <= other < 128):  # these fit any type
             form = form_of(op, self._format, kind)
-            other = np.array(other, form.operands[1]._value)
+            other = np.array(other, form.operands[1].value)
             key, leaves = (form, key, None), (*leaves, other)
         else:
             return build(op, self, other)
@@ -108,28 +108,29 @@ class Expression(Node):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return self._format._value
+        return self._format.value
 
     def astype(self, dtype: Any) -> Expression:
         """These values cast to one of NumPy's types, by genlib's rules."""
         to = resolve(dtype, "astype")
-        if to._numpy is None:
+        if to.numpy is None:
             raise unsupported(
                 "a lazy astype", to, [f"NumPy's types; assign to a {to} Buffer instead"]
             )
         warn_of_lost_imaginary_part(self._format, to)
-        return self if to.name == self._format._codec.value else _combine(cast_to(to), (self,))
+        return self if to.name == self._format.codec.value else _combine(cast_to(to), (self,))
 
     def evaluate(self) -> Any:
         """The values, in a new C-ordered array; a scalar if there are no axes."""
         if backend := backend_for(self):
             return backend.astype(self, self.dtype, "ignore")
-        values = self._materialise()[0]
-        return values if self._shape else values[()]
+        result = View.empty(self._shape, self._format.decoded)
+        write_expression(result, self, "ignore", fresh=True)
+        return result.array if self._shape else result.array[()]
 
     def source(self) -> str:
         """The text of the kernel that computes this expression; for a stack, its first item."""
-        return formulas.source_of(self)
+        return formulas.text_of(self)
 
     def __repr__(self) -> str:
         return f"<genlib expression: {self.dtype}, shape {self._shape}>"
@@ -167,23 +168,24 @@ class Expression(Node):
             return getattr(self, function.__name__)
         raise _not_lazy(function.__name__)
 
-    _replay = writing.replay
+    _source = formulas.source_of
 
-    def _write(self, target: Operand, overflow: str, fresh: bool, use: Hashable = None) -> None:
-        if self._reads_device():  # which a CPU kernel would crash on
-            raise refusal("this use of an expression", "cuda")
-        writing.write(self, target, overflow, fresh, use)
+    def _signature(self) -> Hashable:
+        """It includes which leaves are one and the same."""
+        if len({*map(id, self._leaves)}) == len(self._leaves):
+            return self._key  # type: ignore[no-any-return]
+        identities = [*map(id, self._leaves)]
+        return self._key, *map(identities.index, identities)
 
     def _reads_device(self) -> bool:
         return self._key is None and reads_device(self)
 
     def _for_device(self) -> tuple[Any, list[Any]]:
         structure, operands = flatten(self)
+        if not all(isinstance(operand, View) for operand in operands):
+            raise refusal("stack", "cuda")
         formula = None if self._form is None else formulas.device_formula(structure)
-        return formula, [operand for operand, _ in operands]
-
-    def _reduce(self, request: Request, out: Any) -> Any:
-        return reducing.reduce(self, request, out)
+        return formula, [view.array for view in operands]
 
 
 def lazy(a: Any) -> Expression:
@@ -203,34 +205,20 @@ def lazy(a: Any) -> Expression:
     elif kind_of(a) == "cuda":
         view, dtype = backend_for(a).leaf(a)
         identity = view.address, view.shape, view.strides, dtype
-        return Expression(None, ((view, dtype), identity, a), view.shape, dtype, 0)
+        return Expression(None, (View(view, dtype), identity, a), view.shape, dtype, 0)
     else:
-        a, dtype = as_operand(a, "lazy")
+        a, dtype = as_view(a, "lazy")
     array = a.view()  # the caller may reshape theirs in place before this is evaluated
     key = array.shape, array.strides, dtype
-    return Expression(None, ((array, dtype), (id(a), key), a), key[0], dtype, 0, key, (array,))
+    return Expression(None, (View(array, dtype), (id(a), key), a), key[0], dtype, 0, key, (array,))
 
 
 def stack_of(items: Sequence[Expression]) -> Expression:
-    """`items` have one shape and one dtype. All become stacks as deep as the deepest."""
-    levels = max(map(_levels, items))
-    items = [_deepened(item, levels) for item in items]
-    first = items[0]
-    depth = 1 + max(item._depth for item in items)
+    """`items` have one shape and one dtype."""
+    first, depth = items[0], 1 + max(item._depth for item in items)
     return Expression(
-        STACK, tuple(items), (len(items), *first._shape), named(first.dtype.name), depth
+        STACK, tuple(items), (len(items), *first._shape), first._format.decoded, depth
     )
-
-
-def _levels(x: Expression) -> int:
-    """How many of the leading axes are stacked."""
-    return 1 + _levels(x._args[0]) if x._form is STACK else 0
-
-
-def _deepened(x: Expression, levels: int) -> Expression:
-    if _levels(x) == levels:
-        return x
-    return stack_of([_deepened(item, levels - 1) for item in _as_stack(x, x._shape)._args])
 
 
 def build(op: str, *given: Any) -> Expression:
@@ -264,18 +252,17 @@ def _combine(form: Form, args: Sequence[Any]) -> Expression:
     operands: list[Any] = []
     key: list[Any] = [form]
     leaves: tuple[np.ndarray, ...] = ()
-    depth, stacked, keyed = 0, False, True
+    depth, keyed = 0, True
     for n, x in enumerate(args):
         if type(x) is Expression:
             if x._shape != shape and x._shape:
                 shape = np.broadcast_shapes(shape, x._shape) if shape else x._shape
             depth = x._depth if x._depth > depth else depth
-            stacked |= x._form is STACK
             keyed &= x._key is not None
             key.append(x._key)
             leaves += x._leaves
         else:
-            x = np.array(x, form.operands[n]._value)
+            x = np.array(x, form.operands[n].value)
             key.append(None)
             leaves += (x,)
         operands.append(x)
@@ -283,50 +270,7 @@ def _combine(form: Form, args: Sequence[Any]) -> Expression:
         return Expression(form, tuple(operands), shape, form.result, depth + 1, tuple(key), leaves)
     if depth >= MAX_OPERATIONS:
         raise too_large()
-    if not stacked:
-        return Expression(form, tuple(operands), shape, form.result, depth + 1)
-    if any(type(x) is Expression and x._reads_device() for x in operands):
-        raise refusal("stack", "cuda")
-    if 0 in shape:
-        return lazy(np.empty(shape, form.result._value))
-    stacks = [x._shape for x in operands if type(x) is Expression and x._form is STACK]
-    if any(math.prod(shape[: len(shape) - len(own) + 1]) > _MAX_REPEATS * own[0] for own in stacks):
-        raise ValueError(
-            f"a stack may be broadcast {_MAX_REPEATS} times along leading axes; evaluate it first"
-        )
-    # An operation on a stack is a stack of operations.
-    columns = [
-        _as_stack(x, shape)._args if type(x) is Expression else [x] * shape[0] for x in operands
-    ]
-    return stack_of([_combine(form, row) for row in zip(*columns, strict=True)])
-
-
-def _as_stack(x: Expression, shape: Shape) -> Expression:
-    """`x` as a stack along the first axis of `shape`, which it broadcasts to."""
-    if len(x._shape) < len(shape):
-        items = (x,) * shape[0]
-    else:
-        items = x._args if x._form is STACK else tuple(_row(x, n, {}) for n in range(x._shape[0]))
-        items *= shape[0] // len(items)
-    return Expression(STACK, items, (shape[0], *items[0]._shape), x._format, x._depth)
-
-
-def _row(x: Expression, number: int, done: dict[int, Expression]) -> Expression:
-    """`x[number]`, for an expression with no stack in it."""
-    if id(x) not in done:
-        if x._form is None:
-            done[id(x)] = lazy(
-                present(x._args[0][0][number, ...].view(x._format._storage), x._format)
-            )
-        else:
-            args = [
-                _row(a, min(number, a._shape[0] - 1), done)
-                if type(a) is Expression and len(a._shape) == len(x._shape)
-                else a
-                for a in x._args
-            ]
-            done[id(x)] = _combine(x._form, args)
-    return done[id(x)]
+    return Expression(form, tuple(operands), shape, form.result, depth + 1)
 
 
 def _power(base: Any, exponent: Any) -> Expression:

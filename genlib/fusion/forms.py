@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from genlib.runtime.errors import unsupported
-from genlib.runtime.formats import Format, named
+from genlib.runtime.orders import Format, named
 from genlib.spec import types
 from genlib.spec.vocabulary import NUMPY_NAMES, OPERATIONS
+from genlib.storage.formats import resolve
 
 _FUNCTIONS = (
     *("abs", "minimum", "maximum", "sign", "square", "reciprocal", "rint", "floor", "ceil"),
@@ -40,7 +41,7 @@ class Form:
 
 @functools.cache
 def form_of(op: str, *kinds: Kind) -> Form:
-    given = [kind._value if isinstance(kind, Format) else kind for kind in kinds]
+    given = [kind.value if isinstance(kind, Format) else kind for kind in kinds]
     if op in UFUNCS:
         *operands, result = UFUNCS[op].resolve_dtypes((*given, None))
     else:
@@ -53,15 +54,18 @@ def form_of(op: str, *kinds: Kind) -> Form:
         raise unsupported(
             f"a lazy {UFUNCS[op].__name__ if op in UFUNCS else op}", operands[-1], offered
         )
-    return _interned(op, tuple(named(each.name) for each in operands), named(result.name))
+    return _form(op, tuple(named(each.name) for each in operands), named(result.name))
 
 
 @functools.cache
 def cast_to(dtype: Format) -> Form:
     result = named(dtype.name)
-    return _interned("cast", (result,), result)
+    return _form("cast", (result,), result)
 
 
-@functools.cache
-def _interned(op: str, operands: tuple[Format, ...], result: Format) -> Form:
-    return Form(op, operands, result)
+_form = functools.cache(Form)
+
+
+def _interned(op: str, operands: tuple[Any, ...], result: Any) -> Form:
+    """Pickles of version 1 give the formats as a Buffer's `dtype` does."""
+    return _form(op, tuple(map(resolve, operands)), resolve(result))

@@ -1,63 +1,74 @@
-"""The kernels of each structure. Their sources are cached too, so a warm process needs no Jinja."""
+"""Expressions as sources. Their kernels' text is cached too, so a warm process needs no Jinja."""
 
 from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Callable
 from typing import Any
 
 import genlib_templates
-from genlib.fusion.structure import Node, Structure, flatten, reads_device, stacked_items
+from genlib.fusion.structure import STACK, Node, Structure, flatten, reads_device
 from genlib.runtime import registry
-from genlib.runtime.applying import MapKernel
-from genlib.runtime.formats import Format, named
 from genlib.runtime.native import cache, keys
 from genlib.runtime.native.loader import Module
+from genlib.runtime.orders import Format
+from genlib.runtime.sources import Computed, Formula, Source, Stack, View
 
 _LISTING = "map fused fused\nrows fused fused_last\ncolumns fused fused_first"
 
 
+def source_of(node: Node) -> Source:
+    if node._form is None:
+        view: View = node._args[0]
+        return view
+    if node._form is STACK:
+        return Stack.of(node._shape, node._format, [source_of(item) for item in node._args])
+    structure, operands = flatten(node)
+    sources = [each if type(each) is View else source_of(each) for each in operands]
+    return Computed.of(node._shape, formula_for(structure), sources)
+
+
 @functools.cache
-def kernel_for(structure: Structure) -> MapKernel:
+def formula_for(structure: Structure) -> Formula:
     structure = _as_read(structure, for_device=False)
     operands = [step for step in structure if isinstance(step, Format) or len(step) == 1]
     inputs = tuple(step if isinstance(step, Format) else None for step in operands)
-    last = structure[-1]
-    result = named(last._codec.value) if isinstance(last, Format) else last[0].result
-    return MapKernel(_module(structure), "map", "fused", "native", inputs, result)
+    result, fused = structure[-1][0].result, functools.partial(_fused, structure)
+    return Formula(_module(structure), "map", "fused", "native", inputs, result, fused)
 
 
-@functools.cache  # plans are remembered under the function that this gives
-def folds_for(structure: Structure) -> Callable[[str, str], Module]:
-    return lambda reduction, state: _module(structure, fold=(reduction, state))
+def _fused(structure: Structure, reduction: registry.Reduction) -> Module | None:
+    """Only the built-in declarations are at hand to render."""
+    if reduction.package is not registry.built_in():
+        return None
+    return _module(structure, reduction=reduction.name)
 
 
 def device_formula(structure: Structure) -> Any:
     return _module(structure, for_device=True).loaded.bind
 
 
-def source_of(node: Node) -> str:
+def text_of(node: Node) -> str:
     from genlib.fusion.rendering import render
 
-    structure, for_device = flatten(next(stacked_items(node))[1])[0], reads_device(node)
-    return render(_as_read(structure, for_device), for_device, None)
+    while node._form is STACK:
+        node = node._args[0]
+    for_device = reads_device(node)
+    return render(_as_read(flatten(node)[0], for_device), for_device, "")
 
 
 def _as_read(structure: Structure, for_device: bool) -> Structure:
     """A user's format is decoded before the kernel, which lacks its declaration; on a GPU, all."""
     kept = () if for_device else registry.built_in().codecs
     return tuple(
-        named(step._codec.value) if isinstance(step, Format) and step.name not in kept else step
+        step.decoded if isinstance(step, Format) and step.name not in kept else step
         for step in structure
     )
 
 
 @functools.cache
-def _module(
-    structure: Structure, for_device: bool = False, fold: tuple[str, str] | None = None
-) -> Module:
-    wanted = _as_read(structure, for_device), for_device, fold
+def _module(structure: Structure, for_device: bool = False, reduction: str = "") -> Module:
+    wanted = _as_read(structure, for_device), for_device, reduction
     name = f"fused_{keys.digest(_rendering_sources(), wanted)}"
     source = cache.read(cache.folder(), f"{name}.py")
     if source is None:

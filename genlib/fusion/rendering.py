@@ -8,7 +8,7 @@ from genlib.fusion.forms import Form
 from genlib.fusion.structure import Structure
 from genlib.generator.environment import BUILT_IN_PREFIX, Templates
 from genlib.generator.reducers import StateKernels
-from genlib.runtime.formats import Format
+from genlib.runtime.orders import Format
 from genlib.spec import expr
 from genlib.spec.expr import Expr
 from genlib.spec.maps import Map, Port
@@ -16,12 +16,12 @@ from genlib.spec.project import BUILT_IN_TEMPLATES, built_in_formats, built_in_r
 from genlib.spec.reduction_tables import read_state
 
 
-def render(structure: Structure, for_device: bool, fold: tuple[str, str] | None) -> str:
-    """The expression's kernel; or, given a built-in reduction and its state, that one's loops."""
+def render(structure: Structure, for_device: bool, reduction: str) -> str:
+    """The expression's kernel; or, given a built-in reduction, that one's loops."""
     known, kernel = built_in_formats(), _as_map(structure)
     result, loops = known[kernel.body.type], None
-    if fold is not None:
-        state = read_state(built_in_reductions(), known, fold[0], result)
+    if reduction:
+        state = read_state(built_in_reductions(), known, reduction, result)
         loops = StateKernels("fused", state, state.lanes(result.itemsize))
     formats = [known[name] for name in sorted({x.name for x in structure if isinstance(x, Format)})]
     context = {"map": kernel, "formats": formats, "fold": loops, "result": result}
@@ -41,7 +41,7 @@ def _as_map(structure: Structure) -> Map:
     for step in structure:
         if isinstance(step, Format):
             dtype, variable = built_in_formats()[step.name], f"x{len(ports)}"
-            order = "native" if step.isnative else step._order
+            order = "native" if step.isnative else step.order
             ports.append(Port(dtype.carrier, order, variable))
             value = expr.name(variable, dtype.raw)
             if dtype.is_coded:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from genlib.runtime.formats import Format
+from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape
-from genlib.storage.arrays import Deferred, Operand
+from genlib.runtime.sources import View
+from genlib.storage.arrays import Deferred
 
 MAX_OPERATIONS = 400
 MAX_OPERANDS = 250
@@ -23,15 +23,15 @@ class Node(Deferred):
     """`_form` says what `_args` holds.
 
     - A Form: its operands, which are nodes or, for constants, 0-d arrays.
-    - None: an operand, a key that is equal for the same data, and whatever that key refers to.
-    - STACK: the items. Operations are pushed into them, so no operation holds a stack.
+    - None: a view, a key that is equal for the same data, and whatever that key refers to.
+    - STACK: the items.
 
     A small tree also carries its `_leaves`, arrays and constants alike, and a `_key` that is
     equal for trees of the same operations and layouts. In a large one, or one over device
     arrays, they are () and None.
     """
 
-    __slots__ = ("_args", "_depth", "_form", "_key", "_leaves")
+    __slots__ = ("_args", "_depth", "_form", "_key")
 
     def __init__(
         self,
@@ -59,19 +59,19 @@ def too_large() -> ValueError:
     )
 
 
-def flatten(root: Node) -> tuple[Structure, list[Operand]]:
-    """The steps in order, each distinct one once, and the operands that they read."""
+def flatten(root: Node) -> tuple[Structure, list[Any]]:
+    """The steps in order, each distinct one once, and what they read: views, and stacks' nodes."""
     if root._form is None:
         return (root._format,), [root._args[0]]
     steps: list[Any] = []
-    operands: list[Operand] = []
+    operands: list[Any] = []
     _visit(root, {}, steps, operands)
     if len(operands) > MAX_OPERANDS or len(steps) - len(operands) > MAX_OPERATIONS:
         raise too_large()
     return tuple(steps), operands
 
 
-def _visit(node: Node, numbers: dict[Any, int], steps: list[Any], operands: list[Operand]) -> int:
+def _visit(node: Node, numbers: dict[Any, int], steps: list[Any], operands: list[Any]) -> int:
     """Number an operation. Arrays are handled in line, since every evaluation pays for this."""
     step, has_constant = [node._form], False
     for x in node._args:
@@ -80,11 +80,11 @@ def _visit(node: Node, numbers: dict[Any, int], steps: list[Any], operands: list
             # would change the structure whenever it happened to equal another.
             step.append(x.tobytes())
             has_constant = True
-        elif x._form is None:
-            operand, identity, _ = x._args
+        elif x._form is None or x._form is STACK:
+            operand, identity, _ = (x, id(x), x) if x._form else x._args
             if identity not in numbers:
                 numbers[identity] = len(steps)
-                steps.append(operand[1])
+                steps.append(_stored_format(x) if x._form else x._format)
                 operands.append(operand)
             step.append(numbers[identity])
         else:
@@ -99,7 +99,7 @@ def _visit(node: Node, numbers: dict[Any, int], steps: list[Any], operands: list
             if type(step[n + 1]) is bytes:
                 step[n + 1] = len(steps)
                 steps.append((dtype,))
-                operands.append((node._args[n], dtype))
+                operands.append(View(node._args[n], dtype))
         merged = tuple(step)
     if len(steps) > MAX_OPERATIONS + MAX_OPERANDS:
         raise too_large()
@@ -108,8 +108,14 @@ def _visit(node: Node, numbers: dict[Any, int], steps: list[Any], operands: list
     return len(steps) - 1
 
 
+def _stored_format(stack: Node) -> Format:
+    """A kernel reads the items as they lie, if they are alike."""
+    formats = {item._format for item in stack._args}
+    return formats.pop() if len(formats) == 1 else stack._format
+
+
 def reads_device(root: Node) -> bool:
-    """Whether any array is on a device. None is in a stack, or in a tree that has a key."""
+    """Whether any array is on a device. None is in a stack, nor in a tree that has a key."""
     pending, seen = [root], set()
     while pending:
         node = pending.pop()
@@ -119,12 +125,3 @@ def reads_device(root: Node) -> bool:
             seen.add(id(node))
             pending += () if node._form is STACK else node._args
     return False
-
-
-def stacked_items(node: Node, place: Shape = ()) -> Iterator[tuple[Shape, Node]]:
-    """What is not a stack, in C order, with its position on the stacked axes."""
-    if node._form is STACK:
-        for number, item in enumerate(node._args):
-            yield from stacked_items(item, (*place, number))
-    else:
-        yield place, node

@@ -1,1 +1,1 @@
-"""Runs generated kernels: the registry, the planner, threads and the public functions."""
+"""What generated packages need: their registry, and the plans and threads that run them."""

@@ -1,130 +1,145 @@
-"""Runs any reduction: finds its plan, gives it somewhere to write, and reports its alerts."""
+"""Reduces whole arguments: gives the fold somewhere to write, and reports its alerts."""
 
 from __future__ import annotations
 
-import numbers
-import operator
-from collections.abc import Sequence
-from typing import Any
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from genlib.runtime import registry
-from genlib.runtime.applying import Layout
-from genlib.runtime.errors import warn
-from genlib.runtime.formats import resolve
-from genlib.runtime.planning.axes import Shape
-from genlib.runtime.reduction_plans import Plan, Request, plan_reduction
-from genlib.runtime.transfer import overlaps, transfer
-from genlib.storage.arrays import Deferred, Operand, as_operand, as_target
-from genlib.storage.foreign import backend_for
+from genlib.runtime import folds, plans
+from genlib.runtime.overlap import overlaps
+from genlib.runtime.planning.axes import Shape, memory_order
+from genlib.runtime.planning.program import TEMPLATE_LENGTH, Program
+from genlib.runtime.registry import Reduction
+from genlib.runtime.requests import Call, Request, alert, settle
+from genlib.runtime.sinks import Results
+from genlib.runtime.sources import Source, View, fits_template, shape_of, stacked_axes, views_of
+from genlib.runtime.writing import write
+
+# An error must leave `out` as it was. Up to this size results wait aside; past it, a dry run
+# looks for the error first.
+_ASIDE_BYTES = 256 << 10
 
 
-def reduce_array(
-    operation: str | registry.Reduction,
-    a: Any,
-    axis: Any,
-    keepdims: bool,
-    out: Any = None,
-    dtype: Any = None,
-    ddof: float = 0,
-) -> Any:
-    """Reduce one argument; a built-in reduction goes by its name.
+class Plan(NamedTuple):
+    run: Callable[..., int]  # of the sources' arrays, then the results
+    reduction: Reduction
+    dtypes: list[np.dtype[Any]]
+    shape: Shape  # to allocate, in memory order
+    axes: Shape | None  # the transposition from there to the result, if any
+    cells: list[np.ndarray]  # idle 0-d results, since making one is a fifth of a small call
+    may_fail: bool
+    program: Any = None
 
-    Small arrays feel every line of this, so it repeats a little of `run_plan`.
-    """
-    if dtype is not None:
-        dtype = resolve(dtype, str(operation))
-    if axis is not None and type(axis) is not int:
-        axis = as_axis(axis)
-    if type(ddof) is not int or type(keepdims) is not bool:
-        keepdims, ddof = bool(keepdims), as_ddof(ddof)
-    if type(a) is np.ndarray and out is None:
-        program, reduction, dtypes, shape, axes, cells = plan_reduction(
-            operation, axis, keepdims, dtype, ddof, None, (a.shape, a.strides, a.dtype)
-        )
-        if program is not None and not axes:
-            if reduction.labels[0]:
-                results = [np.empty(shape, each) for each in dtypes]
-                if program.run(a, *results):
-                    alert(reduction)
-                return tuple([each[()] for each in results])
-            try:
-                result = np.empty(shape, dtypes[0]) if shape else cells.pop()
-            except IndexError:
-                result = np.empty((), dtypes[0])
-            if program.run(a, result):
+    @property
+    def nbytes(self) -> int:
+        return self.program.nbytes if self.program else 0
+
+    def answer(self, *arrays: np.ndarray) -> Any:
+        """Reduce into new results: one, or a tuple if the reduction has several."""
+        run, reduction, dtypes, shape, axes, cells, _, _ = self
+        if shape or reduction.labels[0]:
+            results = [np.empty(shape, each) for each in dtypes]
+            if run(*arrays, *results):
                 alert(reduction)
-            if shape:
-                return result
-            scalar = result[()]
-            cells.append(result)
-            return scalar
-    if isinstance(operation, str):
-        operation = registry.built_in().reductions[operation]
-    request = Request(operation, axis, keepdims, dtype, ddof)
-    if backend := backend_for(a, out):
-        return backend.reduce(request, [a], out)
-    if isinstance(a, Deferred):
-        return a._reduce(request, out)
-    return reduce_operands(request, [as_operand(a, operation.name)], out)
+            shown = [each.transpose(axes) if axes else each[()] for each in results]
+            return tuple(shown) if reduction.labels[0] else shown[0]
+        try:
+            cell = cells.pop()
+        except IndexError:
+            cell = np.empty((), dtypes[0])
+        if run(*arrays, cell):
+            alert(reduction)
+        scalar = cell[()]
+        cells.append(cell)
+        return scalar
 
 
-def reduce_operands(request: Request, operands: Sequence[Operand], out: Any = None) -> Any:
-    layouts = [(array.shape, array.strides, given) for array, given in operands]
-    return reduce_layouts(request, layouts, [array for array, _ in operands], out)
+def reduce(request: Request, sources: Sequence[Source]) -> Any:
+    return plan_for(request, sources).answer(*[view.array for view in views_of(sources)])
 
 
-def reduce_layouts(
-    request: Request, layouts: Sequence[Layout], arrays: Sequence[np.ndarray], out: Any = None
-) -> Any:
-    """Returns one result, or a tuple if the reduction has several."""
-    if out is None:
-        return run_plan(plan_reduction(*request, None, *layouts), arrays)
-    target, to = as_target(out, request.reduction.name, "out")
-    # Results may be written before all of the input is read, or withdrawn by an error.
-    aside = request.reduction.error or any(overlaps(target, a) for a in arrays)
-    landing = np.empty(target.shape, target.dtype) if aside else target
-    _run(plan_reduction(*request, (landing.shape, landing.strides, to), *layouts), *arrays, landing)
-    if aside:
-        transfer(target, to, landing, to)
-    return out
+def reduce_into(request: Request, sources: Sequence[Source], outs: Sequence[View]) -> None:
+    arrays, targets = [view.array for view in views_of(sources)], [view.array for view in outs]
+
+    def run(plan: Plan, views: Sequence[View]) -> None:
+        if plan.run(*arrays, *[view.array for view in views]):
+            alert(request.reduction)
+
+    plan = plan_for(request, sources, outs)
+    # Results are written before all of the input is read.
+    pairs = (*itertools.product(targets, arrays), *itertools.combinations(targets, 2))
+    if any([overlaps(*pair) for pair in pairs]) or (
+        plan.may_fail and targets[0].nbytes <= _ASIDE_BYTES
+    ):
+        aside = [View.empty(view.shape, view.format) for view in outs]
+        run(plan_for(request, sources, aside), aside)
+        for target, results in zip(outs, aside, strict=True):
+            write(target, results)
+        return
+    if plan.may_fail:
+        nowhere = [View.nowhere(view.shape, view.format) for view in outs]
+        run(plan_for(request, sources, nowhere), nowhere)
+    run(plan, outs)
 
 
-def run_plan(plan: Plan, arrays: Sequence[np.ndarray]) -> Any:
-    """Reduce into new results."""
-    if not (plan.shape or plan.reduction.labels[0]):  # the commonest case, kept short
-        result = np.empty((), plan.dtypes[0])
-        _run(plan, *arrays, result)
-        return result[()]
-    results = [np.empty(plan.shape, result) for result in plan.dtypes]
-    _run(plan, *arrays, *results)
-    shown = [a.transpose(plan.axes) if plan.axes else a[()] for a in results]
-    return tuple(shown) if plan.reduction.labels[0] else shown[0]
+def plan_for(request: Request, sources: Sequence[Source], outs: Sequence[View] = ()) -> Plan:
+    whole = sources[0].shape if len(sources) == 1 else shape_of(sources)
+    is_stacked = sources[0].stacked if len(sources) == 1 else stacked_axes(sources)
+    return (_new_plan if is_stacked else _kept_plan)(request, whole, sources, outs)
 
 
-def as_axis(axis: Any) -> int | Shape | None:
-    if axis is None:
-        return None
-    for number in axis if isinstance(axis, tuple) else (axis,):
-        if isinstance(number, bool | np.bool_):
-            raise TypeError("an axis must be an integer, not a bool")
-    return tuple(map(operator.index, axis)) if isinstance(axis, tuple) else operator.index(axis)
+def _kept_plan(
+    request: Request, whole: Shape, sources: Sequence[Source], outs: Sequence[View]
+) -> Plan:
+    key = request, whole, *[x.layout for x in sources], *[(x.shape, x.layout) for x in outs]
+    plan: Plan | None = plans.recall(key)
+    if plan is not None:
+        return plan
+    if not outs and request.axis != () and fits_template(whole, views_of(sources)):
+        template = _kept_plan(request, (TEMPLATE_LENGTH,), sources, outs)
+        assert isinstance(template.program, Program)
+        program = template.program.shortened(whole[0])
+        plan = Plan(program.run, *template[1:-1], program)
+    else:
+        plan = _new_plan(request, whole, sources, outs)
+    return plans.keep(key, plan, plan.nbytes)
 
 
-def as_ddof(ddof: Any) -> float:
-    if np.ndim(ddof) or not isinstance(np.asarray(ddof).item(), numbers.Real):
-        raise TypeError(f"ddof must be a number, not {ddof!r}")
-    return float(ddof)
+def _new_plan(
+    request: Request, whole: Shape, sources: Sequence[Source], outs: Sequence[View]
+) -> Plan:
+    call = settle(request, whole, [x.format for x in sources], [(x.shape, x.format) for x in outs])
+    is_stacked, formats = stacked_axes(sources), [x.format for x in outs] or call.finals
+    order = list(range(len(call.shape))) if outs or is_stacked else _order(call, sources[0])
+    axes = None if order == sorted(order) else tuple(map(order.index, range(len(order))))
+    shape, dtypes = tuple(call.shape[n] for n in order), [final.value for final in call.finals]
+
+    def sink(results: Sequence[np.ndarray]) -> Results:
+        hidden = () if request.keepdims else call.reduced
+        arrays = (np.expand_dims(x.transpose(axes) if axes else x, hidden) for x in results)
+        return Results(list(map(View, arrays, formats)))
+
+    def run_stacked(*arrays: np.ndarray) -> int:
+        return folds.fold(call, sources, sink(arrays[-len(formats) :]))
+
+    may_fail = bool(request.reduction.error) and any(result.alerts for result in call.results)
+    plan = Plan(run_stacked, request.reduction, dtypes, shape, axes, [], may_fail)
+    if is_stacked:
+        return plan
+    like = [x.array for x in outs] or [np.empty(shape, each) for each in dtypes]
+    for program, _ in folds.programs(call, sources, sink(like)):
+        return plan._replace(run=program.run, program=program)
+    return plan._replace(run=lambda *arrays: 0)  # there are no results
 
 
-def _run(plan: Plan, *arrays: np.ndarray) -> None:
-    if plan.program is not None and plan.program.run(*arrays):
-        alert(plan.reduction)
-
-
-def alert(reduction: registry.Reduction) -> None:
-    if reduction.error:
-        raise ValueError(reduction.error)
-    if reduction.warning:
-        warn(reduction.warning, RuntimeWarning)
+def _order(call: Call, source: Source) -> list[int]:
+    """As in NumPy, the result is laid out like the input, so that both are read in order."""
+    strides = list(map(source.views[0].strides(call.whole).__getitem__, call.visible))
+    order, shape = list(range(len(strides))), call.shape
+    movable = [n for n in order if shape[n] > 1 and strides[n]]
+    for slot, rank in zip(movable, memory_order([strides[n] for n in movable]), strict=True):
+        order[slot] = movable[rank]
+    return order

@@ -1,4 +1,4 @@
-"""Sees any input as an ndarray over the same memory, and a format."""
+"""Sees any input as a source, or as a view of the same memory."""
 
 from __future__ import annotations
 
@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from genlib.runtime.formats import Format, named, resolve
+from genlib.runtime.orders import Format
+from genlib.runtime.planning.axes import Shape
+from genlib.runtime.sources import Source, View
+from genlib.runtime.writing import converted
 from genlib.storage.foreign import is_instance, kind_of, refusal
-
-Operand = tuple[np.ndarray, Format]
+from genlib.storage.formats import resolve
 
 
 class Viewable:
@@ -25,57 +27,56 @@ class Viewable:
 class Deferred:
     """The base of expressions: values that are computed when they are written or reduced."""
 
-    __slots__ = ("_format", "_shape")
+    __slots__ = ("_format", "_leaves", "_shape")
     _format: Format
-    _shape: tuple[int, ...]
+    _shape: Shape
+    _leaves: tuple[np.ndarray, ...]  # of an expression that has a signature
 
-    def _replay(self, use: Hashable, target: np.ndarray) -> bool:
-        """Write as was done before for an equal `use`, if that is known and nothing stops it."""
+    def _source(self) -> Source:
         raise NotImplementedError
 
-    def _write(self, target: Operand, overflow: str, fresh: bool, use: Hashable = None) -> None:
-        raise NotImplementedError
-
-    def _reduce(self, request: Any, out: Any) -> Any:
+    def _signature(self) -> Hashable:
+        """Equal for expressions that one plan serves, given their leaves. None for a large one."""
         raise NotImplementedError
 
     def _for_device(self) -> tuple[Any, list[Any]]:
         """What makes a device function of its operands' readers, and those operands."""
         raise NotImplementedError
 
-    def _materialise(self, to: Format | None = None, overflow: str = "ignore") -> Operand:
-        to = to or named(self._format._codec.value)
-        target = np.empty(self._shape, to._storage), to
-        self._write(target, overflow, fresh=True)
-        return target
+
+def as_source(given: Any, operation: str) -> Source:
+    """Without a copy, unless `given` is a list or a scalar."""
+    if isinstance(given, Deferred) and not kind_of(given):
+        return given._source()
+    return as_view(given, operation)
 
 
-def as_operand(given: Any, operation: str) -> Operand:
-    """Without a copy, unless `given` is a list, a scalar or an expression."""
+def as_view(given: Any, operation: str) -> View:
+    """As `as_source`, but that an expression is evaluated."""
     if type(given) is np.ndarray:
-        return given, resolve(given.dtype, operation)
+        return View(given, resolve(given.dtype, operation))
     if isinstance(given, Viewable):
-        return given._array, given._format
+        return View(given._array, given._format)
     if kind := kind_of(given):
         raise refusal(operation, kind)
     if isinstance(given, Deferred):
-        return given._materialise()
+        return converted(given._source(), given._format.decoded)
     if is_instance(given, "torch", "Tensor"):
         return _from_tensor(given, operation)
     if hasattr(given, "__dask_graph__") and given.__dask_graph__() is not None:
         raise refusal(operation, "dask")
     array = _as_array(given, operation)
-    return array, resolve(array.dtype, operation)
+    return View(array, resolve(array.dtype, operation))
 
 
-def as_target(given: Any, operation: str, role: str) -> Operand:
-    """As `as_operand`, for memory that will be written."""
+def as_target(given: Any, operation: str, role: str) -> View:
+    """As `as_view`, for memory that will be written."""
     if type(given) is not np.ndarray and not has_memory(given):
         raise TypeError(f"{operation}: {role} must be an array, not {type(given).__name__}")
-    array, dtype = as_operand(given, operation)
-    if not array.flags.writeable:
+    view = as_view(given, operation)
+    if not view.array.flags.writeable:
         raise ValueError(f"{operation}: {role} is read-only")
-    return array, dtype
+    return view
 
 
 def has_memory(given: Any) -> bool:
@@ -123,27 +124,27 @@ def as_memory(given: Any, operation: str) -> np.ndarray:
     if not has_memory(given):
         raise TypeError(f"{operation} reads bytes or an array, not {type(given).__name__}")
     is_plain = isinstance(given, np.ndarray | memoryview)
-    array = _as_array(given, operation) if is_plain else as_operand(given, operation)[0]
+    array = _as_array(given, operation) if is_plain else as_view(given, operation)[0]
     if array.dtype.hasobject:
         raise TypeError(f"{operation} cannot read an array of objects as bytes")
     return array
 
 
-def as_values(given: Any, to: Format | None, operation: str) -> Operand:
-    """As `as_operand`, for values bound for `to`: large Python integers stay exact."""
+def as_values(given: Any, to: Format | None, operation: str) -> Source:
+    """As `as_source`, for values bound for `to`: large Python integers stay exact."""
     if to is None or not isinstance(given, int | list | tuple | range):
-        return as_operand(given, operation)
+        return as_source(given, operation)
     array = _as_array(given, operation)
     # NumPy makes floats of [2**63, 1], and objects of anything past 64 bits.
     if array.dtype.kind == "O" or (array.dtype == np.float64 and (array >= 2**63).any()):
         numbers = np.array(given, object)
         if numbers.size and all(isinstance(n, int | np.integer) for n in numbers.flat):
             array = _from_integers([int(n) for n in numbers.flat], to).reshape(numbers.shape)
-    return array, resolve(array.dtype, operation)
+    return View(array, resolve(array.dtype, operation))
 
 
 def _from_integers(numbers: list[int], to: Format) -> np.ndarray:
-    if to._value.kind not in "iu":
+    if to.value.kind not in "iu":
         doubles = to.name in ("float64", "complex128")
         return np.array([float(n if doubles else _round_to_odd(n)) for n in numbers])
     low, high = min(numbers), max(numbers)
@@ -171,10 +172,6 @@ def _check_convertible(given: Any, operation: str) -> None:
         raise refusal(f"{operation} of a list", kind)
 
 
-def address_of(array: np.ndarray) -> int:
-    return int(array.__array_interface__["data"][0])
-
-
 def _as_array(given: Any, operation: str) -> np.ndarray:
     _check_convertible(given, operation)
     if isinstance(given, bytes):  # NumPy would read it as one string
@@ -194,10 +191,10 @@ def check_tensor(tensor: Any, operation: str) -> Format:
     return resolve(str(tensor.dtype).removeprefix("torch."), operation)
 
 
-def _from_tensor(tensor: Any, operation: str) -> Operand:
+def _from_tensor(tensor: Any, operation: str) -> View:
     if tensor.device.type != "cpu":
         raise TypeError(f"{operation} reads host memory, but this tensor is on {tensor.device}")
     dtype, tensor = check_tensor(tensor, operation), tensor.detach()
-    if dtype._numpy is None:
+    if dtype.numpy is None:
         tensor = tensor.view(getattr(sys.modules["torch"], f"int{8 * dtype.itemsize}"))
-    return tensor.numpy().view(dtype._storage), dtype
+    return View(tensor.numpy().view(dtype.storage), dtype)

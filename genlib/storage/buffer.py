@@ -9,20 +9,22 @@ from typing import Any, Literal
 
 import numpy as np
 
-from genlib.runtime.formats import Format, named, resolve
-from genlib.runtime.transfer import check_fits, converted, transfer
+from genlib.runtime.orders import Format
+from genlib.runtime.overlap import address_of
+from genlib.runtime.sources import View
+from genlib.runtime.writing import check_fits, converted, write
 from genlib.storage import dlpack, elements, indexed, memory
 from genlib.storage.arrays import (
     Deferred,
     Viewable,
-    address_of,
     as_bytes,
     as_memory,
-    as_operand,
     as_target,
     as_values,
+    as_view,
     has_memory,
 )
+from genlib.storage.formats import DType, dtype_of, resolve
 from genlib.storage.memory import ShapeLike
 
 _SHOWN = 6
@@ -68,14 +70,12 @@ class Buffer(Viewable):
         """
         if not has_memory(data):
             raise TypeError(f"Buffer.wrap needs memory to view, not a {type(data).__name__}")
-        given = (
-            as_operand(data, "Buffer.wrap")[1] if dtype is None else resolve(dtype, "Buffer.wrap")
-        )
+        given = as_view(data, "Buffer.wrap")[1] if dtype is None else resolve(dtype, "Buffer.wrap")
         has_layout = shape is not None or strides is not None or offset
         if not has_layout and not isinstance(data, bytes | bytearray):
             array = as_memory(data, "Buffer.wrap")
             if array.itemsize == given.itemsize:
-                return cls._over(array.view(given._storage), given)
+                return cls._over(array.view(given.storage), given)
         raw = as_bytes(data, "Buffer.wrap")
         return cls._over(memory.lay_over(raw, given, shape, strides, offset, "Buffer.wrap"), given)
 
@@ -109,30 +109,29 @@ class Buffer(Viewable):
     def empty(cls, shape: ShapeLike, dtype: Any) -> Buffer:
         """New memory, with whatever it held."""
         given = resolve(dtype, "Buffer.empty")
-        return cls._over(np.empty(shape, given._storage), given)
+        return cls._over(np.empty(shape, given.storage), given)
 
     @classmethod
     def zeros(cls, shape: ShapeLike, dtype: Any) -> Buffer:
         """New memory in which every element is 0."""
         given = resolve(dtype, "Buffer.zeros")
-        array, zero = np.zeros(shape, given._storage), elements.zero(given)
+        array, zero = np.zeros(shape, given.storage), elements.zero(given)
         if any(zero.tobytes()):
-            transfer(array, given, zero, given, fresh=True)
+            write(View(array, given), View(zero, given), fresh=True)
         return cls._over(array, given)
 
     @classmethod
     def copy_of(cls, values: Any, dtype: Any = None) -> Buffer:
         """A C-ordered copy. A value that `dtype` cannot hold raises OverflowError."""
         to = None if dtype is None else resolve(dtype, "Buffer.copy_of")
-        if isinstance(values, Deferred):
-            return cls._over(*values._materialise(to, "raise"))
-        source, given = as_values(values, to, "Buffer.copy_of")
-        return cls._over(converted(source, given, to or given, "raise"), to or given)
+        source = as_values(values, to, "Buffer.copy_of")
+        own = source.format.decoded if isinstance(values, Deferred) else source.format
+        return cls._over(*converted(source, to or own, "raise"))
 
     @property
     def dtype(self) -> Any:
         """A NumPy dtype, or else an object with `name` and `itemsize` that equals its name."""
-        return self._format if self._format._numpy is None else self._format._numpy
+        return dtype_of(self._format) if self._format.numpy is None else self._format.numpy
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -179,7 +178,7 @@ class Buffer(Viewable):
         given, array = resolve(dtype, "Buffer.view"), self._array
         if given.itemsize != self.itemsize:
             array = array.view(np.uint8)
-        return self._over(array.view(given._storage), given)
+        return self._over(array.view(given.storage), given)
 
     def copy(self) -> Buffer:
         """A writable, C-ordered copy of the bytes."""
@@ -205,10 +204,10 @@ class Buffer(Viewable):
     def fill(self, pattern: Any) -> int:
         """Repeat a scalar or a sequence over every element, and return how many there are."""
         target = self._writable()
-        source, given = as_values(pattern, self._format, "fill")
-        if not source.size:
+        source = as_values(pattern, self._format, "fill")
+        if 0 in source.shape:
             raise ValueError("fill: the pattern is empty")
-        elements.fill(target, converted(source, given, self._format, "raise").ravel(), self._format)
+        elements.fill(target, converted(source, self._format, "raise").array.ravel(), self._format)
         return self.size
 
     def copy_indexed(self, dst_indices: Iterable[int], src: Any, src_indices: Iterable[int]) -> int:
@@ -230,9 +229,9 @@ class Buffer(Viewable):
     def __setitem__(self, index: Any, values: Any) -> None:
         self._writable()
         target = self._select(index if isinstance(index, tuple) else (index,))
-        source, given = as_values(values, self._format, "Buffer")
-        check_fits(source, given, self._format)
-        transfer(target, self._format, source, given, "raise")
+        source = as_values(values, self._format, "Buffer")
+        check_fits(source, self._format)
+        write(View(target, self._format), source, "raise")
 
     def __repr__(self) -> str:
         head = np.empty(min(self.size, _SHOWN), self._array.dtype)
@@ -244,10 +243,10 @@ class Buffer(Viewable):
         return f"Buffer([{listed}], dtype='{self._format}', shape={self.shape}{layout}{access})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (self.tobytes(), self._format, self.shape)
+        return _unpickle, (self.tobytes(), dtype_of(self._format), self.shape)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        if self._format._numpy is not None:
+        if self._format.numpy is not None:
             return np.array(self._array.view(), dtype, copy=copy)
         if copy is False:
             raise ValueError(f"NumPy lacks {self._format}, so its values need a copy")
@@ -255,7 +254,7 @@ class Buffer(Viewable):
 
     @property
     def __array_interface__(self) -> dict[str, Any]:
-        if self._format._numpy is None:
+        if self._format.numpy is None:
             raise AttributeError(f"NumPy lacks {self._format}")
         return self._array.__array_interface__
 
@@ -266,7 +265,7 @@ class Buffer(Viewable):
         return self._array.__dlpack_device__()
 
     def _values(self) -> np.ndarray:
-        return converted(self._array, self._format, named(self._format._codec.value))
+        return converted(View(self._array, self._format), self._format.decoded).array
 
     def _select(self, parts: tuple[Any, ...]) -> np.ndarray:
         """Always a view, even of one element."""
@@ -280,7 +279,7 @@ class Buffer(Viewable):
         return self._array
 
     def _peer(self, other: Any, operation: str) -> np.ndarray:
-        array, given = as_operand(other, operation)
+        array, given = as_view(other, operation)
         if given is not self._format:
             raise TypeError(f"{operation} needs equal formats, not {self._format} and {given}")
         return array
@@ -288,8 +287,8 @@ class Buffer(Viewable):
 
 def present(array: np.ndarray, dtype: Format) -> Any:
     """An array for the caller: itself, or a Buffer where NumPy lacks the format."""
-    return Buffer._over(array, dtype) if dtype._numpy is None else array
+    return Buffer._over(array, dtype) if dtype.numpy is None else array
 
 
-def _unpickle(data: bytes, dtype: Format, shape: tuple[int, ...]) -> Buffer:
+def _unpickle(data: bytes, dtype: DType, shape: tuple[int, ...]) -> Buffer:
     return Buffer.wrap(bytearray(data), dtype, shape=shape)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from genlib.runtime.formats import Format
+from genlib.runtime.orders import Format
 
 # The type code lies 20 bytes into the DLTensor, which a versioned capsule puts 32 bytes in.
 _CODE_OFFSETS = {b"dltensor": 20, b"dltensor_versioned": 52}
@@ -21,9 +21,9 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 
 
 def export(array: np.ndarray, dtype: Format, options: dict[str, Any]) -> Any:
-    if dtype.isnative and dtype._numpy is not None:
+    if dtype.isnative and dtype.numpy is not None:
         return array.__dlpack__(**options)
-    declared = dtype._codec.dlpack
+    declared = dtype.codec.dlpack
     if declared is None or not dtype.isnative:
         raise BufferError(f"DLPack has no {dtype}; convert it with gl.astype first")
     # NumPy exports the bits as unsigned integers, and then only the label is wrong.

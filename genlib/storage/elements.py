@@ -7,23 +7,24 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from genlib.runtime.formats import Format, named, verbatim
-from genlib.runtime.transfer import coincide, converted, overlaps, transfer
+from genlib.runtime.orders import Format
+from genlib.runtime.overlap import coincide, overlaps
+from genlib.runtime.sources import View
+from genlib.runtime.writing import converted, write
+from genlib.storage.formats import verbatim
 
 _CHUNK_BYTES = 128 << 10  # staged data stays in L2
 
 
 def zero(dtype: Format) -> np.ndarray:
     """The format's 0, which need not be zero bytes. A format with no `encode` gets those."""
-    if not dtype._codec.stores:
-        return np.zeros((), dtype._storage)
-    return converted(np.zeros((), dtype._value), named(dtype._codec.value), dtype)
+    if not dtype.codec.stores:
+        return np.zeros((), dtype.storage)
+    return converted(View(np.zeros((), dtype.value), dtype.decoded), dtype).array
 
 
 def copy(array: np.ndarray, dtype: Format) -> np.ndarray:
-    result = np.empty(array.shape, array.dtype)
-    transfer(result, verbatim(dtype), array, verbatim(dtype), fresh=True)
-    return result
+    return converted(View(array, verbatim(dtype)), verbatim(dtype)).array.view(array.dtype)
 
 
 def copy_prefix(target: np.ndarray, source: np.ndarray, dtype: Format) -> int:
@@ -76,7 +77,7 @@ def fill(target: np.ndarray, pattern: np.ndarray, dtype: Format) -> None:
 
 
 def _move(target: np.ndarray, source: np.ndarray, dtype: Format) -> None:
-    transfer(target, verbatim(dtype), source, verbatim(dtype))
+    write(View(target, verbatim(dtype)), View(source, verbatim(dtype)))
 
 
 def _flat(array: np.ndarray) -> np.ndarray | None:

@@ -10,15 +10,16 @@ from typing import Any
 import numpy as np
 
 from genlib.runtime import registry
-from genlib.runtime.formats import named
-from genlib.runtime.planning import routes
+from genlib.runtime.orders import named
+from genlib.runtime.overlap import overlaps
 from genlib.runtime.planning.axes import Axis, arrange
-from genlib.runtime.planning.program import Nest, Place, assemble
-from genlib.runtime.planning.staging import Stream, Window
-from genlib.runtime.reducing import reduce_operands
-from genlib.runtime.reduction_plans import Request
-from genlib.runtime.transfer import copy_of, overlaps
-from genlib.storage.arrays import Operand, as_operand, has_memory
+from genlib.runtime.planning.program import Nest, Operand, assemble
+from genlib.runtime.planning.staging import Window
+from genlib.runtime.reducing import reduce
+from genlib.runtime.requests import Request
+from genlib.runtime.sources import View
+from genlib.runtime.writing import copy_of
+from genlib.storage.arrays import as_view, has_memory
 
 _TILE = 1024
 
@@ -28,24 +29,18 @@ def copy_indexed(target: np.ndarray, to: Any, source: np.ndarray, origins: Any) 
     count = len(lists[0][0])
     if not count:
         return 0
+    extremes = Request(registry.built_in().reductions["minmax"])
     for indices, array in zip(lists, (target, source), strict=True):
-        for extreme in reduce_operands(
-            Request(registry.built_in().reductions["minmax"]), [indices]
-        ):
+        for extreme in reduce(extremes, [indices]):
             _checked(extreme, array.size)
-    lists = [(copy_of(a, given) if overlaps(a, target) else a, given) for a, given in lists]
+    lists = [copy_of(view) if overlaps(view.array, target) else view for view in lists]
 
     steps = tuple(array.strides[0] for array, _ in lists)
     nest = Nest([Axis(1, (0, 0)), Axis(count, steps)], 0, 1, 1, min(count, _TILE))
-    window = Window(nest)
-    places = [
-        window.fetch(
-            nest.place(n, n, 0), Stream((), given.itemsize, routes.route(given, named("int64")))
-        )
-        for n, (_, given) in enumerate(lists)
-    ]
+    window, stored = Window(nest), (nest.place(n, n, 0) for n in (0, 1))
+    places = [window.fetch(view.stream((count,), named("int64")), stored) for view in lists]
     kernel = registry.movers(target.itemsize).address("move", "indexed")
-    window.add(kernel, *places, *(Place(n, 0, 0, 0) for n in range(2, 6)))
+    window.add(kernel, *places, *(Operand(n, 0, 0, 0) for n in range(2, 6)))
     arrays = (lists[0][0], lists[1][0], target, source, _layout(target), _layout(source))
     if assemble(nest, window.steps).run(*arrays):
         raise IndexError("the indices changed while they were being used")
@@ -59,29 +54,29 @@ def _layout(array: np.ndarray) -> np.ndarray:
     return np.array([array.size, *words, 1, 0], np.int64)
 
 
-def _paired(given: tuple[Any, Any], sizes: tuple[int, int]) -> list[Operand]:
+def _paired(given: tuple[Any, Any], sizes: tuple[int, int]) -> list[View]:
     """The two lists as integer vectors of one length. Either iterable may be endless."""
     known = [_as_vector(indices) if has_memory(indices) else None for indices in given]
     lengths = [len(indices) for indices in given if isinstance(indices, Sized)]
     if not lengths:
         flat = itertools.chain.from_iterable(zip(*given, strict=False))
         pairs = np.fromiter(map(_checked, flat, itertools.cycle(sizes)), np.int64)
-        return [(pairs[n::2], named("int64")) for n in (0, 1)]
+        return [View(pairs[n::2], named("int64")) for n in (0, 1)]
     vectors = [
-        vector or (_gather(itertools.islice(indices, min(lengths))), named("int64"))
+        vector or View(_gather(itertools.islice(indices, min(lengths))), named("int64"))
         for vector, indices in zip(known, given, strict=True)
     ]
     count = min(len(array) for array, _ in vectors)
-    return [(array[:count], dtype) for array, dtype in vectors]
+    return [View(array[:count], dtype) for array, dtype in vectors]
 
 
-def _as_vector(indices: Any) -> Operand:
-    array, dtype = as_operand(indices, "copy_indexed")
+def _as_vector(indices: Any) -> View:
+    array, dtype = as_view(indices, "copy_indexed")
     if array.ndim != 1:
         raise ValueError(f"copy_indexed: indices must be 1-D, not of shape {array.shape}")
-    if dtype._value.kind not in "iu" and array.size:
+    if dtype.value.kind not in "iu" and array.size:
         raise TypeError(f"copy_indexed: indices must be integers, not {dtype.name}")
-    return array, dtype
+    return View(array, dtype)
 
 
 def _gather(indices: Any) -> np.ndarray:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from genlib.runtime.formats import Format
+from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape, packed_strides
 
 ShapeLike = int | Sequence[int]
@@ -56,7 +56,7 @@ def vector_over(
     raw: np.ndarray, dtype: Format, count: int, offset: int, subject: str
 ) -> np.ndarray:
     count = count_elements(len(raw), dtype, count, offset, subject)
-    return np.ndarray(count, dtype._storage, raw, offset)
+    return np.ndarray(count, dtype.storage, raw, offset)
 
 
 def count_elements(nbytes: int, dtype: Format, count: int, offset: int, subject: str) -> int:
@@ -98,7 +98,7 @@ def lay_over(
         raise ValueError(f"{subject}: shape {extents} with strides {steps} is not a layout")
     _left(len(raw), offset, subject)
     if not math.prod(extents):
-        return np.ndarray(extents, dtype._storage, raw, offset)
+        return np.ndarray(extents, dtype.storage, raw, offset)
     # Python's integers cannot overflow, as NumPy's own check can.
     reaches = [(n - 1) * step for n, step in zip(extents, steps, strict=True)]
     start = operator.index(offset) + sum(min(reach, 0) for reach in reaches)
@@ -108,7 +108,7 @@ def lay_over(
             f"{subject}: {dtype.name} with shape {extents}, strides {steps} and offset {offset} "
             f"spans bytes {start} to {end}, but there are {len(raw)}"
         )
-    return np.ndarray(extents, dtype._storage, raw, offset, steps)
+    return np.ndarray(extents, dtype.storage, raw, offset, steps)
 
 
 def basic_index(part: Any) -> Any:

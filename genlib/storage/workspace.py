@@ -11,11 +11,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from genlib.runtime.formats import Format, resolve
+from genlib.runtime.orders import Format
+from genlib.runtime.overlap import address_of
 from genlib.runtime.planning.program import round_up
 from genlib.storage import elements
-from genlib.storage.arrays import address_of
 from genlib.storage.buffer import present
+from genlib.storage.formats import resolve
 from genlib.storage.memory import Memory, ShapeLike, as_shape
 
 _ALIGNMENT = 64
@@ -123,6 +124,6 @@ class Workspace:
         size = math.prod(extents) * dtype.itemsize
         fits = scope.wanted + size <= len(scope.memory)
         memory = scope.memory[scope.wanted :] if fits else _Arena(size).lend()
-        array = np.ndarray(extents, dtype._storage, memory)
+        array = np.ndarray(extents, dtype.storage, memory)
         scope.wanted += round_up(size, _ALIGNMENT)
         return array

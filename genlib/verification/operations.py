@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from genlib.api import declared
-from genlib.runtime import threads
+from genlib.runtime import pool
 from genlib.runtime.registry import Package
 from genlib.spec import types
 from genlib.spec.elementwise_tables import ElementwiseSpec
@@ -179,13 +179,13 @@ def _check_threads(
     inputs = [
         samples.ordinary(random, samples.THREADED_LENGTH, dtype, False) for _ in operation.args
     ]
-    operands, before, answers = [x.stored("<") for x in inputs], threads.get_num_threads(), []
+    operands, before, answers = [x.stored("<") for x in inputs], pool.chosen, []
     try:
         for count in (1, 2, 3):
-            threads.set_num_threads(count)
+            pool.chosen = count
             answers.append(run(operands))
     finally:
-        threads.set_num_threads(before)
+        pool.chosen = before
     for count, answer in enumerate(answers[1:], start=2):
         if any(wrong_places(*pair).any() for pair in zip(answer, answers[0], strict=True)):
             raise Mismatch(

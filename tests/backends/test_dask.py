@@ -154,7 +154,7 @@ def test_several_arguments(tmp_path):
 
 def test_tasks_start_no_threads_of_their_own(monkeypatch, threads):
     threads(4)
-    monkeypatch.setattr("genlib.runtime.threads._Pool.grow", lambda *args: pytest.fail("threads"))
+    monkeypatch.setattr("genlib.runtime.pool._Pool.grow", lambda *args: pytest.fail("threads"))
     lazy = da.ones(1 << 22, chunks=1 << 21, dtype="f4").map_blocks(np.copy)
     assert gl.sum(gl.astype(lazy, "f8")).compute() == 1 << 22
 

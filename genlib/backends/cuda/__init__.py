@@ -5,13 +5,23 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from genlib.api import conversions
 from genlib.backends.cuda import allocation, transfers
 from genlib.backends.cuda.device_folds import reduce
 from genlib.backends.cuda.device_maps import Values, values_of, write
 from genlib.backends.cuda.device_views import DeviceView, as_bytes, as_target, as_view, is_on_device
-from genlib.runtime.formats import Format, resolve
+from genlib.runtime.orders import Format
+from genlib.runtime.sources import View
+from genlib.runtime.writing import converted
 from genlib.storage.arrays import as_target as as_host_target
+from genlib.storage.casting import (
+    Casting,
+    assigned,
+    check_casting,
+    check_decode_target,
+    check_encode_target,
+    decoded_format,
+)
+from genlib.storage.formats import resolve
 from genlib.storage.memory import count_elements
 
 __all__ = ["assign", "astype", "decode", "encode", "leaf", "reduce"]
@@ -22,21 +32,22 @@ def leaf(a: Any) -> tuple[DeviceView, Format]:
     return view, view.format
 
 
-def assign(dst: Any, src: Any, casting: conversions.Casting, overflow: str) -> None:
+def assign(dst: Any, src: Any, casting: Casting, overflow: str) -> None:
     if not is_on_device(dst):
         host = as_host_target(dst, "assign", "the destination")
         values = values_of(src, "assign")
-        conversions.check_casting(values.format, host[1], casting)
+        check_casting(values.format, host[1], casting)
         transfers.download(host, values, overflow)
         return
     target = as_target(dst, "assign", "the destination")
     if is_on_device(src):
         values = values_of(src, "assign")
-        conversions.check_casting(values.format, target.format, casting)
+        check_casting(values.format, target.format, casting)
         write(target, values, overflow)
     else:
-        source = conversions.assigned(src, target.format, casting, overflow)
-        transfers.upload(target, source, overflow)
+        source = assigned(src, target.format, casting, overflow)
+        view = source if type(source) is View else converted(source, source.format.decoded)
+        transfers.upload(target, view, overflow)
 
 
 def astype(a: Any, dtype: Any, overflow: str) -> Any:
@@ -50,10 +61,10 @@ def decode(data: Any, dtype: Any, to: Any, count: int, offset: int, out: Any) ->
     given, raw = resolve(dtype, "decode"), as_bytes(as_view(data, "decode"), "decode")
     count = count_elements(raw.shape[0], given, count, offset, "decode")
     if out is None:
-        target = allocation.allocate(raw, (count,), conversions.decoded_format(given, to), "decode")
+        target = allocation.allocate(raw, (count,), decoded_format(given, to), "decode")
     else:
         target = as_target(out, "decode", "out")
-        conversions.check_decode_target(target.shape, target.format, to, count)
+        check_decode_target(target.shape, target.format, to, count)
     write(target, Values.of(raw.packed((count,), given, int(offset))), "ignore")
     return target.owner
 
@@ -65,6 +76,6 @@ def encode(a: Any, dtype: Any, overflow: str, out: Any) -> Any:
         raw = allocation.allocate(values.views[0], (count * to.itemsize,), resolve("u1"), "encode")
     else:
         raw = as_bytes(as_target(out, "encode", "out"), "encode")
-        conversions.check_encode_target(raw.shape[0], count, to)
+        check_encode_target(raw.shape[0], count, to)
     write(raw.packed(values.shape, to), values, overflow)
     return raw.owner

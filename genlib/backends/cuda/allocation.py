@@ -6,7 +6,7 @@ import sys
 
 from genlib.backends.cuda import device_driver
 from genlib.backends.cuda.device_views import DeviceView, as_view
-from genlib.runtime.formats import Format, named
+from genlib.runtime.orders import Format, named
 from genlib.runtime.planning.axes import Shape
 from genlib.storage.foreign import is_instance
 
@@ -21,10 +21,10 @@ def allocate(like: DeviceView, shape: Shape, dtype: Format, operation: str) -> D
                 torch.empty(shape, dtype=named_type, device=like.owner.device), operation
             )
     elif is_instance(like.owner, "cupy", "ndarray"):
-        if dtype.isnative and dtype._numpy is not None:
-            return as_view(sys.modules["cupy"].empty(shape, dtype._numpy), operation)
-    elif dtype._numpy is not None:
-        return as_view(device_driver.device_array(shape, dtype._numpy, like.owner), operation)
+        if dtype.isnative and dtype.numpy is not None:
+            return as_view(sys.modules["cupy"].empty(shape, dtype.numpy), operation)
+    elif dtype.numpy is not None:
+        return as_view(device_driver.device_array(shape, dtype.numpy, like.owner), operation)
     raise TypeError(
         f"{operation}: a {type(like.owner).__name__} cannot hold {dtype}; "
         "gl.encode gives the bytes of any format"

@@ -13,9 +13,9 @@ from genlib.backends.cuda import allocation, device_driver, device_maps, kernels
 from genlib.backends.cuda.device_views import DeviceView, as_target
 from genlib.backends.cuda.layouts import Arrangement, power_of_two
 from genlib.runtime.errors import warn
-from genlib.runtime.formats import named
+from genlib.runtime.orders import named
 from genlib.runtime.planning.axes import Axis, Shape, arrange
-from genlib.runtime.reduction_plans import Call, Request, settle
+from genlib.runtime.requests import Call, Request, settle
 from genlib.storage import foreign
 
 _BLOCKS = 1 << 10  # in the first stage: enough to fill a large GPU
@@ -58,7 +58,9 @@ def reduce(request: Request, arguments: Sequence[Any], out: Any) -> Any:
         raise foreign.refusal(name, "cuda")
     values = device_maps.values_of(arguments[0], name)
     given = None if out is None else as_target(out, name, "out")
-    call = settle(request, values.shape, [values.format], given and (given.shape, given.format))
+    call = settle(
+        request, values.shape, [values.format], [(given.shape, given.format)] if given else []
+    )
     like, to = values.views[0], given.format if given else call.finals[0]
     if given is None and call.shape:
         target = allocation.allocate(like, call.shape, to, name)
@@ -74,7 +76,7 @@ def reduce(request: Request, arguments: Sequence[Any], out: Any) -> Any:
     with device_driver.Queue([target, *values.views], name) as queue:
         _run(queue, call, values, target)
         if given is None and not call.shape:
-            scalar = np.empty((), to._value)
+            scalar = np.empty((), to.value)
             queue.download(scalar, target)
             return scalar[()]
         if given is not None and target is not given:
@@ -126,7 +128,9 @@ def _arrange(
     """The layouts of the values and of the results, and whether memory runs across results."""
     views = [view.broadcast(values.shape) for view in values.views]
     shape = tuple(n or 1 for n in values.shape)
-    strides = [*(view.strides for view in views), call.spread(target.strides, len(shape))]
+    along = dict(zip(call.visible, target.strides, strict=True))
+    spread = tuple(0 if n in call.reduced else along[n] for n in range(len(shape)))
+    strides = [*(view.strides for view in views), spread]
     guide = [next((v.strides[n] for v in views if v.strides[n]), 0) for n in range(len(shape))]
     axes, offsets = arrange(shape, strides, guide, call.reduced)
     single = Axis(1, (0,) * len(strides), reduced=True)

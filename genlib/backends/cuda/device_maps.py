@@ -11,10 +11,11 @@ import numpy as np
 from genlib.backends.cuda import allocation, device_driver, kernels
 from genlib.backends.cuda.device_views import DeviceView, as_view, is_on_device, mixed
 from genlib.backends.cuda.layouts import Arrangement, grid_over, power_of_two
-from genlib.runtime import transfer
-from genlib.runtime.formats import Format, named
+from genlib.runtime.misfits import first_misfit, overflow_error
+from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Axis, Shape, arrange
 from genlib.runtime.planning.routes import conversions
+from genlib.runtime.writing import check_broadcast, warn_of_lost_imaginary_part
 from genlib.storage.arrays import Deferred
 
 MAX_OPERANDS = 32  # so that a kernel's parameters fit in the 4 KiB that every GPU allows
@@ -54,7 +55,7 @@ class Values(NamedTuple):
         for operand in self.operands:
             if isinstance(operand, DeviceView):
                 read, given = kernels.reader(layout.access(number)), operand.format
-                readers.append(kernels.converted(read, given, named(given._codec.value)))
+                readers.append(kernels.converted(read, given, given.decoded))
                 arguments.append(layout.place(number))
                 number += 1
             else:
@@ -98,9 +99,9 @@ def write(target: DeviceView, values: Values, overflow: str) -> None:
 
 
 def check(shape: Shape, to: Format, values: Values, overflow: str) -> None:
-    transfer.check_broadcast(values.shape, shape)
+    check_broadcast(values.shape, shape)
     conversions(values.format, to, overflow)
-    transfer.warn_of_lost_imaginary_part(values.format, to, overflow)
+    warn_of_lost_imaginary_part(values.format, to, overflow)
 
 
 def run(queue: device_driver.Queue, target: DeviceView, values: Values, overflow: str) -> bool:
@@ -137,12 +138,12 @@ def misfit_error(queue: device_driver.Queue, values: Values, target: DeviceView)
         part = values.part(values.shape, index)
         return run(queue, cell.packed((), dtype).broadcast(part.shape), part, overflow)
 
-    index = transfer.first_index(values.shape, lambda part: sink(part, to, "raise"))
-    plain = named(values.format._codec.value)
-    value = np.empty((), plain._value)
+    index = first_misfit(values.shape, lambda part: sink(part, to, "raise"))
+    plain = values.format.decoded
+    value = np.empty((), plain.value)
     sink(index, plain, "ignore")
     queue.download(value, cell.packed((), plain))
-    return transfer.overflow_error(value[()], index, to)
+    return overflow_error(value[()], tuple(each.start for each in index), to)
 
 
 def _coincide(target: DeviceView, source: DeviceView) -> bool:

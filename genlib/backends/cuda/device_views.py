@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from genlib.runtime.formats import Format, named, resolve
+from genlib.runtime.orders import Format, named
+from genlib.runtime.overlap import overlaps
 from genlib.runtime.planning.axes import Shape, broadcast_strides, packed_strides
-from genlib.runtime.transfer import overlaps
 from genlib.storage import foreign
 from genlib.storage.arrays import Deferred, check_tensor
+from genlib.storage.formats import resolve
 
 # The interface's number for the legacy default stream, which is where work goes unless it says.
 DEFAULT_STREAM = 1

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from genlib.runtime import registry
-from genlib.runtime.formats import Format
+from genlib.runtime.orders import Format
 from genlib.runtime.planning.routes import conversions
 
 Function = Callable[..., Any]
@@ -52,6 +52,6 @@ def converted(produce: Function, source: Format, target: Format, overflow: str =
         before, after = ([(each, "swap")] * (not each.isnative) for each in (source, target))
         steps = before + steps + after
     for dtype, name in steps:
-        convert = getattr(dtype._codec.package.modules[f"cuda/{dtype.name}.py"].loaded, name)
+        convert = getattr(dtype.codec.package.modules[f"cuda/{dtype.name}.py"].loaded, name)
         produce = make("converted", produce, convert)
     return produce

@@ -10,30 +10,30 @@ import numpy as np
 
 from genlib.backends.cuda import allocation, device_driver, device_maps
 from genlib.backends.cuda.device_views import DeviceView
-from genlib.runtime import transfer
-from genlib.runtime.formats import Format
+from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.planning.routes import conversions
-from genlib.storage.arrays import Operand
+from genlib.runtime.sources import View
+from genlib.runtime.writing import check_broadcast, check_fits, converted, write
 
 _SLAB_BYTES = 64 << 20  # enough to hide the cost of a copy's start and of the wait for its end
 
 
-def upload(target: DeviceView, source: Operand, overflow: str) -> None:
+def upload(target: DeviceView, source: View, overflow: str) -> None:
     (array, given), to = source, target.format
-    transfer.check_broadcast(array.shape, target.shape)
+    check_broadcast(array.shape, target.shape)
     is_verbatim = _is_verbatim(given, to, overflow)
     if 0 in target.shape:
         return
     if overflow == "raise":
-        transfer.check_fits(array, given, to)
+        check_fits(source, to)
     array = np.broadcast_to(array[(0,) * (array.ndim - len(target.shape)) + (...,)], target.shape)
     with device_driver.Queue([target], "assign") as queue:
         for index in _slabs(target.shape, to):
             part, host = target.part(index), array[(*index, ...)]
             host = host[(..., *(slice(None if step else 1) for step in host.strides))]
             if not (is_verbatim and host.flags.c_contiguous):
-                host = transfer.converted(host, given, to, overflow)
+                host = converted(View(host, given), to, overflow).array
             if part.is_contiguous and host.size == math.prod(part.shape):
                 queue.upload(part, host)
             else:
@@ -42,7 +42,7 @@ def upload(target: DeviceView, source: Operand, overflow: str) -> None:
                 device_maps.run(queue, part, device_maps.Values.of(staged), "ignore")
 
 
-def download(target: Operand, values: device_maps.Values, overflow: str) -> None:
+def download(target: View, values: device_maps.Values, overflow: str) -> None:
     (array, to), like = target, values.views[0]
     device_maps.check(array.shape, to, values, overflow)
     if not array.size:
@@ -59,7 +59,7 @@ def download(target: Operand, values: device_maps.Values, overflow: str) -> None
             landing = host if host.flags.c_contiguous else np.empty(host.shape, host.dtype)
             queue.download(landing, staged)
             if landing is not host:
-                transfer.transfer(host, to, landing, to)
+                write(View(host, to), View(landing, to))
 
 
 def _is_verbatim(given: Format, to: Format, overflow: str) -> bool:

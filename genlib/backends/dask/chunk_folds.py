@@ -12,12 +12,12 @@ import numpy as np
 from dask.core import flatten
 
 from genlib.backends.dask.chunks import aligned, edges, meta, needs_sizes, widest
-from genlib.runtime import threads
-from genlib.runtime.partials import Partial, Piecewise
-from genlib.runtime.planning.axes import Shape, packed_strides
-from genlib.runtime.planning.folding import Numbering
-from genlib.runtime.reduction_plans import Request, no_values, settle
-from genlib.storage.arrays import as_operand
+from genlib.runtime import pool
+from genlib.runtime.folds import Piece
+from genlib.runtime.partials import Partial, finish, merge, take
+from genlib.runtime.planning.axes import Shape
+from genlib.runtime.requests import Call, Request, no_values, settle
+from genlib.storage.arrays import as_view
 
 
 def reduce(request: Request, arguments: Sequence[Any], out: Any) -> Any:
@@ -25,16 +25,15 @@ def reduce(request: Request, arguments: Sequence[Any], out: Any) -> Any:
     arrays, formats = aligned(arguments, out, name)
     like = widest(arrays)
     call = settle(request, like.shape, formats)
-    whole = Piecewise(request, call.reduced, call.kernels.name)
     starts = edges(like) if any(result.indexed for result in call.results) else None
     if starts is not None and math.isnan(call.length):
         raise needs_sizes(name)
 
     # Several results travel as the fields of one array, so that one pass gives them all.
-    types = [final._value for final in call.finals]
+    types = [final.value for final in call.finals]
     dtype = np.dtype([(f"f{n}", each) for n, each in enumerate(types)]) if labels[0] else types[0]
     partials = da.map_blocks(
-        functools.partial(_take, whole, starts),
+        functools.partial(_take, call, starts),
         *arrays,
         chunks=[(1,) * len(c) if n in call.reduced else c for n, c in enumerate(like.chunks)],
         meta=meta(like.ndim, dtype),
@@ -43,8 +42,8 @@ def reduce(request: Request, arguments: Sequence[Any], out: Any) -> Any:
     result = da.reduction(
         partials,
         _keep,
-        functools.partial(_finish, whole, dtype),
-        combine=functools.partial(_merge, whole),
+        functools.partial(_finish, call, dtype),
+        combine=functools.partial(_merge, call),
         axis=call.reduced,
         keepdims=request.keepdims,
         dtype=dtype,
@@ -55,19 +54,15 @@ def reduce(request: Request, arguments: Sequence[Any], out: Any) -> Any:
     return tuple(result[field] for field in dtype.names) if dtype.names else result
 
 
-def _take(
-    whole: Piecewise, starts: list[Shape] | None, *chunks: Any, block_id: Shape = ()
-) -> Partial:
-    numbering = None
+def _take(call: Call, starts: list[Shape] | None, *chunks: Any, block_id: Shape = ()) -> Partial:
+    piece = None
     if starts is not None:
-        extents = tuple(along[-1] if n in whole.reduced else 1 for n, along in enumerate(starts))
-        steps = packed_strides(extents, 1)
-        numbering = Numbering(
-            extents, sum(starts[n][block_id[n]] * steps[n] for n in whole.reduced)
+        origin = tuple(starts[n][at] if n in call.reduced else 0 for n, at in enumerate(block_id))
+        piece = Piece(
+            tuple(x[-1] if n in call.reduced else 1 for n, x in enumerate(starts)), origin
         )
-    with threads.alone():
-        operands = [as_operand(chunk, whole.request.reduction.name) for chunk in chunks]
-        return whole.take(operands, numbering)
+    with pool.alone():
+        return take(call, [as_view(x, call.request.reduction.name) for x in chunks], piece)
 
 
 def _keep(partial: Any, axis: Shape, keepdims: bool) -> Any:
@@ -75,13 +70,13 @@ def _keep(partial: Any, axis: Shape, keepdims: bool) -> Any:
 
 
 def _merge(
-    whole: Piecewise, nested: Any, axis: Shape, keepdims: bool, computing_meta: bool = False
+    call: Call, nested: Any, axis: Shape, keepdims: bool, computing_meta: bool = False
 ) -> Any:
-    return nested if computing_meta else whole.merge(list(flatten([nested])))
+    return nested if computing_meta else merge(call, list(flatten([nested])))
 
 
 def _finish(
-    whole: Piecewise,
+    call: Call,
     stored: np.dtype[Any],
     nested: Any,
     axis: Shape,
@@ -91,9 +86,9 @@ def _finish(
     if computing_meta:
         return nested
     partials = list(flatten([nested]))
-    if whole.request.reduction.needs_values and not any(partial.length for partial in partials):
-        raise no_values(whole.request.reduction.name)
-    with threads.alone():
-        results = whole.finish(partials)
+    if call.request.reduction.needs_values and not any(partial.length for partial in partials):
+        raise no_values(call.request.reduction.name)
+    with pool.alone():
+        results = finish(call, partials)
     result = np.asarray(np.rec.fromarrays(results, stored)) if stored.names else results[0]
     return result if keepdims else result.squeeze(axis)[()]

@@ -12,14 +12,16 @@ import numpy as np
 
 from genlib.api import conversions, declared
 from genlib.backends.dask.chunks import aligned, edges, meta, needs_sizes, widest
-from genlib.runtime import threads
-from genlib.runtime.formats import Format, resolve
+from genlib.runtime import pool
+from genlib.runtime.misfits import misfits_counted_from
+from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.registry import Package
-from genlib.runtime.transfer import misfits_counted_from
 from genlib.storage.arrays import as_target
 from genlib.storage.buffer import present
+from genlib.storage.casting import Casting, Overflow, check_casting, decoded_format
 from genlib.storage.foreign import kind_of
+from genlib.storage.formats import resolve
 from genlib.storage.memory import count_elements
 
 
@@ -29,13 +31,13 @@ def apply(package: Package, name: str, arguments: Sequence[Any], out: Any) -> An
     return _map(name, function, arrays, function(*(np.empty(0, x.dtype) for x in arrays)).dtype)
 
 
-def astype(a: Any, dtype: Any, overflow: conversions.Overflow) -> Any:
+def astype(a: Any, dtype: Any, overflow: Overflow) -> Any:
     to = resolve(dtype, "astype")
-    if to._numpy is None:
+    if to.numpy is None:
         raise TypeError(f"astype: a dask array cannot hold {to}; gl.encode gives its bytes")
     function = functools.partial(conversions.astype, dtype=to, overflow=overflow)
     function(np.empty(0, a.dtype))  # its refusals, now
-    return _map("astype", function, aligned([a], None, "astype")[0], to._numpy)
+    return _map("astype", function, aligned([a], None, "astype")[0], to.numpy)
 
 
 def byteswap(a: Any, inplace: bool) -> Any:
@@ -50,16 +52,16 @@ def decode(data: Any, dtype: Any, to: Any, count: int, offset: int, out: Any) ->
     # Dask's own operations may give native chunks while the array still claims to be swapped.
     raw = (vector if vector.dtype.isnative else astype(vector, data.dtype, "ignore")).view(np.uint8)
     count = count_elements(len(raw), given, count, offset, "decode")
-    result = conversions.decoded_format(given, to)
+    result = decoded_format(given, to)
     raw = raw[offset : offset + count * given.itemsize]
     # Each chunk's edge moves back to the start of the element that it cuts.
     sizes = np.diff([edge // given.itemsize for edge in edges(raw)[0]])
     raw = raw.rechunk((tuple((sizes * given.itemsize).tolist()),))
     function = functools.partial(_decode, given, result)
-    return _map("decode", function, [raw], result._value, [tuple(sizes.tolist())])
+    return _map("decode", function, [raw], result.value, [tuple(sizes.tolist())])
 
 
-def encode(a: Any, dtype: Any, overflow: conversions.Overflow, out: Any) -> Any:
+def encode(a: Any, dtype: Any, overflow: Overflow, out: Any) -> Any:
     aligned([a], out, "encode")
     to, vector = resolve(dtype, "encode"), _vector(a, "encode")
     function = functools.partial(conversions.encode, dtype=to, overflow=overflow)
@@ -68,16 +70,14 @@ def encode(a: Any, dtype: Any, overflow: conversions.Overflow, out: Any) -> Any:
     return _map("encode", function, [vector], np.uint8, [sizes])
 
 
-def assign(
-    dst: Any, src: Any, casting: conversions.Casting, overflow: conversions.Overflow
-) -> None:
+def assign(dst: Any, src: Any, casting: Casting, overflow: Overflow) -> None:
     if kind_of(dst) == "dask":
         raise TypeError("assign: a dask array cannot be written to")
     (array, to), (_, (given,)) = (
         as_target(dst, "assign", "the destination"),
         aligned([src], None, "assign"),
     )
-    conversions.check_casting(given, to, casting)
+    check_casting(given, to, casting)
     # The graph may read the destination, so nothing is written until all of it has run.
     conversions.assign(present(array, to), src.compute(), casting=casting, overflow=overflow)
 
@@ -101,7 +101,7 @@ def _run(
     function: Callable[..., Any], starts: list[Shape], *chunks: Any, block_id: Shape = ()
 ) -> Any:
     origin = tuple(along[n] for along, n in zip(starts, block_id, strict=True))
-    with threads.alone(), misfits_counted_from(origin):
+    with pool.alone(), misfits_counted_from(origin):
         return function(*chunks)
 
 

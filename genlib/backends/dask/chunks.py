@@ -10,11 +10,12 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from genlib.runtime.formats import Format
+from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape
-from genlib.storage.buffer import present
+from genlib.runtime.sources import Source, View
+from genlib.runtime.writing import converted
 from genlib.storage.foreign import kind_of
-from genlib.storage.promotion import as_operands
+from genlib.storage.promotion import as_sources
 
 
 def aligned(arguments: Sequence[Any], out: Any, operation: str) -> tuple[list[Any], list[Format]]:
@@ -26,13 +27,17 @@ def aligned(arguments: Sequence[Any], out: Any, operation: str) -> tuple[list[An
     is_lazy = [kind_of(x) == "dask" for x in arguments]
     samples = [x._meta if lazy else x for x, lazy in zip(arguments, is_lazy, strict=True)]
     arrays = [
-        x if lazy else da.from_array(np.asarray(present(*operand)))
-        for x, lazy, operand in zip(
-            arguments, is_lazy, as_operands(samples, operation), strict=True
-        )
+        x if lazy else da.from_array(_as_numpy(source))
+        for x, lazy, source in zip(arguments, is_lazy, as_sources(samples, operation), strict=True)
     ]
-    formats = [dtype for _, dtype in as_operands([x._meta for x in arrays], operation)]
+    formats = [each.format for each in as_sources([x._meta for x in arrays], operation)]
     return _broadcast(arrays), formats
+
+
+def _as_numpy(source: Source) -> np.ndarray:
+    if type(source) is View and source.format.numpy is not None:
+        return source.array
+    return converted(source, source.format.decoded).array
 
 
 def _broadcast(arrays: list[Any]) -> list[Any]:

@@ -36,9 +36,9 @@ from genlib.runtime.native.protocol import (
     WORD,
     Header,
     Loop,
-    Operand,
+    OperandWords,
     PythonApi,
-    Step,
+    StepWords,
 )
 
 
@@ -63,10 +63,10 @@ def _place_tile(plan: int, header: Header, scratch: int, number: int) -> tuple[i
 @inline
 def _fill_operands(plan: int, header: Header, arrays: int, scratch: int, unit: int, at: int) -> int:
     """Write the operands of the step at `at` for the present tile. Returns the next step."""
-    count = read_record(Step, at).operands
+    count = read_record(StepWords, at).operands
     at += STEP_BYTES
     for slot in range(count):
-        operand = read_record(Operand, at)
+        operand = read_record(OperandWords, at)
         at += OPERAND_BYTES
         address = operand.offset + unit * operand.unit_stride
         if operand.source >= 0:
@@ -108,7 +108,7 @@ def _drive(plan: int, header: Header, arrays: int, scratch: int, claims: int) ->
                 end = header.constants if tile == last else header.ending
                 at = plan + header.body
                 while at < plan + end:
-                    step = read_record(Step, at)
+                    step = read_record(StepWords, at)
                     at = _fill_operands(plan, header, arrays, scratch, unit, at)
                     height = _extent(step.rows, rows, columns)
                     width = _extent(step.columns, rows, columns)

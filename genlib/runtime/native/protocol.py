@@ -76,7 +76,7 @@ class Loop(NamedTuple):
     tiles: int
 
 
-class Step(NamedTuple):
+class StepWords(NamedTuple):
     """Followed by its operands."""
 
     kernel: int
@@ -86,7 +86,7 @@ class Step(NamedTuple):
     operands: int
 
 
-class Operand(NamedTuple):
+class OperandWords(NamedTuple):
     """Followed by its stride along each axis."""
 
     source: int
@@ -97,5 +97,5 @@ class Operand(NamedTuple):
 
 
 API_BYTES, LOOP_BYTES, STEP_BYTES, OPERAND_BYTES, HEADER_BYTES = (
-    WORD * len(record._fields) for record in (PythonApi, Loop, Step, Operand, Header)
+    WORD * len(record._fields) for record in (PythonApi, Loop, StepWords, OperandWords, Header)
 )

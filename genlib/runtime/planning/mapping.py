@@ -5,10 +5,9 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 
-from genlib.runtime.native.protocol import LINE, SCRATCH, STREAM
+from genlib.runtime.native.protocol import LINE, STREAM
 from genlib.runtime.planning.axes import Axis, Shape, arrange, is_nested
 from genlib.runtime.planning.program import Nest, Program, assemble
-from genlib.runtime.planning.routes import Stage
 from genlib.runtime.planning.staging import CRITICAL_STRIDE, MAX_CHANNELS, Stream, Window
 
 _DIRECT_ELEMENTS = 1 << 16
@@ -22,29 +21,28 @@ _STREAMING_ROW_BYTES = 2 << 10  # a row's ragged ends go through the cache, and 
 
 def plan_map(
     shape: Shape,
-    inputs: Sequence[Stream],
-    kernel: Stage,
+    values: Stream,
     output: Stream,
     *,
     copies: bool = False,
-    fresh_output: bool = False,
+    fresh: bool = False,
     direction: int = 0,
 ) -> Program:
-    """A program that writes `kernel(*inputs)` to the output, the last of the call's arrays.
+    """A program that writes the values to the output, the last of the call's arrays.
 
-    `copies` says that the kernel changes nothing, so a change of layout can stand in for it.
+    `copies` says that their last stage changes nothing, so a change of layout can stand in for it.
     A `direction` of 1 or -1 visits tiles in rising or falling address order, on one thread,
     reading each whole before writing it.
     """
-    streams = [*inputs, output]
+    streams = [*values.arrays(), output]
     axes, offsets = arrange(shape, [stream.strides for stream in streams], output.strides)
     axes = [Axis(1, tuple(s.itemsize for s in streams))] * (2 - len(axes)) + axes
     elements = math.prod(shape)
     uncached = elements * output.itemsize >= _STREAMING_BYTES
-    nest = _nest(axes, streams, kernel, bool(direction), uncached)
+    nest = _nest(axes, streams, values, bool(direction), uncached)
     *sources, target = (nest.place(n, n, offset) for n, offset in enumerate(offsets))
     # A new array's pages are cleared through the cache just before they are written.
-    large = uncached and not (fresh_output or direction)
+    large = uncached and not (fresh or direction)
     large = large and nest.columns * output.itemsize >= _STREAMING_ROW_BYTES
     window, flags = Window(nest, move_flags=STREAM if uncached else 0), STREAM if large else 0
     contiguous = [window.is_contiguous(p, output.itemsize) for p in (sources[0], target)]
@@ -55,17 +53,9 @@ def plan_map(
     if copies and not direction and sum(contiguous) == 1 and not (via_scratch and contiguous[1]):
         window.move(sources[0], target, output.itemsize)
     else:
-        places = [
-            window.fetch(place, stream) for place, stream in zip(sources, inputs, strict=True)
-        ]
-        if copies and places[0].source == SCRATCH and not contiguous[1]:
-            landing = places[0]
-        else:
-            landing = window.landing(kernel.itemsize, output.stages, target)
-            window.add(
-                kernel.kernel, *places, landing, flags=0 if landing.source == SCRATCH else flags
-            )
-        window.deliver(landing, output.stages, target, flags)
+        is_moved_anyway = copies and not contiguous[1]
+        stages = values.stages[:-1] if is_moved_anyway else values.stages
+        window.fetch(values._replace(stages=stages), iter(sources), target, flags)
     traffic = 0 if direction else elements * sum(stream.itemsize for stream in streams)
     return assemble(nest, window.steps, traffic=traffic, backward=direction < 0)
 
@@ -85,15 +75,14 @@ def safe_direction(shape: Shape, source: Stream, target: Stream, distance: int) 
 
 
 def _nest(
-    axes: list[Axis], streams: Sequence[Stream], kernel: Stage, in_order: bool, uncached: bool
+    axes: list[Axis], streams: Sequence[Stream], values: Stream, in_order: bool, uncached: bool
 ) -> Nest:
     inner = len(axes) - 1
     row_axis, column_axis = (inner - 1, inner) if in_order else _tile_axes(axes, len(streams))
     rows, columns = axes[row_axis], axes[column_axis]
     moved = [s for n, s in enumerate(streams) if columns.strides[n] != s.itemsize]
-    staged = [stage for stream in streams for stage in stream.stages]
-    scratch = sum(s.itemsize for s in moved) + sum(s.itemsize for s in staged)
-    scratch += kernel.itemsize * bool(streams[-1].stages)
+    staged = [stage for stream in values.tree()[::-1] for stage in stream.stages]
+    scratch = sum(s.itemsize for s in moved) + sum(s.itemsize for s in staged[:-1])
     budget = max(256, _STAGED_BYTES // scratch) if scratch else _DIRECT_ELEMENTS
     pairs = zip(rows.strides, columns.strides, strict=True)
     if not in_order and any(0 < abs(down) < abs(across) for down, across in pairs):

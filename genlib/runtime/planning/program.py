@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genlib.runtime import threads
+from genlib.runtime import pool
 from genlib.runtime.native import entry, protocol
 from genlib.runtime.native.protocol import LINE
 from genlib.runtime.planning.axes import Axis
@@ -25,7 +25,7 @@ _BYTES_PER_CLAIM = 256 << 10
 _GIL_ELEMENTS = 1 << 12  # less work than this is not worth a wait to get the GIL back
 
 
-class Place(NamedTuple):
+class Operand(NamedTuple):
     """An operand of a step. `strides` move it from tile to tile; scratch has none."""
 
     source: int
@@ -36,12 +36,12 @@ class Place(NamedTuple):
     unit_stride: int = 0
 
 
-CONSTANTS = Place(protocol.PLAN, 0, 0, 0)  # a reduction's count and ddof
+CONSTANTS = Operand(protocol.PLAN, 0, 0, 0)  # a reduction's count and ddof
 
 
 class Step(NamedTuple):
     kernel: int
-    places: Sequence[Place]
+    places: Sequence[Operand]
     rows: int
     columns: int
     flags: int = 0
@@ -64,9 +64,9 @@ class Nest:
         pairs = zip(self.loops, self.axes, strict=True)
         return math.prod(loop.tiles for loop, axis in pairs if axis.reduced == reduced)
 
-    def place(self, operand: int, source: int, offset: int) -> Place:
+    def place(self, operand: int, source: int, offset: int) -> Operand:
         strides = tuple(axis.strides[operand] for axis in self.axes)
-        return Place(source, offset, strides[self.row_axis], strides[self.column_axis], strides)
+        return Operand(source, offset, strides[self.row_axis], strides[self.column_axis], strides)
 
     def reserve(self, size: int) -> int:
         """The offset of `size` bytes in each thread's scratch. Lowering `scratch` frees them."""
@@ -86,7 +86,7 @@ class Program:
     The arrays must be ndarrays of the planned shapes and strides.
     """
 
-    __slots__ = ("_constants", "_header", "_loops", "_steps", "_threads", "run")
+    __slots__ = ("_constants", "_header", "_loops", "_steps", "_threads", "nbytes", "run")
     run: Callable[..., int]
 
     def __init__(
@@ -101,6 +101,7 @@ class Program:
         self._threads = useful_threads
         words = [*entry.python_api(), *header, *itertools.chain.from_iterable(loops)]
         layout = f"={len(words)}q{len(steps)}s{len(constants)}d"
+        self.nbytes = len(steps)
         self.run = entry.bind(struct.pack(layout, *words, steps, *constants))
         if header.shared:
             self.run = functools.partial(_run_shared, self.run, useful_threads)
@@ -122,10 +123,6 @@ class Program:
         )
         constants = (length, *self._constants[1:]) if self._constants else ()
         return Program(header, loops, self._steps, constants)
-
-
-def fits_template(shape: tuple[int, ...], strides: tuple[int, ...]) -> bool:
-    return len(shape) == 1 and 0 < shape[0] < TEMPLATE_LENGTH and strides[0] > 0
 
 
 def assemble(
@@ -172,14 +169,14 @@ def assemble(
 
 def _run_shared(run: Callable[..., int], useful_threads: int, *arrays: np.ndarray) -> int:
     work = functools.partial(run, *arrays, np.zeros(1, np.int64))
-    return threads.share(work, min(useful_threads, threads.get_num_threads()))
+    return pool.share(work, min(useful_threads, pool.limit()))
 
 
 def _pack(steps: Sequence[Step], axes: int) -> bytes:
     words: list[int] = []
     for kernel, places, rows, columns, flags in steps:
-        words += protocol.Step(kernel, rows, columns, flags, len(places))
+        words += protocol.StepWords(kernel, rows, columns, flags, len(places))
         for source, offset, row_stride, stride, strides, unit_stride in places:
-            words += protocol.Operand(source, offset, unit_stride, row_stride, stride)
+            words += protocol.OperandWords(source, offset, unit_stride, row_stride, stride)
             words += strides or (0,) * axes
     return struct.pack(f"={len(words)}q", *words)

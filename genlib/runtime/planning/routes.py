@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from genlib.runtime import registry
 from genlib.runtime.errors import unsupported
-from genlib.runtime.formats import Format, named, verbatim
+from genlib.runtime.orders import Format, named, swapped
 
 OVERFLOW_MODES = ("ignore", "raise", "saturate")
 
@@ -20,10 +20,9 @@ class Stage(NamedTuple):
 
 def copier(dtype: Format, swap: bool = False) -> Stage:
     """The kernel that copies a format bit for bit, or reverses its byte order."""
-    codec = verbatim(dtype)._codec
-    native = named(dtype.name)._order
-    order = native if not swap else "big" if native == "little" else "little"
-    return Stage(codec.module.address("convert", codec.copy, order), dtype.itemsize)
+    native = named(dtype.name)
+    order = (swapped(native) if swap else native).order
+    return Stage(dtype.codec.module.address("convert", dtype.codec.copy, order), dtype.itemsize)
 
 
 def route(source: Format, target: Format, overflow: str = "ignore") -> list[Stage]:
@@ -31,9 +30,14 @@ def route(source: Format, target: Format, overflow: str = "ignore") -> list[Stag
     if source is not target and not steps:
         return [copier(source, swap=True)]
     return [
-        Stage(dtype._codec.module.address("convert", name, dtype._order), size)
+        Stage(dtype.codec.module.address("convert", name, dtype.order), size)
         for dtype, name, size in steps
     ]
+
+
+def onward(source: Format, target: Format, overflow: str = "ignore") -> list[Stage]:
+    """The route for what a kernel has written, which never needs rewriting."""
+    return [] if source is target else route(source, target, overflow)
 
 
 def conversions(source: Format, target: Format, overflow: str) -> list[tuple[Format, str, int]]:
@@ -43,9 +47,9 @@ def conversions(source: Format, target: Format, overflow: str) -> list[tuple[For
     """
     if overflow not in OVERFLOW_MODES:
         raise ValueError(f"overflow must be 'ignore', 'raise' or 'saturate', not {overflow!r}")
-    if source.name == target.name and not source._codec.is_rewritten:
+    if source.name == target.name and not source.codec.is_rewritten:
         return []
-    loads, stores = source._codec.loads, target._codec.stores
+    loads, stores = source.codec.loads, target.codec.stores
     if not stores:
         writable = (name for name, codec in registry.codecs().items() if codec.stores)
         raise unsupported("encoding", f"{target.name}, which declares no `encode`", writable)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from genlib.runtime import registry
 from genlib.runtime.native.protocol import COLUMNS, LINE, ROWS, SCRATCH
 from genlib.runtime.planning.axes import Shape
-from genlib.runtime.planning.program import Nest, Place, Step, round_up
+from genlib.runtime.planning.program import Nest, Operand, Step, round_up
 from genlib.runtime.planning.routes import Stage
 
 MAX_CHANNELS = 8
@@ -18,11 +18,21 @@ CRITICAL_STRIDE = 512
 
 
 class Stream(NamedTuple):
-    """An array as a plan sees it, with the conversions between it and the kernel."""
+    """An array as a plan sees it, with the conversions between it and the kernel.
+
+    One that has `inputs` is no array: its first stage computes it from those.
+    """
 
     strides: Shape
     itemsize: int  # 0 for a constant, which the kernel reads where it is
     stages: Sequence[Stage] = ()
+    inputs: Sequence[Stream] = ()
+
+    def tree(self) -> list[Stream]:
+        return [self, *(each for stream in self.inputs for each in stream.tree())]
+
+    def arrays(self) -> list[Stream]:
+        return [each for each in self.tree() if not each.inputs]
 
 
 class Window:
@@ -34,44 +44,57 @@ class Window:
         self.nest, self.rows, self.columns, self.move_flags = nest, rows, columns, move_flags
         self.steps: list[Step] = []
 
-    def add(self, kernel: int, *places: Place, flags: int = 0) -> None:
+    def add(self, kernel: int, *places: Operand, flags: int = 0) -> None:
         self.steps.append(Step(kernel, places, self.rows, self.columns, flags))
 
-    def scratch(self, itemsize: int, rows: int = 0) -> Place:
+    def scratch(self, itemsize: int, rows: int = 0) -> Operand:
         pitch = round_up(self._limit(self.columns) * itemsize, LINE)
         pitch += LINE * (pitch % CRITICAL_STRIDE == 0)
-        return Place(
+        return Operand(
             SCRATCH, self.nest.reserve(pitch * (rows or self._limit(self.rows))), pitch, itemsize
         )
 
-    def is_contiguous(self, place: Place, itemsize: int) -> bool:
+    def is_contiguous(self, place: Operand, itemsize: int) -> bool:
         return place.stride == itemsize or self._limit(self.columns) == 1
 
-    def fetch(self, place: Place, stream: Stream) -> Place:
-        """The place of an input once it is contiguous and converted."""
-        if stream.itemsize and not self.is_contiguous(place, stream.itemsize):
-            source, place = place, self.scratch(stream.itemsize)
-            self.move(source, place, stream.itemsize)
-        for stage in stream.stages:
-            source, place = place, self.scratch(stage.itemsize)
-            self.add(stage.kernel, source, place)
-        return place
+    def fetch(
+        self,
+        stream: Stream,
+        places: Iterator[Operand],
+        target: Operand | None = None,
+        flags: int = 0,
+    ) -> Operand:
+        """A stream's values, contiguous and converted. It takes its arrays' `places` in turn."""
+        operands = [self.fetch(each, places) for each in stream.inputs] or [next(places)]
+        if stream.itemsize and not self.is_contiguous(operands[0], stream.itemsize):
+            source, operands = operands[0], [self.scratch(stream.itemsize)]
+            self.move(source, operands[0], stream.itemsize)
+        return self.deliver(operands, stream.stages, target, flags)
 
-    def landing(self, itemsize: int, stages: Sequence[Stage], target: Place) -> Place:
+    def landing(self, itemsize: int, stages: Sequence[Stage], target: Operand | None) -> Operand:
         """Where a kernel should write items that reach `target` through `stages`."""
-        if stages or not self.is_contiguous(target, itemsize):
+        if stages or target is None or not self.is_contiguous(target, itemsize):
             return self.scratch(itemsize)
         return target._replace(stride=itemsize)
 
-    def deliver(self, place: Place, stages: Sequence[Stage], target: Place, flags: int = 0) -> None:
-        """Take what a kernel wrote at its `landing` the rest of the way."""
+    def deliver(
+        self,
+        operands: list[Operand],
+        stages: Sequence[Stage],
+        target: Operand | None,
+        flags: int = 0,
+    ) -> Operand:
+        """Take contiguous operands through the stages, and on to the `target` if there is one."""
         for number, stage in enumerate(stages, start=1):
-            source, place = place, self.landing(stage.itemsize, stages[number:], target)
-            self.add(stage.kernel, source, place, flags=0 if place.source == SCRATCH else flags)
-        if place.source == SCRATCH:
+            place = self.landing(stage.itemsize, stages[number:], target)
+            self.add(stage.kernel, *operands, place, flags=0 if place.source == SCRATCH else flags)
+            operands = [place]
+        (place,) = operands
+        if target and (place.source, place.offset) != (target.source, target.offset):
             self.move(place, target, place.stride)
+        return place
 
-    def move(self, source: Place, target: Place, itemsize: int) -> None:
+    def move(self, source: Operand, target: Operand, itemsize: int) -> None:
         """Copy items, with the fastest kernel that suits the two layouts."""
         gathers = target.stride == itemsize
         name, variant = "strided", None
@@ -86,7 +109,7 @@ class Window:
         else:
             self.add(kernel, source, target, flags=self.move_flags)
 
-    def _mover(self, place: Place, itemsize: int, gathers: bool) -> tuple[str, int | None]:
+    def _mover(self, place: Operand, itemsize: int, gathers: bool) -> tuple[str, int | None]:
         rows = self._limit(self.rows)
         if place.stride == 0 and gathers:
             return "fill", None

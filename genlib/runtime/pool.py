@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
-import operator
 import os
 import queue
 import threading
@@ -12,34 +11,12 @@ from collections.abc import Callable, Iterator
 
 MAX_THREADS = 1024
 
-_chosen: int | None = None
+chosen: int | None = None
 _is_alone = contextvars.ContextVar("genlib_is_alone", default=False)
 
 
-def set_num_threads(n: int) -> None:
-    """Set the most threads that one call may use. Results do not depend on it.
-
-    >>> before = gl.get_num_threads()
-    >>> gl.set_num_threads(1)
-    >>> gl.get_num_threads()
-    1
-    >>> gl.set_num_threads(before)
-    """
-    global _chosen
-    if not 1 <= operator.index(n) <= MAX_THREADS:
-        raise ValueError(f"the number of threads must be from 1 to {MAX_THREADS}, not {n}")
-    _chosen = operator.index(n)
-
-
-def get_num_threads() -> int:
-    """The most threads that one call may use.
-
-    Until set, it is `GENLIB_NUM_THREADS`, else `OMP_NUM_THREADS`, else the usable cores.
-
-    >>> gl.get_num_threads() >= 1
-    True
-    """
-    return _chosen or min(_default(), MAX_THREADS)
+def limit() -> int:
+    return chosen or min(_default(), MAX_THREADS)
 
 
 def _default() -> int:

@@ -1,0 +1,88 @@
+"""The one way down from any reduction's public function."""
+
+from __future__ import annotations
+
+import numbers
+import operator
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from genlib.runtime import registry
+from genlib.runtime.plans import recall
+from genlib.runtime.reducing import plan_for, reduce, reduce_into
+from genlib.runtime.requests import Request
+from genlib.storage.arrays import Deferred, as_source, as_target
+from genlib.storage.foreign import backend_for
+from genlib.storage.formats import resolve
+from genlib.storage.promotion import as_sources
+from genlib.storage.shortcuts import remember
+
+Axis = int | tuple[int, ...] | None
+
+
+def reduce_array(
+    operation: str | registry.Reduction,
+    a: Any,
+    axis: Any,
+    keepdims: bool,
+    out: Any = None,
+    dtype: Any = None,
+    ddof: float = 0,
+) -> Any:
+    """Reduce one argument; a built-in reduction goes by its name."""
+    if dtype is not None:
+        dtype = resolve(dtype, str(operation))
+    if axis is not None and type(axis) is not int:
+        axis = as_axis(axis)
+    if type(ddof) is not int or type(keepdims) is not bool:
+        keepdims, ddof = bool(keepdims), as_ddof(ddof)
+    key: Hashable = None
+    if out is None and type(a) is np.ndarray:
+        key = operation, axis, keepdims, dtype, ddof, a.shape, a.strides, a.dtype
+        if known := recall(key):
+            return known[0](a)
+    elif out is None and isinstance(a, Deferred) and (signature := a._signature()):
+        key = operation, axis, keepdims, dtype, ddof, signature
+        if known := recall(key):
+            answer, pick = known
+            return answer(*(pick(a._leaves) if pick else a._leaves))
+    if isinstance(operation, str):
+        operation = registry.built_in().reductions[operation]
+    request = Request(operation, axis, keepdims, dtype, ddof)
+    if key is None:
+        return reduce_arguments(request, [a], out)
+    source = as_source(a, operation.name)
+    plan = plan_for(request, [source])
+    remember(key, a, source, plan.answer, plan.nbytes)
+    return plan.answer(*[view.array for view in source.views])
+
+
+def reduce_arguments(request: Request, arguments: Sequence[Any], out: Any) -> Any:
+    if backend := backend_for(*arguments, out):
+        return backend.reduce(request, arguments, out)
+    name = request.reduction.name
+    sources = as_sources(arguments, name)
+    if out is None:
+        return reduce(request, sources)
+    outs = out if request.reduction.labels[0] else [out]
+    reduce_into(request, sources, [as_target(each, name, "out") for each in outs])
+    return out
+
+
+def as_axis(axis: Any) -> Axis:
+    if axis is None:
+        return None
+    for number in axis if isinstance(axis, tuple) else (axis,):
+        if isinstance(number, bool | np.bool_):
+            raise TypeError("an axis must be an integer, not a bool")
+    return tuple(map(operator.index, axis)) if isinstance(axis, tuple) else operator.index(axis)
+
+
+def as_ddof(ddof: Any) -> float:
+    if type(ddof) is int:
+        return ddof
+    if np.ndim(ddof) or not isinstance(np.asarray(ddof).item(), numbers.Real):
+        raise TypeError(f"ddof must be a number, not {ddof!r}")
+    return float(ddof)

@@ -1,0 +1,28 @@
+"""The one cache of plans, bounded in bytes."""
+
+from collections.abc import Hashable
+from typing import Any, TypeVar
+
+Kept = TypeVar("Kept")
+
+MAX_BYTES = 32 << 20
+_ENTRY_BYTES = 2 << 10
+_BYTES_PER_PROGRAM_BYTE = 3  # for a key too, which has a few tuples for each array
+
+_plans: dict[Hashable, Any] = {}
+_charged = 0
+
+recall = _plans.get
+
+
+def keep(key: Hashable, plan: Kept, program_bytes: int) -> Kept:
+    """A full cache starts afresh, which needs no lock and costs a hit nothing."""
+    global _charged
+    charge = _ENTRY_BYTES + _BYTES_PER_PROGRAM_BYTE * program_bytes
+    if charge <= MAX_BYTES:
+        if _charged + charge > MAX_BYTES:
+            _plans.clear()
+            _charged = 0
+        _charged += charge
+        _plans[key] = plan
+    return plan

@@ -1,0 +1,122 @@
+"""Checks a reduction's options against the shape and formats of its arguments."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from genlib.runtime.errors import unsupported, warn
+from genlib.runtime.orders import Format, named
+from genlib.runtime.planning.axes import Shape
+from genlib.runtime.registry import Reduction, Result
+
+
+class Request(NamedTuple):
+    reduction: Reduction
+    axis: int | Shape | None = None
+    keepdims: bool = False
+    dtype: Format | None = None
+    ddof: float = 0
+
+
+class Call(NamedTuple):
+    """A request that has been checked against its arguments, wherever they lie."""
+
+    request: Request
+    whole: Shape  # of the input
+    reduced: Shape
+    kernels: Format
+    results: list[Result]
+    finals: list[Format]  # what each result is returned as
+
+    @property
+    def length(self) -> int:
+        """The number of elements in each result."""
+        return math.prod(self.whole[n] for n in self.reduced)
+
+    @property
+    def kept(self) -> Shape:
+        """Each result's shape, with the reduced axes kept."""
+        return tuple(1 if n in self.reduced else extent for n, extent in enumerate(self.whole))
+
+    @property
+    def visible(self) -> list[int]:
+        """The input's axes that the results have."""
+        return [n for n in range(len(self.whole)) if self.request.keepdims or n not in self.reduced]
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(map(self.kept.__getitem__, self.visible))
+
+    @property
+    def states(self) -> dict[str, Result]:
+        """Each state's name, and a result that is computed from it."""
+        return {result.state: result for result in self.results}
+
+
+def settle(
+    request: Request, whole: Shape, given: list[Format], outs: Sequence[tuple[Shape, Format]] = ()
+) -> Call:
+    reduction, axis, _, dtype, _ = request
+    if dtype is not None and dtype.numpy is None:
+        raise unsupported(reduction.name, f"dtype={dtype}", ["NumPy's own types as result types"])
+    is_every_axis = axis is None or (not whole and axis in (0, -1))
+    reduced = normalize_axis_tuple(range(len(whole)) if is_every_axis else axis, len(whole))  # type: ignore[arg-type]
+    kernels = _kernel_format(reduction, given, dtype or (outs[0][1] if outs else None))
+    results = reduction.results(kernels.name)
+    finals = [named(dtype.name if dtype else each.type) for each in results]
+    call = Call(request, whole, reduced, kernels, results, finals)
+    if reduction.needs_values and not call.length:
+        raise no_values(reduction.name)
+    for result, (shape, to) in zip(results, outs, strict=False):
+        if shape != call.shape:
+            raise wrong_out(reduction.name, shape, call.shape)
+        if result.indexed and np.dtype(result.type).kind in "iu" and to.value.kind not in "iu":
+            raise TypeError(f"{reduction.name}: out must hold integers, not {to}")
+    return call
+
+
+def choose_kernel(operation: str, given: Sequence[Format], offered: Collection[str]) -> Format:
+    """The operands' own format if they share one that is offered, or their promoted type."""
+    first = given[0]
+    if first.name in offered and all(dtype.name == first.name for dtype in given):
+        return first
+    promoted = np.result_type(*(dtype.value for dtype in given)).name
+    if promoted not in offered:
+        names = list(dict.fromkeys(dtype.name for dtype in given))
+        promotion = f" (together {promoted})" if len(names) > 1 else ""
+        raise unsupported(operation, " with ".join(names) + promotion, offered)
+    return named(promoted)
+
+
+def no_values(name: str) -> ValueError:
+    return ValueError(f"zero-size array to reduction operation {name}, which has no identity")
+
+
+def wrong_out(name: str, given: Shape, wanted: Shape) -> ValueError:
+    return ValueError(f"{name}: out has shape {given}, but the result has shape {wanted}")
+
+
+def alert(reduction: Reduction) -> None:
+    if reduction.error:
+        raise ValueError(reduction.error)
+    if reduction.warning:
+        warn(reduction.warning, RuntimeWarning)
+
+
+def _kernel_format(reduction: Reduction, given: list[Format], wanted: Format | None) -> Format:
+    """The input's own format, unless the result asked for is finer than its kernels give."""
+    kernels = choose_kernel(reduction.name, given, reduction.formats)
+    if wanted is None or "dtype" not in reduction.keywords:
+        return kernels
+    natural, result = np.dtype(reduction.results(kernels.name)[0].type), wanted.value
+    if natural.kind in "iu":
+        widen = result.kind in "fc"  # the sum must not wrap on its way to a float
+    else:
+        digits = np.finfo(result).bits if result.kind in "fc" else 64
+        widen = digits > np.finfo(natural).bits
+    return named(np.promote_types(kernels.value, float).name) if widen else kernels

@@ -1,0 +1,62 @@
+"""The checks of casts and codecs that are the same wherever the arrays lie."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import numpy as np
+
+from genlib.runtime.orders import Format, named
+from genlib.runtime.sources import Source
+from genlib.runtime.writing import check_fits
+from genlib.storage.arrays import as_values
+from genlib.storage.formats import resolve
+
+Overflow = Literal["ignore", "raise", "saturate"]
+Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
+
+
+def decoded_format(given: Format, to: Any) -> Format:
+    result = named(given.codec.value if to is None else resolve(to, "decode").name)
+    if result.numpy is None:
+        raise TypeError(f"decode gives a NumPy array, which cannot be {result}; use astype")
+    return result
+
+
+def check_decode_target(shape: tuple[int, ...], dtype: Format, to: Any, count: int) -> None:
+    if to is not None and resolve(to, "decode").name != dtype.name:
+        raise ValueError(f"decode: to is {resolve(to)}, but out is {dtype}")
+    if shape != (count,):
+        raise ValueError(f"decode: out has shape {shape}, but there are {count} elements")
+
+
+def check_encode_target(nbytes: int, count: int, to: Format) -> None:
+    if nbytes != count * to.itemsize:
+        raise ValueError(
+            f"encode: {count} {to.name} elements need {count * to.itemsize} bytes, "
+            f"but out has {nbytes}"
+        )
+
+
+def assigned(src: Any, to: Format, casting: Casting, overflow: str) -> Source:
+    """`src` as a source, if it may be assigned to that format."""
+    source = as_values(src, to, "assign")
+    if type(src) in (int, float, complex):
+        # As in NumPy 2, a Python number takes the destination's type if it is of no higher kind.
+        weak = np.result_type(to.value, type(src)(0))
+        check_casting(to if weak == to.value else named(weak.name), to, casting)
+        if type(src) is int and to.value.kind in "iu" and overflow == "ignore":
+            check_fits(source, to)
+    else:
+        check_casting(source.format, to, casting)
+    return source
+
+
+def check_casting(given: Format, to: Format, casting: Casting) -> None:
+    if given is to and casting == "same_kind":
+        return
+    allowed = np.can_cast(given.value, to.value, casting)
+    if casting in ("no", "equiv"):
+        allowed = given is to or (casting == "equiv" and given.name == to.name)
+    if not allowed:
+        raise TypeError(f"cannot cast {given} to {to} according to the rule {casting!r}")
