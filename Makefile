@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-ptx check generate bench bench-gpu clean
+.PHONY: run test test-all test-ptx check generate bench bench-gpu clean
 
 run: generate
 	$(BIN)/python examples/big_endian.py
@@ -11,6 +11,10 @@ generate: .venv/.dev
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadgroup
+
+# The same tests, with every sweep over every format and both byte orders.
+test-all: .venv/.dev
+	GENLIB_TEST_ALL=1 $(MAKE) test
 
 # Compiles the CUDA kernels, which needs NVIDIA's compiler from the extra `cuda` but no GPU.
 test-ptx: .venv/.cuda

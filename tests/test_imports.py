@@ -1,41 +1,50 @@
 """Imports run one way, as docs/architecture.md draws them."""
 
 import ast
+import graphlib
 import sys
 import tomllib
+from collections import Counter
 
 import pytest
 
-from support.processes import ROOT
+from genlib.spec.types import VALUE_TYPES
+from genlib_kernels._manifest import PACKAGE
+from support.processes import ROOT, python
 
-# Beside itself, NumPy and the standard library. The longest folder that matches a file decides.
+RUNNING = ["genlib.api", "genlib.storage", "genlib.runtime"]
+NUMBA = ["llvmlite", "numba.core", "numba.extending", "numba.np"]
+# Beside itself, NumPy and the standard library. The longest path that matches a file decides.
 ALLOWED = {
-    "genlib": ["genlib.cli", "genlib.fusion", "genlib.runtime"],
+    "genlib": ["genlib"],
+    "genlib/abi.py": ["genlib.runtime"],
+    "genlib/api": ["genlib.fusion", "genlib.storage", "genlib.runtime"],
+    "genlib/storage": ["genlib.runtime"],
+    "genlib/runtime": [],
+    "genlib/runtime/native": ["llvmlite", "numba.core.config"],
+    "genlib/runtime/native/loader.py": ["genlib.runtime.native", "genlib.compiler", "llvmlite"],
+    "genlib/compiler": ["genlib.lanes", "genlib.runtime", "genlib.spec", "genlib.storage", *NUMBA],
+    "genlib/lanes": ["genlib.spec", *NUMBA],
+    "genlib/lanes/gpu": ["numba.config", "numba.cuda"],
     "genlib/spec": [],
     "genlib/generator": ["genlib.spec", "jinja2"],
-    "genlib/lanes": ["llvmlite", "numba.core", "numba.extending"],
-    "genlib/lanes/gpu": ["numba.config", "numba.cuda"],
-    "genlib/runtime": [],
-    "genlib/runtime/native": [
-        "genlib.lanes",
-        "llvmlite",
-        "numba.core",
-        "numba.extending",
-        "numba.np",
-    ],
-    "genlib/fusion": ["genlib.generator", "genlib.runtime", "genlib.spec", "genlib_templates"],
+    "genlib/fusion": ["genlib.generator", "genlib.spec", "genlib_templates", *RUNNING[1:]],
     "genlib/backends": [],
-    "genlib/backends/cuda": ["cuda.bindings", "genlib.lanes.gpu", "genlib.runtime"],
-    "genlib/backends/dask": ["dask", "genlib.runtime"],
-    "genlib/building": ["genlib.runtime", "genlib.spec"],
-    "genlib/files": ["genlib.runtime"],
-    "genlib/verification": ["genlib.runtime", "genlib.spec"],
+    "genlib/backends/cuda": ["cuda.bindings", "genlib.lanes.gpu", *RUNNING[1:]],
+    "genlib/backends/dask": ["dask", *RUNNING],
+    "genlib/files": RUNNING,
+    "genlib/verification": ["genlib.spec", *RUNNING],
     "genlib/cli": ["click", "genlib"],
     "generated": ["genlib.abi", "genlib.lanes"],
+}
+SOURCES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in sorted((ROOT / "genlib").rglob("*.py"))
 }
 
 
 def imported(path):
+    """Inside functions too."""
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
@@ -47,10 +56,40 @@ def imported(path):
 def test_import_direction(top):
     for path in (ROOT / top).rglob("*.py"):
         folder = max((each for each in ALLOWED if path.is_relative_to(ROOT / each)), key=len)
-        itself = [] if folder == top else [folder.replace("/", ".")]
-        allowed = [*ALLOWED[folder], *itself, "numpy", *sys.stdlib_module_names]
+        allowed = [*ALLOWED[folder], folder.replace("/", "."), "numpy", *sys.stdlib_module_names]
         for name in imported(path):
             assert f"{name}.".startswith(tuple(f"{each}." for each in allowed)), (path, name)
+
+
+def test_no_module_leads_back_to_itself():
+    graph = {
+        module: {name if name in SOURCES else name.rpartition(".")[0] for name in imported(path)}
+        for module, path in SOURCES.items()
+        if module != "genlib"  # which names the public functions for type checkers only
+    }
+    graphlib.TopologicalSorter(graph).prepare()
+
+
+def test_a_name_means_one_thing():
+    files = [path.name for path in SOURCES.values() if path.name != "__init__.py"]
+    trees = (ast.parse(path.read_text()) for path in SOURCES.values())
+    classes = [node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef)]
+    assert [name for name, count in Counter(files + classes).items() if count > 1] == []
+
+
+def test_the_runtime_names_no_operation_or_format():
+    # NumPy's own type names stand in the runtime for themselves, not for a declaration.
+    declared = {*PACKAGE.reductions, *PACKAGE.codecs} - set(VALUE_TYPES)
+    for path in (ROOT / "genlib/runtime").rglob("*.py"):
+        nodes = ast.walk(ast.parse(path.read_text()))
+        assert not declared & {node.value for node in nodes if isinstance(node, ast.Constant)}, path
+
+
+def test_a_warm_call_imports_no_compiler():
+    code = "import sys; gl.sum(np.ones(3, 'f4')); print(*sys.modules)"
+    python(code)
+    unwanted = ("genlib.compiler", "genlib.lanes", "genlib.spec", "jinja2", "numba")
+    assert not [name for name in python(code).split() if name.startswith(unwanted)]
 
 
 def test_every_folder_is_packaged():

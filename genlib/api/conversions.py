@@ -7,16 +7,22 @@ from typing import Any
 
 import numpy as np
 
-from genlib.runtime.orders import Format, swapped
+from genlib.runtime.orders import swapped
 from genlib.runtime.sources import View
-from genlib.runtime.writing import converted, write
-from genlib.storage.arrays import Deferred, as_bytes, as_target, as_values, as_view
+from genlib.runtime.writing import converted
+from genlib.storage.arrays import (
+    Repeatable,
+    Viewable,
+    as_bytes,
+    as_target,
+    as_values,
+    as_view,
+)
 from genlib.storage.buffer import present
 from genlib.storage.casting import (
     Casting,
     Overflow,
     assigned,
-    check_casting,
     check_decode_target,
     check_encode_target,
     decoded_format,
@@ -24,7 +30,7 @@ from genlib.storage.casting import (
 from genlib.storage.foreign import backend_for, kind_of
 from genlib.storage.formats import resolve, verbatim
 from genlib.storage.memory import vector_over
-from genlib.storage.shortcuts import DONE, replay, write_expression, write_under
+from genlib.storage.shortcuts import DONE, replay, write_array, write_under
 
 
 def decode(
@@ -38,22 +44,20 @@ def decode(
     >>> gl.decode(b"\x00\x01\xff\xfe", ">i2", to="float32")
     array([ 1., -2.], dtype=float32)
     """
-    is_plain = type(data) is np.ndarray and not offset
-    key = replay(("decode", dtype, to, count), out, data) if is_plain else None
+    key = None if offset or out is None else replay(("decode", dtype, to, count), out, data)
     if key is DONE:
         return out
     if backend := backend_for(data, out):
         return backend.decode(data, dtype, to, count, offset, out)
     given = resolve(dtype, "decode")
-    source = View(vector_over(as_bytes(data, "decode"), given, count, offset, "decode"), given)
-    fresh = out is None
-    if fresh:
-        target = View.empty(source.shape, decoded_format(given, to))
-        out = target.array
-    else:
-        target = as_target(out, "decode", "out")
-        check_decode_target(target.shape, target.format, to, len(source.array))
-    write_under(key, None, target, source, "ignore", fresh)
+    vector = vector_over(as_bytes(data, "decode"), given, count, offset, "decode")
+    if fresh := out is None:
+        out = np.empty(len(vector), decoded_format(given, to).value)
+    if key is None and (key := replay((given, to, fresh), out, vector)) is DONE:
+        return out
+    target = as_target(out, "decode", "out")
+    check_decode_target(target.shape, target.format, to, len(vector))
+    write_under(key, None, target, View(vector, given), "ignore", fresh)
     return out
 
 
@@ -75,19 +79,20 @@ def encode(a: Any, dtype: Any, *, overflow: Overflow = "raise", out: Any = None)
     if backend := backend_for(a, out):
         return backend.encode(a, dtype, overflow, out)
     to = resolve(dtype, "encode")
-    source = a if isinstance(a, Deferred) else as_values(a, to, "encode")
-    shape = source._shape if isinstance(source, Deferred) else source.shape
-    size, fresh = math.prod(shape) * to.itemsize, out is None
+    is_repeatable = key is None and (type(a) is np.ndarray or isinstance(a, Repeatable))
+    source = None if is_repeatable else as_values(a, to, "encode")
+    shape = a.shape if source is None else source.shape
+    count, fresh = math.prod(shape), out is None
     if fresh:
-        out = raw = np.empty(size, np.uint8)
+        out = raw = np.empty(count * to.itemsize, np.uint8)
     else:
         raw = as_bytes(out, "encode", writable="out")
-        check_encode_target(len(raw), math.prod(shape), to)
-    target = View(np.ndarray(shape, to.storage, raw), to)
-    if isinstance(source, Deferred):
-        write_expression(target, source, overflow, fresh)
+        check_encode_target(len(raw), count, to)
+    array = np.ndarray(shape, to.storage, raw)
+    if source is None:
+        write_array(array, to, a, overflow, fresh, "encode")
     else:
-        write_under(key, a, target, source, overflow, fresh)
+        write_under(key, a, View(array, to), source, overflow, fresh)
     return out
 
 
@@ -99,19 +104,14 @@ def byteswap(a: Any, *, inplace: bool = False) -> Any:
     """
     if kind_of(a) == "dask":
         return backend_for(a).byteswap(a, inplace)
-    if inplace:
-        array, dtype = as_target(a, "byteswap", "the array")
-        _swap_bytes(array, array, dtype)
-        return a
-    array, dtype = as_view(a, "byteswap")
-    result = np.empty_like(array, order="A")
-    _swap_bytes(result, array, dtype)
-    return result if isinstance(a, np.ndarray) else present(result, dtype)
-
-
-def _swap_bytes(target: np.ndarray, source: np.ndarray, dtype: Format) -> None:
-    dtype = verbatim(dtype)
-    write(View(target, swapped(dtype)), View(source, dtype), fresh=target is not source)
+    view = as_target(a, "byteswap", "the array") if inplace else as_view(a, "byteswap")
+    result = view.array if inplace else np.empty_like(view.array, order="A")
+    if (key := replay(("byteswap", view.format, inplace), result, view.array)) is not DONE:
+        dtype = verbatim(view.format)
+        write_under(
+            key, None, View(result, swapped(dtype)), View(view.array, dtype), "ignore", not inplace
+        )
+    return a if inplace else result if isinstance(a, np.ndarray) else present(result, view.format)
 
 
 def astype(a: Any, dtype: Any, *, overflow: Overflow = "ignore") -> Any:
@@ -124,10 +124,12 @@ def astype(a: Any, dtype: Any, *, overflow: Overflow = "ignore") -> Any:
     if backend := backend_for(a):
         return backend.astype(a, dtype, overflow)
     to = resolve(dtype, "astype")
-    if isinstance(a, Deferred):
-        write_expression(result := View.empty(a._shape, to), a, overflow, fresh=True)
-        return present(*result)
-    return present(*converted(as_values(a, to, "astype"), to, overflow))
+    if type(a) is np.ndarray or isinstance(a, Repeatable):
+        result = np.empty(a.shape, to.storage)  # type: ignore[union-attr]
+        write_array(result, to, a, overflow, True, "astype")
+    else:
+        result = converted(as_values(a, to, "astype"), to, overflow)
+    return present(result, to)
 
 
 def assign(
@@ -143,15 +145,14 @@ def assign(
     >>> planes.tolist()
     [[1.0, 4.0], [2.0, 5.0], [3.0, 6.0]]
     """
-    key = replay((casting, overflow), dst, src)
+    if isinstance(dst, Viewable):
+        key = replay((casting, overflow, dst._format), dst._array, src)
+    else:
+        key = replay((casting, overflow), dst, src)
     if key is DONE:
         return
     if backend := backend_for(dst, src):
         backend.assign(dst, src, casting, overflow)
         return
     target = as_target(dst, "assign", "the destination")
-    if isinstance(src, Deferred) and type(dst) is not np.ndarray:
-        check_casting(src._format, target.format, casting)
-        write_expression(target, src, overflow, fresh=False)
-    else:
-        write_under(key, src, target, assigned(src, target.format, casting, overflow), overflow)
+    write_under(key, src, target, assigned(src, target.format, casting, overflow), overflow)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from genlib.api.dispatch import as_axis, as_ddof, reduce_arguments, reduce_array
-from genlib.runtime.orders import named
+from genlib.runtime.orders import Format, named
 from genlib.runtime.registry import Package
 from genlib.runtime.requests import Request, choose_kernel, wrong_out
 from genlib.runtime.sources import Computed, Formula, shape_of
@@ -36,14 +37,12 @@ def reduce(
 def apply(package: Package, name: str, arguments: Sequence[Any], out: Any) -> Any:
     if "dask" in map(kind_of, arguments):
         return backend_for(*arguments).apply(package, name, arguments, out)
-    operands, operation = as_sources(arguments, name), package.elementwise[name]
-    dtype = choose_kernel(name, [each.format for each in operands], operation.results)
-    result, shape = named(operation.results[dtype.name]), shape_of(operands)
-    inputs = (dtype,) * len(operands)
-    formula = Formula(operation.module(dtype.name), "map", name, dtype.order, inputs, result)
-    source = Computed.of(shape, formula, operands)
+    operands = as_sources(arguments, name)
+    formula = _formula(package, name, *[each.format for each in operands])
+    result, shape = formula.result, shape_of(operands)
+    source = Computed(shape, formula, operands)
     if out is None:
-        array = converted(source, result).array
+        array = converted(source, result)
         return array if shape else array[()]
     target = as_target(out, name, "out")
     if shape != target.shape and np.broadcast_shapes(shape, target.shape) != target.shape:
@@ -54,3 +53,11 @@ def apply(package: Package, name: str, arguments: Sequence[Any], out: Any) -> An
         )
     write(target, source)
     return out
+
+
+@functools.lru_cache(maxsize=1024)
+def _formula(package: Package, name: str, *given: Format) -> Formula:
+    operation = package.elementwise[name]
+    dtype = choose_kernel(name, given, operation.results)
+    module, result = operation.module(dtype.name), named(operation.results[dtype.name])
+    return Formula(module, "map", name, dtype.order, (dtype,) * len(given), result)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import numbers
 import operator
 from collections.abc import Hashable, Sequence
@@ -10,14 +11,16 @@ from typing import Any
 import numpy as np
 
 from genlib.runtime import registry
+from genlib.runtime.native.protocol import DISJOINT
+from genlib.runtime.planning.program import TEMPLATE_LENGTH, Program
 from genlib.runtime.plans import recall
 from genlib.runtime.reducing import plan_for, reduce, reduce_into
 from genlib.runtime.requests import Request
-from genlib.storage.arrays import Deferred, as_source, as_target
+from genlib.storage.arrays import Repeatable, as_source, as_target
 from genlib.storage.foreign import backend_for
 from genlib.storage.formats import resolve
 from genlib.storage.promotion import as_sources
-from genlib.storage.shortcuts import remember
+from genlib.storage.shortcuts import DONE, remember, replay
 
 Axis = int | tuple[int, ...] | None
 
@@ -43,20 +46,29 @@ def reduce_array(
         key = operation, axis, keepdims, dtype, ddof, a.shape, a.strides, a.dtype
         if known := recall(key):
             return known[0](a)
-    elif out is None and isinstance(a, Deferred) and (signature := a._signature()):
+    elif out is None and isinstance(a, Repeatable) and (signature := a._signature()):
         key = operation, axis, keepdims, dtype, ddof, signature
         if known := recall(key):
             answer, pick = known
             return answer(*(pick(a._leaves) if pick else a._leaves))
+    elif (key := replay((operation, axis, keepdims, dtype, ddof), out, a)) is DONE:
+        return out
     if isinstance(operation, str):
         operation = registry.built_in().reductions[operation]
     request = Request(operation, axis, keepdims, dtype, ddof)
     if key is None:
         return reduce_arguments(request, [a], out)
     source = as_source(a, operation.name)
-    plan = plan_for(request, [source])
-    remember(key, a, source, plan.answer, plan.nbytes)
-    return plan.answer(*[view.array for view in source.views])
+    if out is not None:
+        plan = reduce_into(request, [source], [as_target(out, operation.name, "out")])
+        # After an alert the call is made again in full, to report it.
+        is_harmless = not operation.error and math.prod(source.shape) < TEMPLATE_LENGTH
+        if type(plan.program) is Program and (is_harmless or not plan.call.may_alert):
+            remember(key, a, source, plan.program.guarded(DISJOINT).run, plan.program.nbytes)
+        return out
+    plan, arrays = plan_for(request, [source])
+    remember(key, a, source, plan.answer, plan.program.nbytes if plan.program else 0)
+    return plan.answer(*arrays)
 
 
 def reduce_arguments(request: Request, arguments: Sequence[Any], out: Any) -> Any:

@@ -43,9 +43,9 @@ def fold_row(package: Package, name: str, dtype: str, acc: Any, row: Any) -> Non
     function, result = f"{name}_first", _result(package, name, dtype)
     target = _row(function, "acc", as_target(acc, function, "acc"), result.name)
     source = _row(function, "row", as_view(row, function), dtype)
-    if len(target[0]) != len(source[0]):
+    if len(target.array) != len(source.array):
         raise ValueError(
-            f"{function}: acc has {len(target[0])} elements, but row has {len(source[0])}"
+            f"{function}: acc has {len(target.array)} elements, but row has {len(source.array)}"
         )
     _fold(package, name, target, source)
 
@@ -80,4 +80,4 @@ def _fold(package: Package, name: str, acc: View, row: View) -> None:
     given, result = row.format, _result(package, name, row.format.name)
     module = package.reductions[name].module(given.name)
     formula = Formula(module, "into", name, given.order, (result, given), result)
-    write(acc, Computed.of(acc.shape, formula, [acc, row]))
+    write(acc, Computed(acc.shape, formula, [acc, row]))

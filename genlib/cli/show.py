@@ -40,7 +40,7 @@ def show(op: str, dtype: str, asm: bool, config: Path | None) -> None:
     kernels = selection.own_kernels(package, op, named(name, given.order))
     if asm:
         for kernel in kernels:
-            click.echo(kernel.assembly())
+            click.echo(kernel.compiled(as_text=True))
     else:
         module = kernels[0].module
         source = Path(module.path).read_text(encoding="utf-8-sig")

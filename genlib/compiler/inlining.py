@@ -14,8 +14,10 @@ from typing import Any, TypeVar
 from numba.core import compiler, types
 from numba.core.codegen import JITCodeLibrary
 from numba.core.registry import cpu_target
-from numba.core.typing.templates import AbstractTemplate, Signature, infer_global, signature
+from numba.core.typing.templates import Signature, signature
 from numba.extending import lower_builtin
+
+from genlib.lanes._numba import register_typing
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -38,30 +40,23 @@ class _UnoptimisedLibrary(JITCodeLibrary):
 def inline(function: Function) -> Function:
     """Let compiled code call `function`. It cannot allocate or raise."""
 
-    class Template(AbstractTemplate):
-        key = function
-        prefer_literal = True
-
-        def generic(self, args: tuple[types.Type, ...], kws: dict[str, Any]) -> Signature | None:
-            is_const = _const_parameters(function)
-            if kws or len(args) != len(is_const):
-                return None
-            args = tuple(map(_generalise, args, is_const))
-            return signature(lower(function, args).signature.return_type, *args)
+    def typed(args: tuple[types.Type, ...]) -> Signature | None:
+        if len(args) != len(is_const := _const_parameters(function)):
+            return None
+        args = tuple(map(_generalise, args, is_const))
+        return signature(lower(function, args).signature.return_type, *args)
 
     def call(context: Any, builder: Any, sig: Signature, args: Any) -> Any:
         lowered = lower(function, sig.args)
         context.add_linking_libs([lowered.library])
         return context.call_internal(builder, lowered.fndesc, sig, args)
 
-    infer_global(function, types.Function(Template))
+    register_typing(function, typed)
     lower_builtin(function, types.VarArg(types.Any))(call)
     return function
 
 
-def kernel(function: Function) -> Function:
-    """Mark a function that the runtime calls. Other compiled code may call it too."""
-    return inline(function)
+kernel = inline  # marks a function that the runtime calls; other compiled code may too
 
 
 @functools.cache

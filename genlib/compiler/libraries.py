@@ -20,7 +20,8 @@ from pathlib import Path
 from genlib.runtime import pool, registry
 from genlib.runtime.native import cache, cpus, keys
 from genlib.runtime.native.entry import DRIVER
-from genlib.runtime.native.loader import Kernel, Module, Variant
+from genlib.runtime.native.loader import Kernel, Module
+from genlib.runtime.native.protocol import Variant
 
 # A kernel's two byte orders are lowered together. Larger batches would unbalance the cores.
 _BATCH = 8
@@ -128,7 +129,7 @@ def _build_batch(
     lower.cache_clear()  # the IR of earlier batches would only fill the memory
     for kernel in (_modules[module].kernel(*each) for each in wanted):
         file = kernel.library_name(to.cpu)
-        library = _link(kernel.object_code(), linker)
+        library = _link(kernel.compiled(), linker)
         if not keys.compiler_matches():
             raise BuildError("genlib's own sources changed during the build; run it again")
         cache.replace(to.folder, file, library, to.mode)

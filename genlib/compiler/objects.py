@@ -13,20 +13,16 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
 from genlib.compiler.inlining import lower
-from genlib.runtime.native.loader import Variant
+from genlib.runtime.native.protocol import Variant
 
 _I64 = ir.IntType(64)
 _ARGUMENTS = 4
 
 
-def object_code(function: Callable[..., Any], variant: Variant, symbol: str) -> bytes:
+def emit(function: Callable[..., Any], variant: Variant, symbol: str, as_text: bool) -> Any:
     with global_compiler_lock:
-        return bytes(_machine().emit_object(_optimised(function, variant, symbol)))
-
-
-def assembly(function: Callable[..., Any], variant: Variant, symbol: str) -> str:
-    with global_compiler_lock:
-        return str(_machine().emit_assembly(_optimised(function, variant, symbol)))
+        module = _optimised(function, variant, symbol)
+        return _machine().emit_assembly(module) if as_text else _machine().emit_object(module)
 
 
 @functools.cache

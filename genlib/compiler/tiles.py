@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 from llvmlite import ir
 
 from genlib.compiler.inlining import inline
+from genlib.compiler.words import read_words
 from genlib.lanes._elements import INT32, INT64, Element
-from genlib.lanes._memory import Order, emit_load, emit_store, emit_stream, read
+from genlib.lanes._memory import Order, emit_load, emit_store, emit_stream
 from genlib.lanes._numba import primitive
-from genlib.lanes._values import I32, I64, Value, builder, call, index, scalar, sequence
-from genlib.runtime.native.protocol import LINE, STREAM, WORD
+from genlib.lanes._values import I32, Value, builder, call, index, scalar, sequence
+from genlib.runtime.native.protocol import LINE, STREAM
 
 # Below this many vectors, a partial one at the start costs more than alignment saves.
 _WORTH_ALIGNING = 16
@@ -26,12 +27,8 @@ class Tile(NamedTuple):
 @primitive
 def tiles(operands: Value, count: int) -> tuple[Tile, ...]:
     """The first `count` operands of a kernel."""
-
-    def word(number: int) -> Value:
-        address = builder().add(index(operands), I64(WORD * number))
-        return Value(read(address, INT64, 1).llvm, INT64, scalar=True)
-
-    return tuple(Tile(*map(word, range(3 * n, 3 * n + 3))) for n in range(count))
+    words = read_words(operands, 3 * count)
+    return tuple(Tile(*words[n : n + 3]) for n in range(0, len(words), 3))
 
 
 def _locate(tile: Tile, row: Any, column: Any, stride: Any) -> ir.Value:

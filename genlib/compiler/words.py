@@ -2,92 +2,65 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
 from llvmlite import ir
-from numba.core import cgutils, types
-from numba.extending import intrinsic
+from numba.core import cgutils
 
-_I64 = ir.IntType(64)
-
-
-def _word(builder: ir.IRBuilder, address: ir.Value, number: int = 0) -> ir.Value:
-    return builder.gep(builder.inttoptr(address, _I64.as_pointer()), [_I64(number)])
+from genlib.lanes._numba import primitive
+from genlib.lanes._values import I32, I64, Value, builder, index, scalar
 
 
-@intrinsic
-def peek(typing: Any, address: Any) -> Any:
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        return builder.load(_word(builder, args[0]), align=1)
-
-    return types.int64(types.int64), emit
+def _number(word: ir.Value) -> Value:
+    return replace(scalar(word), scalar=True)
 
 
-@intrinsic
-def peek_c_int(typing: Any, address: Any) -> Any:
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        pointer = builder.inttoptr(args[0], ir.IntType(32).as_pointer())
-        return builder.sext(builder.load(pointer), _I64)
-
-    return types.int64(types.int64), emit
+def _pointer(address: Value, number: int = 0, to: ir.Type = I64) -> ir.Value:
+    return builder().gep(builder().inttoptr(index(address), to.as_pointer()), [I64(number)])
 
 
-@intrinsic
-def poke(typing: Any, address: Any, value: Any) -> Any:
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> None:
-        builder.store(args[1], _word(builder, args[0]), align=1)
-
-    return types.none(types.int64, types.int64), emit
+def read_words(address: Value, count: int) -> list[Value]:
+    return [_number(builder().load(_pointer(address, n), align=1)) for n in range(count)]
 
 
-@intrinsic
-def read_record(typing: Any, record: Any, address: Any) -> Any:
+@primitive
+def peek(address: Value) -> Value:
+    return read_words(address, 1)[0]
+
+
+@primitive
+def peek_c_int(address: Value) -> Value:
+    return _number(builder().sext(builder().load(_pointer(address, to=I32)), I64))
+
+
+@primitive
+def poke(address: Value, word: Value) -> None:
+    builder().store(index(word), _pointer(address), align=1)
+
+
+@primitive
+def read_record(record: Any, address: Value) -> Any:
     """The named tuple of class `record` whose fields are the words at `address`."""
-    size = len(record.instance_class._fields)
-
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        words = [builder.load(_word(builder, args[1], n), align=1) for n in range(size)]
-        return context.make_tuple(builder, sig.return_type, words)
-
-    return types.NamedUniTuple(types.int64, size, record.instance_class)(record, types.int64), emit
+    return record(*read_words(address, len(record._fields)))
 
 
-@intrinsic
-def fetch_add(typing: Any, address: Any, amount: Any) -> Any:
+@primitive
+def fetch_add(address: Value, amount: Value) -> Value:
     """Add atomically and return the old value. It is a full barrier, for streamed stores too."""
-
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        return builder.atomic_rmw("add", _word(builder, args[0]), args[1], "seq_cst")
-
-    return types.int64(types.int64, types.int64), emit
+    return _number(builder().atomic_rmw("add", _pointer(address), index(amount), "seq_cst"))
 
 
-@intrinsic
-def call(typing: Any, kernel: Any, operands: Any, rows: Any, columns: Any, flags: Any) -> Any:
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        prototype = ir.FunctionType(_I64, [_I64] * 4)
-        return builder.call(builder.inttoptr(args[0], prototype.as_pointer()), args[1:])
-
-    return types.int64(*[types.int64] * 5), emit
-
-
-@intrinsic
-def call_unary(typing: Any, function: Any, argument: Any) -> Any:
-    """Call a C function that takes at most one word and returns at most one."""
-
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        prototype = ir.FunctionType(_I64, [_I64])
-        return builder.call(builder.inttoptr(args[0], prototype.as_pointer()), args[1:])
-
-    return types.int64(types.int64, types.int64), emit
+@primitive
+def call(address: Value, *words: Value) -> Value:
+    """Call a C function that takes at most these words, and returns at most one."""
+    prototype = ir.FunctionType(I64, [I64] * len(words))
+    function = builder().inttoptr(index(address), prototype.as_pointer())
+    return _number(builder().call(function, [*map(index, words)]))
 
 
-@intrinsic(prefer_literal=True)
-def stack_bytes(typing: Any, size: Any) -> Any:
+@primitive
+def stack_bytes(size: int) -> Value:
     """The address of `size` bytes that last until the calling function returns."""
-
-    def emit(context: Any, builder: Any, sig: Any, args: Any) -> Any:
-        slot = cgutils.alloca_once(builder, ir.ArrayType(_I64, -(-size.literal_value // 8)))
-        return builder.ptrtoint(slot, _I64)
-
-    return (types.int64(size), emit) if isinstance(size, types.IntegerLiteral) else None
+    slot = cgutils.alloca_once(builder(), ir.ArrayType(I64, -(-size // 8)))
+    return _number(builder().ptrtoint(slot, I64))

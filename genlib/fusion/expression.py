@@ -13,14 +13,13 @@ from genlib.fusion.forms import UFUNCS, Form, Kind, cast_to, form_of
 from genlib.fusion.structure import MAX_OPERATIONS, STACK, Node, flatten, reads_device, too_large
 from genlib.runtime.errors import unsupported
 from genlib.runtime.planning.axes import Shape
-from genlib.runtime.sources import View
 from genlib.runtime.writing import warn_of_lost_imaginary_part
 from genlib.spec.vocabulary import COMPARISONS
 from genlib.storage.arrays import as_view
 from genlib.storage.buffer import Buffer
 from genlib.storage.foreign import backend_for, kind_of, refusal
 from genlib.storage.formats import resolve
-from genlib.storage.shortcuts import write_expression
+from genlib.storage.shortcuts import write_array
 
 _SMALL = 24  # the depth, and number of leaves, up to which a tree keeps a key
 _WEAK = (int, float, complex)
@@ -124,9 +123,9 @@ class Expression(Node):
         """The values, in a new C-ordered array; a scalar if there are no axes."""
         if backend := backend_for(self):
             return backend.astype(self, self.dtype, "ignore")
-        result = View.empty(self._shape, self._format.decoded)
-        write_expression(result, self, "ignore", fresh=True)
-        return result.array if self._shape else result.array[()]
+        values = np.empty(self._shape, self._format.value)
+        write_array(values, self._format.decoded, self, "ignore", True, "evaluate")
+        return values if self._shape else values[()]
 
     def source(self) -> str:
         """The text of the kernel that computes this expression; for a stack, its first item."""
@@ -182,10 +181,10 @@ class Expression(Node):
 
     def _for_device(self) -> tuple[Any, list[Any]]:
         structure, operands = flatten(self)
-        if not all(isinstance(operand, View) for operand in operands):
+        if any(isinstance(operand, Node) for operand in operands):
             raise refusal("stack", "cuda")
         formula = None if self._form is None else formulas.device_formula(structure)
-        return formula, [view.array for view in operands]
+        return formula, [array for array, _ in operands]
 
 
 def lazy(a: Any) -> Expression:
@@ -205,12 +204,13 @@ def lazy(a: Any) -> Expression:
     elif kind_of(a) == "cuda":
         view, dtype = backend_for(a).leaf(a)
         identity = view.address, view.shape, view.strides, dtype
-        return Expression(None, (View(view, dtype), identity, a), view.shape, dtype, 0)
+        return Expression(None, ((view, dtype), identity, a), view.shape, dtype, 0)
     else:
-        a, dtype = as_view(a, "lazy")
+        stored = as_view(a, "lazy")
+        a, dtype = stored.array, stored.format
     array = a.view()  # the caller may reshape theirs in place before this is evaluated
     key = array.shape, array.strides, dtype
-    return Expression(None, (View(array, dtype), (id(a), key), a), key[0], dtype, 0, key, (array,))
+    return Expression(None, ((array, dtype), (id(a), key), a), key[0], dtype, 0, key, (array,))
 
 
 def stack_of(items: Sequence[Expression]) -> Expression:

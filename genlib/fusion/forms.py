@@ -1,4 +1,4 @@
-"""An operation with its types settled, by asking NumPy which of its own loops it would run."""
+"""An operation of an expression, with its types settled."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 from genlib.runtime.errors import unsupported
 from genlib.runtime.orders import Format, named
 from genlib.spec import types
-from genlib.spec.vocabulary import NUMPY_NAMES, OPERATIONS
+from genlib.spec.vocabulary import OPERATIONS, OPERATORS, UndefinedError, signature
 from genlib.storage.formats import resolve
 
 _FUNCTIONS = (
@@ -20,7 +20,7 @@ _FUNCTIONS = (
 )
 # The ufuncs that build expressions, by their names in the vocabulary.
 UFUNCS: dict[str, np.ufunc] = {
-    op: getattr(np, NUMPY_NAMES.get(op, op)) for op in (*NUMPY_NAMES, *_FUNCTIONS)
+    op: getattr(np, OPERATIONS[op].ufunc or op) for op in (*OPERATORS, *_FUNCTIONS)
 }
 
 # The type of an operand: a Format, or int, float or complex for a Python number, which is weak.
@@ -41,20 +41,14 @@ class Form:
 
 @functools.cache
 def form_of(op: str, *kinds: Kind) -> Form:
-    given = [kind.value if isinstance(kind, Format) else kind for kind in kinds]
-    if op in UFUNCS:
-        *operands, result = UFUNCS[op].resolve_dtypes((*given, None))
-    else:
-        promoted = given[1:] if op == "where" else given
-        result = np.result_type(*(kind(0) if isinstance(kind, type) else kind for kind in promoted))
-        operands = [np.dtype(bool) if op == "where" else result, result, result]
-    allowed = OPERATIONS[op].kinds
-    if operands[-1].kind not in allowed:
-        offered = (name for name in types.VALUE_TYPES if types.kind(name) in allowed)
-        raise unsupported(
-            f"a lazy {UFUNCS[op].__name__ if op in UFUNCS else op}", operands[-1], offered
-        )
-    return _form(op, tuple(named(each.name) for each in operands), named(result.name))
+    given = [kind.codec.value if isinstance(kind, Format) else kind for kind in kinds]
+    try:
+        operands, result = signature(op, given)
+    except UndefinedError as error:
+        offered = (x for x in types.VALUE_TYPES if types.kind(x) in OPERATIONS[op].kinds)
+        name = UFUNCS[op].__name__ if op in UFUNCS else op
+        raise unsupported(f"a lazy {name}", error, offered) from None
+    return _form(op, tuple(map(named, operands)), named(result))
 
 
 @functools.cache

@@ -19,13 +19,12 @@ _LISTING = "map fused fused\nrows fused fused_last\ncolumns fused fused_first"
 
 def source_of(node: Node) -> Source:
     if node._form is None:
-        view: View = node._args[0]
-        return view
+        return View(*node._args[0])
     if node._form is STACK:
-        return Stack.of(node._shape, node._format, [source_of(item) for item in node._args])
+        return Stack(node._shape, node._format, [source_of(item) for item in node._args])
     structure, operands = flatten(node)
-    sources = [each if type(each) is View else source_of(each) for each in operands]
-    return Computed.of(node._shape, formula_for(structure), sources)
+    sources = [View(*each) if type(each) is tuple else source_of(each) for each in operands]
+    return Computed(node._shape, formula_for(structure), sources)
 
 
 @functools.cache
@@ -85,7 +84,7 @@ def _module(structure: Structure, for_device: bool = False, reduction: str = "")
 @functools.cache
 def _rendering_sources() -> str:
     templates = genlib_templates.__path__[0]
-    own = [os.path.join(keys.GENLIB, folder) for folder in ("fusion", "generator", "spec")]
+    own = [os.path.join(keys.GENLIB, folder) for folder in ("fusion", "generator")]
     return keys.digest(
         keys.toolchain(),
         *keys.sources(*own, *(f"{templates}/{n}" for n in ("", "cuda", "reductions"))),

@@ -8,7 +8,6 @@ import numpy as np
 
 from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape
-from genlib.runtime.sources import View
 from genlib.storage.arrays import Deferred
 
 MAX_OPERATIONS = 400
@@ -23,7 +22,7 @@ class Node(Deferred):
     """`_form` says what `_args` holds.
 
     - A Form: its operands, which are nodes or, for constants, 0-d arrays.
-    - None: a view, a key that is equal for the same data, and whatever that key refers to.
+    - None: an array and its format, a key that is equal for the same data, and what it refers to.
     - STACK: the items.
 
     A small tree also carries its `_leaves`, arrays and constants alike, and a `_key` that is
@@ -60,7 +59,7 @@ def too_large() -> ValueError:
 
 
 def flatten(root: Node) -> tuple[Structure, list[Any]]:
-    """The steps in order, each distinct one once, and what they read: views, and stacks' nodes."""
+    """Each distinct step, in order, and what they read: arrays with their formats, or stacks."""
     if root._form is None:
         return (root._format,), [root._args[0]]
     steps: list[Any] = []
@@ -99,7 +98,7 @@ def _visit(node: Node, numbers: dict[Any, int], steps: list[Any], operands: list
             if type(step[n + 1]) is bytes:
                 step[n + 1] = len(steps)
                 steps.append((dtype,))
-                operands.append(View(node._args[n], dtype))
+                operands.append((node._args[n], dtype))
         merged = tuple(step)
     if len(steps) > MAX_OPERATIONS + MAX_OPERANDS:
         raise too_large()

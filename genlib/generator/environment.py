@@ -38,6 +38,7 @@ class Templates:
         self._environment.filters |= {
             "imports": code.imports,
             "cuda_imports": code.cuda_imports,
+            "compounds_in": scalars.compounds_in,
             "bits_type": scalars.bits_type,
             "from_bits": scalars.from_bits,
             "to_bits": scalars.to_bits,

@@ -81,10 +81,7 @@ class ReduceModule:
     def _finish(self, reduction: str, finish: Finish) -> FinishKernel:
         source = self._state(reduction, finish.state)
         for known in self.finishes:
-            if known.source is source and (known.value, known.alert) == (
-                finish.value,
-                finish.alert,
-            ):
+            if known == FinishKernel(known.name, source, finish.value, finish.alert):
                 return known
         name = f"{reduction}_{finish.label}" if finish.label else reduction
         name = _unused(name, [known.name for known in self.finishes])

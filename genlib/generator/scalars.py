@@ -7,13 +7,15 @@ literal typed and every such result cast back, the two agree.
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import ClassVar
 
 import numpy as np
 
 from genlib.generator.code import ATOM, BITWISE, Code, number, type_name
-from genlib.spec import expr, types
+from genlib.spec import compounds, expr, types
 from genlib.spec.expr import Expr
 from genlib.spec.vocabulary import COMPARISONS, OPERATIONS
 
@@ -33,19 +35,13 @@ _SPELLINGS: dict[str, dict[str, str]] = {
     "real": {"c": "{0}.real", "biuf": "{0}"},
     "imag": {"c": "{0}.imag", "biuf": "0"},
     "complex_of": {"f": "complex({0}, {1})"},
-    "sign": {"u": "{0} != 0", "if": "gpu.sign({0})"},
     "isnan": {"biu": "False"},
-    "isinf": {"biu": "False", "f": "abs({0}) == inf"},
-    "isfinite": {"biu": "True"},
-    "difference": {"iu": "gpu.difference({0}, {1})"},
-    "ldexp": {"c": "gpu.ldexp_complex({0}, {1})"},
     **{op: {"biu": "{0}"} for op in ("floor", "ceil")},
-    **{op: {"b": "{0} & {1}", "iu": "min({0}, {1})"} for op in ("minimum", "fmin")},
-    **{op: {"b": "{0} | {1}", "iu": "max({0}, {1})"} for op in ("maximum", "fmax")},
+    "minimum": {"b": "{0} & {1}", "iu": "min({0}, {1})"},
+    "maximum": {"b": "{0} | {1}", "iu": "max({0}, {1})"},
 }
+_COMPOUND = re.compile(rf"\b_({'|'.join(compounds.DEFINITIONS)})_({'|'.join(types.VALUE_TYPES)})\(")
 _FAMILIES = {"i": "signed", "u": "unsigned", "f": "floats"}
-# These give their own type, or bool, in both Numba and NumPy.
-_EXACT = ("where", "clip", "isnan", "isinf", "isfinite", "sum_error", "exponent", "ldexp")
 
 
 class ScalarCode(Code):
@@ -68,9 +64,14 @@ class ScalarCode(Code):
         return self._text(value)
 
     def _simplify(self, node: Expr) -> Expr:
+        """float16 is computed in float32."""
         if node not in self._simplified:
-            args = tuple(map(self._simplify, node.args))
-            self._simplified[node] = _in_simpler_terms(Expr(node.op, node.type, args, node.detail))
+            if node.op in OPERATIONS and node.op != "where" and node.args[0].type == "float16":
+                wide = expr.apply(node.op, *(expr.cast(x, "float32") for x in node.args))
+                simple = self._simplify(expr.cast(wide, node.type))
+            else:
+                simple = replace(node, args=tuple(map(self._simplify, node.args)))
+            self._simplified[node] = simple
         return self._simplified[node]
 
     def _spell(self, node: Expr) -> tuple[str, int]:
@@ -89,6 +90,8 @@ class ScalarCode(Code):
             is_bare = node.type != "bool" and types.kind(x.type) != "c"
             text = spell(self._text(x, 0 if is_bare else ATOM), x.type, node.type)
             return text, OPERATIONS["ne"].precedence if node.type == "bool" else ATOM
+        if node.op in compounds.DEFINITIONS:
+            return f"_{node.op}_{node.args[0].type}({', '.join(map(self._text, node.args))})", ATOM
         return self._operation(node)
 
     def _operation(self, node: Expr) -> tuple[str, int]:
@@ -106,7 +109,7 @@ class ScalarCode(Code):
                 return text, precedence
         else:
             text = f"gpu.{node.op}({', '.join(map(self._text, node.args))})"
-            if node.op in _EXACT:
+            if node.op in ("where", "isnan"):  # of the right type in both Numba and NumPy
                 return text, ATOM
         return f"{type_name(node.type)}({text})", ATOM
 
@@ -115,6 +118,20 @@ class ScalarCode(Code):
         if operand.op == "literal" and node.op in BITWISE:
             return f"{type_name(operand.type)}({number(operand.detail, hexadecimal=True)})"
         return self._text(operand, at_least)
+
+
+def compounds_in(code: str) -> dict[str, Expr]:
+    """The signature and value of each compound function that `code` calls, however indirectly."""
+    found, pending = {}, [code]
+    while pending:
+        for op, name in _COMPOUND.findall(pending.pop()):
+            rule = OPERATIONS[op]
+            variables = compounds.PARAMETERS[: rule.arity]
+            given = (expr.name(x, rule.fixed.get(n, name)) for n, x in enumerate(variables))
+            value = compounds.expand(expr.apply(op, *given))
+            found[f"_{op}_{name}({', '.join(variables)})"] = value
+            pending.append(ScalarCode([value], 0).statement("", value))
+    return dict(sorted(found.items()))
 
 
 def from_bits(variable: str, carrier: str) -> str:
@@ -134,38 +151,6 @@ def to_bits(variable: str, carrier: str) -> str:
 
 def bits_type(carrier: str) -> str:
     return f"uint{8 * types.size(types.NARROW_CARRIERS.get(carrier, carrier))}"
-
-
-def _in_simpler_terms(node: Expr) -> Expr:
-    """Rewrites what other operations can express. float16 is computed in float32."""
-    op, args = node.op, node.args
-    if op not in OPERATIONS or op == "where":
-        return node
-    x, kind = args[0], types.kind(args[0].type)
-    if x.type == "float16":
-        wide = [expr.cast(arg, "float32") for arg in args]
-        return expr.cast(_in_simpler_terms(expr.apply(op, *wide)), node.type)
-    if op == "abs2" and kind == "c":
-        return expr.apply("add", *(_square(expr.apply(half, x)) for half in ("real", "imag")))
-    if op in ("square", "abs2"):
-        return _square(x)
-    if op == "reciprocal" and kind in "iu":
-        return expr.apply("where", expr.apply("eq", expr.apply("abs", x), 1), x, 0)
-    if op == "reciprocal":
-        return expr.apply("truediv", 1, x)
-    if op == "difference" and not (kind in "iu" and types.size(x.type) == 8):
-        return expr.apply("sub", *(expr.cast(arg, node.type) for arg in args))
-    if op == "exponent" and kind == "c":
-        real, imag = (expr.apply("abs", expr.apply(half, x)) for half in ("real", "imag"))
-        return expr.apply(op, expr.apply("where", expr.apply("gt", real, imag), real, imag))
-    if op == "mantissa":
-        power = _in_simpler_terms(expr.apply("exponent", x))
-        return expr.apply("ldexp", x, expr.apply("neg", power))
-    return node
-
-
-def _square(x: Expr) -> Expr:
-    return expr.apply("mul", x, x)
 
 
 def _is_plain_shift(node: Expr) -> bool:

@@ -30,20 +30,29 @@ from genlib.lanes._casts import (
     uint64,
     view,
 )
-from genlib.lanes._exact import difference, exponent, ldexp, mantissa, sum_error
-from genlib.lanes._functions import (
+from genlib.lanes._compounds import (
     abs2,
+    clip,
+    difference,
+    exponent,
+    fmax,
+    fmin,
+    isfinite,
+    isinf,
+    ldexp,
+    mantissa,
+    reciprocal,
+    sign,
+    square,
+    sum_error,
+)
+from genlib.lanes._functions import (
     cbrt,
     ceil,
-    clip,
     complex_of,
     exp,
     floor,
-    fmax,
-    fmin,
     imag,
-    isfinite,
-    isinf,
     isnan,
     log,
     log2,
@@ -51,11 +60,8 @@ from genlib.lanes._functions import (
     maximum,
     minimum,
     real,
-    reciprocal,
     rint,
-    sign,
     sqrt,
-    square,
     tanh,
     where,
 )

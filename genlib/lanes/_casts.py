@@ -13,6 +13,7 @@ from genlib.lanes._half import narrow_to_half, widen_half
 from genlib.lanes._numba import Primitive, primitive
 from genlib.lanes._tracing import ELEMENT_OF
 from genlib.lanes._values import Value, complex_of, constant
+from genlib.spec.types import limits
 
 
 def convert(x: Value | int, to: Element) -> Value:
@@ -55,7 +56,7 @@ def _from_complex(x: Value, to: Element) -> Value:
 
 def _saturate(x: Value, to: Element) -> Value:
     # LLVM's saturating intrinsics would do this one lane at a time on x86.
-    low, high = to.limits
+    low, high = limits(to.name)
     x = x.at_least(low) if low == 0 else (~x.is_nan()).select(x, 0).at_least(low)
     if to.size < 4:
         return x.at_most(high).cast("fptosi", INT32).cast("trunc", to)

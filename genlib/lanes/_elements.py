@@ -45,12 +45,6 @@ class Element:
     def unsigned(self) -> Element:
         return Element("u", self.size)
 
-    @property
-    def limits(self) -> tuple[int, int]:
-        """The least and greatest value of an integer type."""
-        low = -(1 << self.bits - 1) if self.kind == "i" else 0
-        return low, low + (1 << self.bits) - 1
-
     def vector(self, width: int) -> ir.VectorType:
         # float16 travels as bits: LLVM lowers `half` to runtime calls that may not exist.
         floats = {FLOAT32: ir.FloatType(), FLOAT64: ir.DoubleType()}

@@ -47,7 +47,7 @@ def primitive(emit: Primitive) -> Primitive:
             raise TypeError(f"lanes.{emit.__name__} can be called only from compiled code")
         return trace(emit(*untrace(args)))
 
-    _register_typing(compiled_only, emit, lambda args: True)
+    register_typing(compiled_only, functools.partial(_signature, emit))
     lower_builtin(compiled_only, types.VarArg(types.Any))(functools.partial(_lower, emit))
     return compiled_only
 
@@ -67,34 +67,36 @@ def traced(function: Primitive) -> Primitive:
 
 def overload_operator(operator: Primitive, emit: Primitive, arity: int) -> None:
     """Make `emit` the meaning of a Python operator wherever an operand is a vector."""
-    _register_typing(operator, emit, lambda args: any(isinstance(a, Vector) for a in args))
+    register_typing(
+        operator, lambda args: _signature(emit, args) if Vector in map(type, args) else None
+    )
     Traced.define(operator, emit)
     binary = [(Vector, Vector), (Vector, types.Any), (types.Any, Vector)]
     for pattern in binary if arity == 2 else [(Vector,)]:
         lower_builtin(operator, *pattern)(functools.partial(_lower, emit))
 
 
-def _register_typing(function: Primitive, emit: Primitive, applies: Primitive) -> None:
+def register_typing(function: Primitive, typed: Callable[..., Signature | None]) -> None:
+    """`typed` gives the signature for a tuple of argument types, or None if it has none."""
+
     class Template(AbstractTemplate):
         key = function
         prefer_literal = True
 
         def generic(self, args: tuple[types.Type, ...], kws: dict[str, Any]) -> Signature | None:
-            if kws or not applies(args):
-                return None
-            return signature(_result_type(emit, args), *args)
+            return None if kws else typed(args)
 
     infer_global(function, types.Function(Template))
 
 
 @functools.cache
-def _result_type(emit: Primitive, args: tuple[types.Type, ...]) -> types.Type:
+def _signature(emit: Primitive, args: tuple[types.Type, ...]) -> Signature:
     context = cpu_target.target_context
     prototype = ir.FunctionType(ir.VoidType(), [context.get_value_type(arg) for arg in args])
     function = ir.Function(ir.Module(), prototype, "trial")
     with emitting(Emitter(ir.IRBuilder(function.append_basic_block()), converts_half=True)):
         try:
-            return _type_of(emit(*map(_unwrap, args, function.args)))
+            return signature(_type_of(emit(*map(_unwrap, args, function.args))), *args)
         except TypeError as error:
             raise errors.TypingError(str(error)) from None
 
@@ -119,6 +121,8 @@ def _unwrap(numba_type: types.Type, value: ir.Value) -> Any:
         return numba_type.literal_value
     if isinstance(numba_type, types.Function) and numba_type.typing_key in ELEMENT_OF:
         return ELEMENT_OF[numba_type.typing_key]
+    if isinstance(numba_type, types.NamedTupleClass):
+        return numba_type.instance_class
     if isinstance(numba_type, types.BaseTuple):
         items = list(map(_unwrap, numba_type, cgutils.unpack_tuple(builder(), value)))
         return getattr(numba_type, "instance_class", lambda *fields: fields)(*items)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import operator
 from typing import Any
 
@@ -10,43 +9,37 @@ from genlib.lanes._casts import convert, unify
 from genlib.lanes._elements import FLOAT16, FLOAT32, FLOAT64
 from genlib.lanes._numba import Primitive, overload_operator
 from genlib.lanes._values import Value, complex_of
+from genlib.spec.vocabulary import OPERATIONS, OPERATORS
 
 
-def lanewise(kinds: str) -> Primitive:
-    """Wrap an emitter that takes equally typed vectors of the given NumPy kinds.
+def lanewise(op: str, emit: Primitive) -> Primitive:
+    """Give an emitter equally typed vectors, of the kinds that the vocabulary allows `op`.
 
     float16 is computed in float32 and rounded back, as NumPy does.
     """
 
-    def decorate(emit: Primitive) -> Primitive:
-        @functools.wraps(emit)
-        def checked(*operands: Any) -> Any:
-            vectors = unify(*operands)
-            element = vectors[0].element
-            if element.kind not in kinds:
-                raise TypeError(f"{emit.__name__.strip('_')} is not defined for {element.name}")
-            if element != FLOAT16:
-                return emit(*vectors)
-            result = emit(*(convert(x, FLOAT32) for x in vectors))
-            return convert(result, FLOAT16) if result.element == FLOAT32 else result
+    def checked(*operands: Any) -> Any:
+        vectors = unify(*operands)
+        element = vectors[0].element
+        if element.kind not in OPERATIONS[op].kinds:
+            raise TypeError(f"{op} is not defined for {element.name}")
+        if element != FLOAT16:
+            return emit(*vectors)
+        result = emit(*(convert(x, FLOAT32) for x in vectors))
+        return convert(result, FLOAT16) if result.element == FLOAT32 else result
 
-        return checked
-
-    return decorate
+    checked.__name__, checked.__doc__ = op, emit.__doc__
+    return checked
 
 
-def _add(a: Value, b: Value) -> Value:
-    return a | b if a.element.kind == "b" else a + b
-
-
-def multiply(a: Value, b: Value) -> Value:
+def _multiply(a: Value, b: Value) -> Value:
     if a.element.kind != "c":
         return a & b if a.element.kind == "b" else a * b
     (a_real, a_imag), (b_real, b_imag) = a.halves(), b.halves()
     return complex_of(a_real * b_real - a_imag * b_imag, a_real * b_imag + a_imag * b_real)
 
 
-def divide(a: Value, b: Value) -> Value:
+def _divide(a: Value, b: Value) -> Value:
     if a.element.kind == "f":
         return a / b
     # Smith's method: dividing through by the larger part keeps |b|**2 from overflowing.
@@ -97,14 +90,6 @@ def _divmod_floats(a: Value, b: Value) -> tuple[Value, Value]:
     return b.equals(0).select(a / b, whole), remainder
 
 
-def _floor_divide(a: Value, b: Value) -> Value:
-    return _divmod(a, b)[0]
-
-
-def _remainder(a: Value, b: Value) -> Value:
-    return _divmod(a, b)[1]
-
-
 def _power(base: Value, exponent: Value) -> Value:
     """A negative integer exponent gives the true value truncated: 0, unless the base is 1 or -1."""
     if base.element.kind == "f":
@@ -140,39 +125,22 @@ def _equal(a: Value, b: Value) -> Value:
     return a_real.equals(b_real) & a_imag.equals(b_imag)
 
 
-def _not_equal(a: Value, b: Value) -> Value:
-    return ~_equal(a, b)
+# Any other operator is the one instruction that `Value` gives it.
+_EMITTERS: dict[str, Primitive] = {
+    "add": lambda a, b: a | b if a.element.kind == "b" else a + b,
+    "mul": _multiply,
+    "truediv": _divide,
+    "floordiv": lambda a, b: _divmod(a, b)[0],
+    "mod": lambda a, b: _divmod(a, b)[1],
+    "pow": _power,
+    "lshift": _shift_left,
+    "rshift": _shift_right,
+    "eq": _equal,
+    "ne": lambda a, b: ~_equal(a, b),
+}
 
-
-_BINARY: list[tuple[str, str, Primitive]] = [
-    ("add", "biufc", _add),
-    ("sub", "iufc", operator.sub),
-    ("mul", "biufc", multiply),
-    ("truediv", "fc", divide),
-    ("floordiv", "iuf", _floor_divide),
-    ("mod", "iuf", _remainder),
-    ("pow", "iuf", _power),
-    ("and", "biu", operator.and_),
-    ("or", "biu", operator.or_),
-    ("xor", "biu", operator.xor),
-    ("lshift", "iu", _shift_left),
-    ("rshift", "iu", _shift_right),
-    ("eq", "biufc", _equal),
-    ("ne", "biufc", _not_equal),
-    ("lt", "biuf", operator.lt),
-    ("le", "biuf", operator.le),
-    ("gt", "biuf", operator.gt),
-    ("ge", "biuf", operator.ge),
-]
-_UNARY: list[tuple[Primitive, str, Primitive]] = [
-    (operator.neg, "iufc", operator.neg),
-    (operator.invert, "biu", operator.invert),
-    (abs, "biufc", _absolute),
-]
-
-for _name, _kinds, _emit in _BINARY:
-    for _spelling in (f"__{_name}__", f"__i{_name}__"):
-        if hasattr(operator, _spelling):
-            overload_operator(getattr(operator, _spelling), lanewise(_kinds)(_emit), arity=2)
-for _operator, _kinds, _emit in _UNARY:
-    overload_operator(_operator, lanewise(_kinds)(_emit), arity=1)
+overload_operator(abs, lanewise("abs", _absolute), arity=1)
+for _op, _rule in OPERATORS.items():
+    _emit = lanewise(_op, _EMITTERS.get(_op) or getattr(operator, f"__{_op}__"))
+    for _spelling in filter(vars(operator).get, (f"__{_op}__", f"__i{_op}__")):
+        overload_operator(getattr(operator, _spelling), _emit, _rule.arity)

@@ -13,8 +13,6 @@ from genlib.runtime import registry
 class Format:
     """How a number is stored. There is one instance for each format and order."""
 
-    __slots__ = ("codec", "isnative", "itemsize", "name", "numpy", "order", "storage", "value")
-
     def __init__(self, codec: registry.Codec, order: str) -> None:
         self.codec, self.name, self.itemsize = codec, codec.name, codec.itemsize
         self.order, self.isnative = order, order == sys.byteorder
@@ -23,11 +21,9 @@ class Format:
         self.numpy = stored if codec.name == codec.value else None
         # What an ndarray over such bytes is typed as, so that NumPy can slice and reshape it.
         self.storage = np.dtype(f"V{codec.itemsize}") if self.numpy is None else stored
-
-    @property
-    def decoded(self) -> Format:
-        """The value type, as a format."""
-        return named(self.codec.value)
+        self.decoded: Format = (
+            self if self.isnative and self.numpy is not None else named(codec.value)
+        )
 
     def __str__(self) -> str:
         return ("" if self.isnative else "<" if self.order == "little" else ">") + self.name

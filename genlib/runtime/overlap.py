@@ -19,8 +19,11 @@ def overlaps(a: np.ndarray, b: np.ndarray) -> bool:
         return True
 
 
+def is_laid_like(target: np.ndarray, source: np.ndarray) -> bool:
+    strides = [broadcast_strides(a.shape, a.strides, target.shape) for a in (target, source)]
+    return strides[0] == strides[1] and target.itemsize == source.itemsize
+
+
 def coincide(target: np.ndarray, source: np.ndarray) -> bool:
     """Whether each element of `source` lies exactly where its result will."""
-    strides = [broadcast_strides(a.shape, a.strides, target.shape) for a in (target, source)]
-    same_layout = strides[0] == strides[1] and target.itemsize == source.itemsize
-    return same_layout and address_of(target) == address_of(source)
+    return is_laid_like(target, source) and address_of(target) == address_of(source)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genlib.runtime.folds import Piece, fold
+from genlib.runtime.folds import Origin, fold
 from genlib.runtime.orders import named
 from genlib.runtime.planning.axes import Axis, Shape
 from genlib.runtime.planning.program import CONSTANTS, Nest, Operand, Step, assemble
@@ -29,13 +29,13 @@ class Partial(NamedTuple):
     states: np.ndarray  # a row of bytes for each field of each state, which holds it in C order
 
 
-def take(call: Call, sources: Sequence[Source], piece: Piece | None = None) -> Partial:
+def take(call: Call, sources: Sequence[Source], origin: Origin | None = None) -> Partial:
     """Reduce one piece. Only a state that has an index needs to be told where that lies."""
     first = sources[0].format
     kernels = first if first.name == call.kernels.name else named(call.kernels.name)
     call = call._replace(whole=shape_of(sources), kernels=kernels)
     partial, sink = _blank(call, call.kept, call.length)
-    fold(call, sources, sink, piece)
+    fold(call, sources, sink, origin)
     return partial
 
 
@@ -48,11 +48,11 @@ def merge(call: Call, partials: Sequence[Partial]) -> Partial:
 def finish(call: Call, partials: Sequence[Partial]) -> list[np.ndarray]:
     """Merge the last partial states into the results, whose reduced axes are kept."""
     natural = [named(result.type) for result in call.results]
-    views = [View.empty(partials[0].shape, dtype) for dtype in natural]
+    views = [View(np.empty(partials[0].shape, dtype.storage), dtype) for dtype in natural]
     if _combine(call._replace(finals=natural), partials, Results(views)):
         alert(call.request.reduction)
     pairs = zip(views, call.finals, strict=True)
-    return [(view if view.format is to else converted(view, to)).array for view, to in pairs]
+    return [view.array if view.format is to else converted(view, to) for view, to in pairs]
 
 
 def _blank(call: Call, shape: Shape, length: int) -> tuple[Partial, States]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,12 +9,11 @@ import numpy as np
 
 from genlib.runtime import folds, plans
 from genlib.runtime.overlap import overlaps
-from genlib.runtime.planning.axes import Shape, memory_order
-from genlib.runtime.planning.program import TEMPLATE_LENGTH, Program
-from genlib.runtime.registry import Reduction
+from genlib.runtime.planning.axes import Shape, broadcast_strides, memory_order
+from genlib.runtime.planning.program import TEMPLATE_LENGTH
 from genlib.runtime.requests import Call, Request, alert, settle
 from genlib.runtime.sinks import Results
-from genlib.runtime.sources import Source, View, fits_template, shape_of, stacked_axes, views_of
+from genlib.runtime.sources import Source, View, fits_template, gather, shape_of
 from genlib.runtime.writing import write
 
 # An error must leave `out` as it was. Up to this size results wait aside; past it, a dry run
@@ -25,119 +23,126 @@ _ASIDE_BYTES = 256 << 10
 
 class Plan(NamedTuple):
     run: Callable[..., int]  # of the sources' arrays, then the results
-    reduction: Reduction
-    dtypes: list[np.dtype[Any]]
-    shape: Shape  # to allocate, in memory order
-    axes: Shape | None  # the transposition from there to the result, if any
-    cells: list[np.ndarray]  # idle 0-d results, since making one is a fifth of a small call
-    may_fail: bool
-    program: Any = None
-
-    @property
-    def nbytes(self) -> int:
-        return self.program.nbytes if self.program else 0
-
-    def answer(self, *arrays: np.ndarray) -> Any:
-        """Reduce into new results: one, or a tuple if the reduction has several."""
-        run, reduction, dtypes, shape, axes, cells, _, _ = self
-        if shape or reduction.labels[0]:
-            results = [np.empty(shape, each) for each in dtypes]
-            if run(*arrays, *results):
-                alert(reduction)
-            shown = [each.transpose(axes) if axes else each[()] for each in results]
-            return tuple(shown) if reduction.labels[0] else shown[0]
-        try:
-            cell = cells.pop()
-        except IndexError:
-            cell = np.empty((), dtypes[0])
-        if run(*arrays, cell):
-            alert(reduction)
-        scalar = cell[()]
-        cells.append(cell)
-        return scalar
+    answer: Callable[..., Any]  # of the sources' arrays: gives new results
+    program: Any
+    call: Call
+    order: list[int]  # of the results' axes in memory
 
 
 def reduce(request: Request, sources: Sequence[Source]) -> Any:
-    return plan_for(request, sources).answer(*[view.array for view in views_of(sources)])
+    """One result, or a tuple if the reduction has several."""
+    plan, arrays = plan_for(request, sources)
+    return plan.answer(*arrays)
 
 
-def reduce_into(request: Request, sources: Sequence[Source], outs: Sequence[View]) -> None:
-    arrays, targets = [view.array for view in views_of(sources)], [view.array for view in outs]
-
-    def run(plan: Plan, views: Sequence[View]) -> None:
-        if plan.run(*arrays, *[view.array for view in views]):
-            alert(request.reduction)
-
-    plan = plan_for(request, sources, outs)
-    # Results are written before all of the input is read.
-    pairs = (*itertools.product(targets, arrays), *itertools.combinations(targets, 2))
-    if any([overlaps(*pair) for pair in pairs]) or (
-        plan.may_fail and targets[0].nbytes <= _ASIDE_BYTES
-    ):
-        aside = [View.empty(view.shape, view.format) for view in outs]
-        run(plan_for(request, sources, aside), aside)
+def reduce_into(request: Request, sources: Sequence[Source], outs: Sequence[View]) -> Plan:
+    plan, arrays = plan_for(request, sources, outs)
+    may_fail = request.reduction.error and plan.call.may_alert
+    goes_aside = may_fail and arrays[-1].nbytes <= _ASIDE_BYTES
+    for n in range(-len(outs), 0):  # results are written before all of the input is read
+        for array in arrays[:n]:
+            goes_aside = goes_aside or overlaps(arrays[n], array)
+    if goes_aside:
+        aside = [View(np.empty(x.shape, x.format.storage), x.format) for x in outs]
+        _run(*plan_for(request, sources, aside))
         for target, results in zip(outs, aside, strict=True):
             write(target, results)
-        return
-    if plan.may_fail:
-        nowhere = [View.nowhere(view.shape, view.format) for view in outs]
-        run(plan_for(request, sources, nowhere), nowhere)
-    run(plan, outs)
+        return plan
+    if may_fail:
+        _run(*plan_for(request, sources, [View.nowhere(x.shape, x.format) for x in outs]))
+    _run(plan, arrays)
+    return plan
 
 
-def plan_for(request: Request, sources: Sequence[Source], outs: Sequence[View] = ()) -> Plan:
-    whole = sources[0].shape if len(sources) == 1 else shape_of(sources)
-    is_stacked = sources[0].stacked if len(sources) == 1 else stacked_axes(sources)
-    return (_new_plan if is_stacked else _kept_plan)(request, whole, sources, outs)
-
-
-def _kept_plan(
-    request: Request, whole: Shape, sources: Sequence[Source], outs: Sequence[View]
-) -> Plan:
-    key = request, whole, *[x.layout for x in sources], *[(x.shape, x.layout) for x in outs]
+def plan_for(
+    request: Request, sources: Sequence[Source], outs: Sequence[View] = (), whole: Shape = ()
+) -> tuple[Plan, list[np.ndarray]]:
+    """The plan, and the arrays of the sources and then of `outs`."""
+    arrays, stacked, layout = gather((*sources, *outs) if outs else sources)
+    whole = whole or shape_of(sources)
+    if stacked:  # the fold keeps its own plans, one for each piece
+        return _plan(request, whole, sources, outs, is_stacked=True), arrays
+    key = request, whole, layout, tuple([view.shape for view in outs]) if outs else ()
     plan: Plan | None = plans.recall(key)
     if plan is not None:
-        return plan
-    if not outs and request.axis != () and fits_template(whole, views_of(sources)):
-        template = _kept_plan(request, (TEMPLATE_LENGTH,), sources, outs)
-        assert isinstance(template.program, Program)
-        program = template.program.shortened(whole[0])
-        plan = Plan(program.run, *template[1:-1], program)
+        return plan, arrays
+    if not outs and request.axis != () and fits_template(whole, arrays):
+        _, _, long, call, order = plan_for(request, sources, (), (TEMPLATE_LENGTH,))[0]
+        program = long.shortened(whole[0])
+        plan = Plan(program.run, _answerer(program.run, call, order), program, call, order)
     else:
-        plan = _new_plan(request, whole, sources, outs)
-    return plans.keep(key, plan, plan.nbytes)
+        plan = _plan(request, whole, sources, outs, is_stacked=False)
+    return plans.keep(key, plan, plan.program.nbytes if plan.program else 0), arrays
 
 
-def _new_plan(
-    request: Request, whole: Shape, sources: Sequence[Source], outs: Sequence[View]
+def _run(plan: Plan, arrays: list[np.ndarray]) -> None:
+    if plan.run(*arrays):
+        alert(plan.call.request.reduction)
+
+
+def _plan(
+    request: Request,
+    whole: Shape,
+    sources: Sequence[Source],
+    outs: Sequence[View],
+    is_stacked: bool,
 ) -> Plan:
-    call = settle(request, whole, [x.format for x in sources], [(x.shape, x.format) for x in outs])
-    is_stacked, formats = stacked_axes(sources), [x.format for x in outs] or call.finals
+    key = request, whole, (*[x.format for x in sources],), (*[(x.shape, x.format) for x in outs],)
+    call = plans.recall(("call", key)) or plans.keep(("call", key), settle(*key), 0)
+    formats = [x.format for x in outs] or call.finals
     order = list(range(len(call.shape))) if outs or is_stacked else _order(call, sources[0])
-    axes = None if order == sorted(order) else tuple(map(order.index, range(len(order))))
-    shape, dtypes = tuple(call.shape[n] for n in order), [final.value for final in call.finals]
+    restored = tuple(map(order.index, range(len(order))))
+    index = tuple(slice(None) if n in call.visible else None for n in range(len(whole)))
 
     def sink(results: Sequence[np.ndarray]) -> Results:
-        hidden = () if request.keepdims else call.reduced
-        arrays = (np.expand_dims(x.transpose(axes) if axes else x, hidden) for x in results)
+        arrays = (each.transpose(restored)[*index, ...] for each in results)
         return Results(list(map(View, arrays, formats)))
 
-    def run_stacked(*arrays: np.ndarray) -> int:
+    def run(*arrays: np.ndarray) -> int:
         return folds.fold(call, sources, sink(arrays[-len(formats) :]))
 
-    may_fail = bool(request.reduction.error) and any(result.alerts for result in call.results)
-    plan = Plan(run_stacked, request.reduction, dtypes, shape, axes, [], may_fail)
     if is_stacked:
-        return plan
-    like = [x.array for x in outs] or [np.empty(shape, each) for each in dtypes]
-    for program, _ in folds.programs(call, sources, sink(like)):
-        return plan._replace(run=program.run, program=program)
-    return plan._replace(run=lambda *arrays: 0)  # there are no results
+        return Plan(run, _answerer(run, call, order), None, call, order)
+    like = [x.array for x in outs] or [
+        np.empty([call.shape[n] for n in order], x.value) for x in formats
+    ]
+    program = next((program for program, _ in folds.programs(call, sources, sink(like))), None)
+    kept = program.run if program else lambda *arrays: 0  # there are no results
+    return Plan(kept, _answerer(kept, call, order), program, call, order)
+
+
+def _answerer(run: Callable[..., int], call: Call, order: list[int]) -> Callable[..., Any]:
+    reduction, dtypes = call.request.reduction, [final.value for final in call.finals]
+    shape, dtype = tuple(map(call.shape.__getitem__, order)), dtypes[0]
+    axes = None if order == sorted(order) else tuple(map(order.index, range(len(order))))
+    cells: list[np.ndarray] = []  # idle 0-d results, since making one is a fifth of a small call
+
+    def several(*arrays: np.ndarray) -> Any:
+        results = [np.empty(shape, each) for each in dtypes]
+        if run(*arrays, *results):
+            alert(reduction)
+        return tuple([each.transpose(axes) if axes else each[()] for each in results])
+
+    def one(*arrays: np.ndarray) -> Any:
+        try:
+            result = np.empty(shape, dtype) if shape else cells.pop()
+        except IndexError:
+            result = np.empty((), dtype)
+        if run(*arrays, result):
+            alert(reduction)
+        if shape:
+            return result.transpose(axes) if axes else result
+        scalar = result[()]
+        cells.append(result)
+        return scalar
+
+    return several if reduction.labels[0] else one
 
 
 def _order(call: Call, source: Source) -> list[int]:
     """As in NumPy, the result is laid out like the input, so that both are read in order."""
-    strides = list(map(source.views[0].strides(call.whole).__getitem__, call.visible))
+    first = source.arrays[0]
+    strides = [broadcast_strides(first.shape, first.strides, call.whole)[n] for n in call.visible]
     order, shape = list(range(len(strides))), call.shape
     movable = [n for n in order if shape[n] > 1 and strides[n]]
     for slot, rank in zip(movable, memory_order([strides[n] for n in movable]), strict=True):

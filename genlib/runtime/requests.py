@@ -32,6 +32,8 @@ class Call(NamedTuple):
     kernels: Format
     results: list[Result]
     finals: list[Format]  # what each result is returned as
+    visible: list[int]  # the input's axes that the results have
+    shape: Shape  # of each result
 
     @property
     def length(self) -> int:
@@ -44,13 +46,8 @@ class Call(NamedTuple):
         return tuple(1 if n in self.reduced else extent for n, extent in enumerate(self.whole))
 
     @property
-    def visible(self) -> list[int]:
-        """The input's axes that the results have."""
-        return [n for n in range(len(self.whole)) if self.request.keepdims or n not in self.reduced]
-
-    @property
-    def shape(self) -> Shape:
-        return tuple(map(self.kept.__getitem__, self.visible))
+    def may_alert(self) -> bool:
+        return any(result.alerts for result in self.results)
 
     @property
     def states(self) -> dict[str, Result]:
@@ -59,9 +56,12 @@ class Call(NamedTuple):
 
 
 def settle(
-    request: Request, whole: Shape, given: list[Format], outs: Sequence[tuple[Shape, Format]] = ()
+    request: Request,
+    whole: Shape,
+    given: Sequence[Format],
+    outs: Sequence[tuple[Shape, Format]] = (),
 ) -> Call:
-    reduction, axis, _, dtype, _ = request
+    reduction, axis, keepdims, dtype, _ = request
     if dtype is not None and dtype.numpy is None:
         raise unsupported(reduction.name, f"dtype={dtype}", ["NumPy's own types as result types"])
     is_every_axis = axis is None or (not whole and axis in (0, -1))
@@ -69,12 +69,14 @@ def settle(
     kernels = _kernel_format(reduction, given, dtype or (outs[0][1] if outs else None))
     results = reduction.results(kernels.name)
     finals = [named(dtype.name if dtype else each.type) for each in results]
-    call = Call(request, whole, reduced, kernels, results, finals)
+    visible = [n for n in range(len(whole)) if keepdims or n not in reduced]
+    shape = tuple(1 if n in reduced else whole[n] for n in visible)
+    call = Call(request, whole, reduced, kernels, results, finals, visible, shape)
     if reduction.needs_values and not call.length:
         raise no_values(reduction.name)
-    for result, (shape, to) in zip(results, outs, strict=False):
-        if shape != call.shape:
-            raise wrong_out(reduction.name, shape, call.shape)
+    for result, (extents, to) in zip(results, outs, strict=False):
+        if extents != shape:
+            raise wrong_out(reduction.name, extents, shape)
         if result.indexed and np.dtype(result.type).kind in "iu" and to.value.kind not in "iu":
             raise TypeError(f"{reduction.name}: out must hold integers, not {to}")
     return call
@@ -108,7 +110,7 @@ def alert(reduction: Reduction) -> None:
         warn(reduction.warning, RuntimeWarning)
 
 
-def _kernel_format(reduction: Reduction, given: list[Format], wanted: Format | None) -> Format:
+def _kernel_format(reduction: Reduction, given: Sequence[Format], wanted: Format | None) -> Format:
     """The input's own format, unless the result asked for is finer than its kernels give."""
     kernels = choose_kernel(reduction.name, given, reduction.formats)
     if wanted is None or "dtype" not in reduction.keywords:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from genlib.runtime.planning.axes import Shape
 from genlib.runtime.planning.mapping import plan_map, safe_direction
 from genlib.runtime.planning.program import TEMPLATE_LENGTH, Program
 from genlib.runtime.planning.staging import Stream
-from genlib.runtime.sources import Source, View, fits_template, part, positions
+from genlib.runtime.sources import Source, View, fits_template, piece_shape, pieces
 
 
 def write(
@@ -26,46 +27,53 @@ def write(
 
     Returns the program, if running it was all that there was to do.
     """
-    array, to = target
-    if source.shape != array.shape:
-        check_broadcast(source.shape, array.shape)
-    is_special = warn_of_lost_imaginary_part(source.format, to, overflow)
-    arrays, direction = [view.array for view in source.views], 0
-    if not fresh and any([overlaps(array, each) for each in arrays]):
-        routes.conversions(source.format, to, overflow)  # for its refusals
-        if overflow == "raise":
-            check_fits(source, to)  # while the source is still whole
-        if type(source) is View and source.format is to and coincide(array, source.array):
-            return None
-        source, direction = _clear_of(target, source)
-    elif not (is_special or source.stacked):
-        program = _plan(array.shape, target, source, overflow, fresh, 0)
-        if program and program.run(*arrays, array):
-            raise _misfit_error(source, to)
-        return program
-    if _run(target, source, overflow, fresh, direction):
+    array, to, direction = target.array, target.format, 0
+    if source.shape != target.shape:
+        check_broadcast(source.shape, target.shape)
+    is_special = source.format.value.kind == "c" and warn_of_lost_imaginary_part(
+        source.format, to, overflow
+    )
+    for each in () if fresh else source.arrays:
+        if np.may_share_memory(array, each):
+            if overflow == "raise":
+                check_fits(source, to)  # while the source is still whole
+            if source.format is to and isinstance(source, View) and coincide(array, each):
+                routes.conversions(to, to, overflow)  # for its refusals
+                return None
+            cleared, direction = _clear_of(target, source)
+            is_special, source = is_special or bool(direction) or cleared is not source, cleared
+            break
+    if source.stacked:
+        shape = piece_shape(target.shape, source.stacked)
+        for values, part in pieces([source, target], source.stacked):
+            program = _plan(shape, part, values, overflow, fresh)
+            if program and program.run(*values.arrays, part.array):
+                raise _misfit_error(source, to)
+        return None
+    program = _plan(target.shape, target, source, overflow, fresh, direction)
+    if program and program.run(*source.arrays, array):
         raise _misfit_error(source, to)
-    return None
+    return None if is_special else program
 
 
-def converted(source: Source, to: Format, overflow: str = "ignore") -> View:
-    """The values, in new C-ordered memory."""
-    result = View.empty(source.shape, to)
-    write(result, source, overflow, fresh=True)
-    return result
+def converted(source: Source, to: Format, overflow: str = "ignore") -> np.ndarray:
+    """The values, in a new C-ordered array."""
+    array = np.empty(source.shape, to.storage)
+    write(View(array, to), source, overflow, True)
+    return array
 
 
 def copy_of(view: View) -> View:
     """A private copy, in which a broadcast axis stays one element long."""
-    array, dtype = view
-    compact = array[(..., *(slice(None if step else 1) for step in array.strides))]
-    return View(np.broadcast_to(converted(View(compact, dtype), dtype).array, array.shape), dtype)
+    compact = view.array[(..., *(slice(None if step else 1) for step in view.array.strides))]
+    copy = converted(View(compact, view.format), view.format)
+    return View(np.broadcast_to(copy, view.shape), view.format)
 
 
 def check_fits(source: Source, to: Format) -> None:
     """Raise OverflowError now, if a later write would do so halfway."""
-    if source.format.name != to.name and _has_misfit(source, to):
-        raise _misfit_error(source, to)
+    if source.format.name != to.name:
+        write(View.nowhere(source.shape, to), source, "raise", fresh=True)
 
 
 def check_broadcast(source: Shape, target: Shape) -> None:
@@ -88,37 +96,32 @@ def warn_of_lost_imaginary_part(given: Format, to: Format, overflow: str = "igno
 def _clear_of(target: View, source: Source) -> tuple[Source, int]:
     """A source that the target cannot spoil, and the direction to walk it in if that matters."""
     array = target.array
-    if type(source) is View and not coincide(array, source.array):
-        streams = [Stream(x.strides(array.shape), x.format.itemsize) for x in (source, target)]
+    clashing = {
+        id(each)
+        for each in source.arrays
+        if overlaps(array, each) and (source.stacked or not coincide(array, each))
+    }
+    if not clashing:
+        return source, 0
+    if isinstance(source, View):
+        read, written = (
+            Stream(x.strides(array.shape), x.format.itemsize) for x in (source, target)
+        )
         distance = address_of(array) - address_of(source.array)
-        if direction := safe_direction(array.shape, streams[0], streams[1], distance):
+        if direction := safe_direction(array.shape, read, written, distance):
             return source, direction
-
-    def cleared(view: View) -> View:
-        is_safe = not source.stacked and coincide(array, view.array)
-        return view if is_safe or not overlaps(array, view.array) else copy_of(view)
-
-    return source.replaced(cleared), 0
-
-
-def _run(target: View, source: Source, overflow: str, fresh: bool, direction: int = 0) -> int:
-    for picks in positions(source.stacked):
-        to, values = target.cut(picks), part(source, picks)
-        program = _plan(to.shape, to, values, overflow, fresh, direction)
-        if program and program.run(*[view.array for view in values.views], to.array):
-            return 1
-    return 0
+    return source.replaced(lambda view: copy_of(view) if id(view.array) in clashing else view), 0
 
 
 def _plan(
-    shape: Shape, target: View, source: Source, overflow: str, fresh: bool, direction: int
+    shape: Shape, target: View, source: Source, overflow: str, fresh: bool, direction: int = 0
 ) -> Program | None:
     """None if there is nothing to write."""
     key = "map", shape, target.layout, source.layout, overflow, fresh, direction
     program: Program | None = plans.recall(key)
     if program is not None:
         return program
-    if fits_template(shape, [target]):
+    if fits_template(shape, target.arrays):
         template = _plan((TEMPLATE_LENGTH,), target, source, overflow, False, direction)
         program = template and template.shortened(shape[0])
     else:
@@ -141,14 +144,21 @@ def _new_plan(
     return plan_map(shape, values, output, copies=copies, fresh=fresh, direction=direction)
 
 
-def _has_misfit(source: Source, to: Format) -> int:
-    return _run(View.nowhere(source.shape, to), source, "raise", fresh=True)
-
-
 def _misfit_error(source: Source, to: Format) -> OverflowError:
-    def select(index: tuple[slice, ...]) -> Source:
-        return part(source, dict(enumerate(index, -len(source.shape))))
+    shape, found = piece_shape(source.shape, source.stacked), []
 
-    index = first_misfit(source.shape, lambda index: _has_misfit(select(index), to))
-    value = converted(select(index), source.format.decoded).array.flat[0]
-    return overflow_error(value, tuple(each.start for each in index), to)
+    def run(piece: Source, index: Any, dtype: Format, overflow: str) -> tuple[int, Any]:
+        """Evaluates part of a piece, with every result landing on one element."""
+        cut = piece.replaced(lambda x: View(np.broadcast_to(x.array, shape)[*index, ...], x.format))
+        cell = View.nowhere(np.broadcast_to(0, shape)[*index, ...].shape, dtype)
+        program = _plan(cell.shape, cell, cut, overflow, True)
+        return program.run(*cut.arrays, cell.array) if program else 0, cell.array.flat[0]
+
+    origins = np.ndindex(*(n // k for n, k in zip(source.shape, shape, strict=True)))
+    for origin, (piece,) in zip(origins, pieces([source], source.stacked), strict=True):
+        if run(piece, (), to, "raise")[0]:
+            index = first_misfit(shape, lambda index: run(piece, index, to, "raise")[0])  # noqa: B023
+            place = tuple(at + each.start for at, each in zip(origin, index, strict=True))
+            found.append((place, run(piece, index, source.format.decoded, "ignore")[1]))
+    place, value = min(found)
+    return overflow_error(value, place, to)

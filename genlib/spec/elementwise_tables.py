@@ -63,13 +63,11 @@ def read_reference(table: Table) -> str:
 
 def read_elementwise(name: str, table: Table, formats: Mapping[str, FormatSpec]) -> ElementwiseSpec:
     table.allow(_KEYS)
-    args, body, dtypes = read_args(table), table.require("body", str), table.strings("dtypes")
-    result = table.get("result", str)
+    args, body, result = read_args(table), table.require("body", str), table.get("result", str)
     kernels = {}
-    with located(table.place):
-        for dtype in select(dtypes, formats):
-            with located(f"body, for {dtype.name}"):
-                kernels[dtype.name] = _kernel(name, args, body, result, dtype)
+    for dtype in select(table, formats):
+        with located(f"{table.place}: body, for {dtype.name}"):
+            kernels[dtype.name] = _kernel(name, args, body, result, dtype)
     doc = table.get("doc", str, default="")
     return ElementwiseSpec(name, table.place, doc, args, read_reference(table), kernels)
 

@@ -10,11 +10,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from genlib.spec import types
+from genlib.spec import types, vocabulary
 from genlib.spec.mistakes import SpecError
-from genlib.spec.vocabulary import COMPARISONS, OPERATIONS, Rule
+from genlib.spec.vocabulary import COMPARISONS, OPERATIONS
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +108,7 @@ def view(x: Expr, to: str) -> Expr:
 
 def promote(*operands: Expr) -> str:
     """The type that NumPy 2 computes in. Bare numbers are weak, as Python scalars are there."""
-    return np.result_type(*(x.type or type(x.detail)(0) for x in operands)).name
+    return vocabulary.promote([x.type or type(x.detail) for x in operands])
 
 
 def apply(op: str, *operands: Expr | float) -> Expr:
@@ -123,10 +121,11 @@ def apply(op: str, *operands: Expr | float) -> Expr:
         return _fold(op, [x.detail for x in args])
     if op in COMPARISONS and (exact := _compare_integers(op, *args)):
         return exact
-    promoted = [x for n, x in enumerate(args) if n not in rule.fixed]
-    common = _computed_in(op, rule, promote(*promoted))
-    cast_args = tuple(cast(x, rule.fixed.get(n, common)) for n, x in enumerate(args))
-    return Expr(op, rule.result(common), cast_args)
+    try:
+        wanted, result = vocabulary.signature(op, [x.type or type(x.detail) for x in args])
+    except vocabulary.UndefinedError as error:
+        raise SpecError(f"{rule.symbol or op} is not defined for {error}") from None
+    return Expr(op, result, tuple(map(cast, args, wanted)))
 
 
 def power(base: Expr, exponent: Expr) -> Expr:
@@ -159,13 +158,6 @@ def _compare_integers(op: str, a: Expr, b: Expr) -> Expr | None:
             unsigned = apply(op, cast(a, "uint64"), cast(b, "uint64"))
             return apply("where", apply("lt", x, 0), if_negative, unsigned)
     return None
-
-
-def _computed_in(op: str, rule: Rule, common: str) -> str:
-    common = rule.widen(common)
-    if types.kind(common) not in rule.kinds:
-        raise SpecError(f"{rule.symbol or op} is not defined for {common}")
-    return common
 
 
 def _fold(op: str, numbers: list[float]) -> Expr:

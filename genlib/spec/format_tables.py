@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -157,15 +157,16 @@ def _outside(x: Expr, bounds: tuple[Expr, Expr], keeps_nonfinite: bool) -> Expr:
     return expr.apply("and", outside, expr.apply("isfinite", x)) if keeps_nonfinite else outside
 
 
-def select(names: Iterable[str], formats: Mapping[str, FormatSpec]) -> tuple[FormatSpec, ...]:
-    """The formats that a `dtypes` list names, in their order of declaration."""
+def select(table: Table, formats: Mapping[str, FormatSpec]) -> tuple[FormatSpec, ...]:
+    """The formats that a table's `dtypes` names, in their order of declaration."""
     chosen = set()
-    for given in names:
+    for given in table.strings("dtypes"):
         name = given.lower()
         if name in GROUPS:
             chosen |= {f.name for f in formats.values() if f.kind in GROUPS[name]}
         elif name in formats:
             chosen.add(name)
         else:
-            raise unknown("dtype", given, [*GROUPS, *formats])
+            with located(table.place):
+                raise unknown("dtype", given, [*GROUPS, *formats])
     return tuple(f for f in formats.values() if f.name in chosen)

@@ -8,12 +8,13 @@ import textwrap
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from genlib.spec import expr, types
 from genlib.spec.expr import Expr
 from genlib.spec.mistakes import SpecError, located, unknown
 from genlib.spec.tables import check_identifier
-from genlib.spec.vocabulary import FUNCTIONS
+from genlib.spec.vocabulary import FUNCTIONS, OPERATORS, Rule
 
 Written = str | Mapping[str, str]
 # A state's fields by name. A state of one unnamed field has the key "".
@@ -21,28 +22,6 @@ Fields = dict[str, Expr]
 
 MAX_DEPTH = 100
 CONSTANTS = {"inf": expr.literal(math.inf), "nan": expr.literal(math.nan)}
-_OPERATORS: dict[type[ast.AST], str] = {
-    ast.Add: "add",
-    ast.Sub: "sub",
-    ast.Mult: "mul",
-    ast.Div: "truediv",
-    ast.FloorDiv: "floordiv",
-    ast.Mod: "mod",
-    ast.Pow: "pow",
-    ast.BitAnd: "and",
-    ast.BitOr: "or",
-    ast.BitXor: "xor",
-    ast.LShift: "lshift",
-    ast.RShift: "rshift",
-    ast.USub: "neg",
-    ast.Invert: "invert",
-    ast.Eq: "eq",
-    ast.NotEq: "ne",
-    ast.Lt: "lt",
-    ast.LtE: "le",
-    ast.Gt: "gt",
-    ast.GtE: "ge",
-}
 _HINTS: dict[type[ast.AST], str] = {
     ast.IfExp: "; write where(condition, a, b)",
     ast.BoolOp: "; write & or |, with the comparisons in parentheses",
@@ -100,6 +79,14 @@ def parse_fields(source: Written, scope: Scope) -> Fields:
             case _:
                 raise SpecError(f"expected `name = expression`, not `{ast.unparse(statement)}`")
     return fields
+
+
+def _operator_class(rule: Rule) -> type[ast.AST]:
+    node: Any = ast.parse(f"{'x' * (rule.arity - 1)} {rule.symbol} y".strip(), mode="eval").body
+    return type(node.ops[0] if isinstance(node, ast.Compare) else node.op)
+
+
+_OPERATORS = {_operator_class(rule): name for name, rule in OPERATORS.items()}
 
 
 def _statements(source: str) -> list[ast.stmt]:

@@ -160,8 +160,6 @@ def _declarations(settings: Table) -> dict[str, dict[str, Table]]:
 
 def _template(name: str, table: Table, formats: Mapping[str, FormatSpec]) -> UserTemplate:
     table.allow(("source", "dtypes"))
-    source, dtypes = table.require("source", str), table.strings("dtypes")
-    with located(table.place):
-        if not source.lower().endswith(".j2"):
-            raise SpecError(f"a template's name ends in .j2, unlike {source!r}")
-        return UserTemplate(name, source, select(dtypes, formats), table.place)
+    if not (source := table.require("source", str)).lower().endswith(".j2"):
+        raise SpecError(f"{table.place}: a template's name ends in .j2, unlike {source!r}")
+    return UserTemplate(name, source, select(table, formats), table.place)

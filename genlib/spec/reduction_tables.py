@@ -80,7 +80,7 @@ class _Reader:
         table = self.tables[name]
         parts = ["of"] if "of" in table.values else [*_PARTS, "like", "case"]
         table.allow([*_OWN, *extra_keys, *parts])
-        args, dtypes = read_args(table), self.chosen(table)
+        args, dtypes = read_args(table), select(table, self.formats)
         texts = {
             key: table.get(key, str, default="") for key in ("doc", "warning", "error", "combine")
         }
@@ -109,11 +109,6 @@ class _Reader:
             combiners=combiners,
             **texts,
         )
-
-    def chosen(self, table: Table) -> tuple[FormatSpec, ...]:
-        names = table.strings("dtypes")
-        with located(table.place):
-            return select(names, self.formats)
 
     def finishes(self, name: str, args: tuple[str, ...], dtype: FormatSpec) -> tuple[Finish, ...]:
         table = self.tables[name]
@@ -161,7 +156,7 @@ class _Reader:
                 with located(case.place):
                     applies = dtype.value in [Scope().type_named(name) for name in value_types]
             else:
-                applies = dtype in self.chosen(case)
+                applies = dtype in select(case, self.formats)
             if applies:
                 yield case
 

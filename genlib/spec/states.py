@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from genlib.spec import expr, types
@@ -76,16 +76,8 @@ class State:
 
     def pruned(self, readers: Iterable[Expr]) -> State:
         """This state without the fields that `readers` do not depend on."""
-        kept = _needed("acc", self.identity, [*readers, *filter(None, [self.settled])])
-        while True:
-            updates = [
-                x for fields in (self.step, self.merge) for x in _only(fields, kept).values()
-            ]
-            more = kept.union(*(_needed(o, self.identity, updates) for o in ("acc", "a", "b")))
-            if more == kept:
-                break
-            kept = more
-        kept = kept or set(self.identity)
+        readers = [*readers, *filter(None, [self.settled])]
+        kept = _needed(("acc", "a", "b"), [self.step, self.merge], readers)
         return replace(
             self,
             identity=_only(self.identity, kept),
@@ -107,20 +99,18 @@ class Finish:
 
 def _pruned_block(block: Block, outer: set[str]) -> Block:
     finish = _only(block.finish, outer)
-    kept = _needed("part", block.identity, [*finish.values(), *filter(None, [block.valid])])
-    while (
-        more := kept | _needed("part", block.identity, _only(block.step, kept).values())
-    ) != kept:
-        kept = more
-    kept = kept or set(block.identity)
+    kept = _needed(("part",), [block.step], [*finish.values(), *filter(None, [block.valid])])
     return replace(
         block, identity=_only(block.identity, kept), step=_only(block.step, kept), finish=finish
     )
 
 
-def _needed(owner: str, fields: Fields, readers: Iterable[Expr]) -> set[str]:
+def _needed(owners: Sequence[str], updates: Sequence[Fields], readers: list[Expr]) -> set[str]:
+    """The fields that `readers` depend on, through any number of updates; all, if on none."""
     read = expr.variables(*readers)
-    return {field for field in fields if qualified(owner, field) in read}
+    kept = {name for name in updates[0] for owner in owners if qualified(owner, name) in read}
+    more = [x for fields in updates for x in _only(fields, kept).values() if x not in readers]
+    return _needed(owners, updates, readers + more) if more else kept or set(updates[0])
 
 
 def _only(fields: Fields, kept: set[str]) -> Fields:

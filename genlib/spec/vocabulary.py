@@ -1,8 +1,8 @@
-"""The operators and functions that expressions may use. Each target implements them once."""
+"""The operators and functions that expressions may use, and the one place that types them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,6 +10,8 @@ import numpy as np
 from genlib.spec import types
 
 TypeRule = Callable[[str], str]
+# An operand's type: a value type's name; or a Python number's class, which is weak as in NumPy 2.
+Kind = str | type
 
 
 def _same(name: str) -> str:
@@ -52,47 +54,43 @@ class Rule:
     fixed: Mapping[int, str] = field(default_factory=dict)
     symbol: str = ""
     precedence: int = 100
+    ufunc: str = ""  # NumPy's name for an operator. A function that NumPy has goes by its own.
 
 
-def _infix(symbol: str, precedence: int, kinds: str, widen: TypeRule = _same) -> Rule:
-    return Rule(2, kinds, widen, symbol=symbol, precedence=precedence)
+def _infix(symbol: str, ufunc: str, precedence: int, kinds: str, widen: TypeRule = _same) -> Rule:
+    return Rule(2, kinds, widen, symbol=symbol, precedence=precedence, ufunc=ufunc)
 
 
-def _comparison(symbol: str, kinds: str) -> Rule:
-    return Rule(2, kinds, result=_boolean, symbol=symbol, precedence=1)
+def _comparison(symbol: str, ufunc: str, kinds: str) -> Rule:
+    return Rule(2, kinds, result=_boolean, symbol=symbol, precedence=1, ufunc=ufunc)
 
 
 OPERATIONS: dict[str, Rule] = {
-    "eq": _comparison("==", "biufc"),
-    "ne": _comparison("!=", "biufc"),
-    "lt": _comparison("<", "biuf"),
-    "le": _comparison("<=", "biuf"),
-    "gt": _comparison(">", "biuf"),
-    "ge": _comparison(">=", "biuf"),
-    "or": _infix("|", 2, "biu"),
-    "xor": _infix("^", 3, "biu"),
-    "and": _infix("&", 4, "biu"),
-    "lshift": _infix("<<", 5, "iu", _numeric),
-    "rshift": _infix(">>", 5, "iu", _numeric),
-    "add": _infix("+", 6, "biufc"),
-    "sub": _infix("-", 6, "iufc"),
-    "mul": _infix("*", 7, "biufc"),
-    "truediv": _infix("/", 7, "fc", _quotient),
-    "floordiv": _infix("//", 7, "iuf", _numeric),
-    "mod": _infix("%", 7, "iuf", _numeric),
-    "neg": Rule(1, "iufc", symbol="-", precedence=8),
-    "invert": Rule(1, "biu", symbol="~", precedence=8),
-    "pow": _infix("**", 9, "iuf", _numeric),
+    "eq": _comparison("==", "equal", "biufc"),
+    "ne": _comparison("!=", "not_equal", "biufc"),
+    "lt": _comparison("<", "less", "biuf"),
+    "le": _comparison("<=", "less_equal", "biuf"),
+    "gt": _comparison(">", "greater", "biuf"),
+    "ge": _comparison(">=", "greater_equal", "biuf"),
+    "or": _infix("|", "bitwise_or", 2, "biu"),
+    "xor": _infix("^", "bitwise_xor", 3, "biu"),
+    "and": _infix("&", "bitwise_and", 4, "biu"),
+    "lshift": _infix("<<", "left_shift", 5, "iu", _numeric),
+    "rshift": _infix(">>", "right_shift", 5, "iu", _numeric),
+    "add": _infix("+", "add", 6, "biufc"),
+    "sub": _infix("-", "subtract", 6, "iufc"),
+    "mul": _infix("*", "multiply", 7, "biufc"),
+    "truediv": _infix("/", "divide", 7, "fc", _quotient),
+    "floordiv": _infix("//", "floor_divide", 7, "iuf", _numeric),
+    "mod": _infix("%", "remainder", 7, "iuf", _numeric),
+    "neg": Rule(1, "iufc", symbol="-", precedence=8, ufunc="negative"),
+    "invert": Rule(1, "biu", symbol="~", precedence=8, ufunc="invert"),
+    "pow": _infix("**", "power", 9, "iuf", _numeric),
     "abs": Rule(1, result=types.part),
     "abs2": Rule(1, "iufc", _numeric, types.part),
     "real": Rule(1, result=types.part),
     "imag": Rule(1, result=types.part),
-    "complex_of": Rule(
-        2,
-        "f",
-        _single,
-        lambda name: f"complex{16 * types.size(name)}",
-    ),
+    "complex_of": Rule(2, "f", _single, lambda name: f"complex{16 * types.size(name)}"),
     "where": Rule(3, fixed={0: "bool"}),
     "clip": Rule(3, "biuf"),
     "sign": Rule(1, "iuf"),
@@ -111,28 +109,25 @@ OPERATIONS: dict[str, Rule] = {
     "exponent": Rule(1, widen=_double, result=lambda name: "int64"),
     "ldexp": Rule(2, widen=_double, fixed={1: "int64"}),
 }
-# NumPy's name for each operator. A function that NumPy has goes by its own.
-NUMPY_NAMES = {
-    "eq": "equal",
-    "ne": "not_equal",
-    "lt": "less",
-    "le": "less_equal",
-    "gt": "greater",
-    "ge": "greater_equal",
-    "or": "bitwise_or",
-    "xor": "bitwise_xor",
-    "and": "bitwise_and",
-    "lshift": "left_shift",
-    "rshift": "right_shift",
-    "add": "add",
-    "sub": "subtract",
-    "mul": "multiply",
-    "truediv": "divide",
-    "floordiv": "floor_divide",
-    "mod": "remainder",
-    "neg": "negative",
-    "invert": "invert",
-    "pow": "power",
-}
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
-FUNCTIONS = frozenset(name for name, rule in OPERATIONS.items() if not rule.symbol)
+OPERATORS = {name: rule for name, rule in OPERATIONS.items() if rule.symbol}
+FUNCTIONS = frozenset(OPERATIONS.keys() - OPERATORS)
+
+
+class UndefinedError(Exception):
+    """An operation is not defined for the type in `args`."""
+
+
+def promote(kinds: Sequence[Kind]) -> str:
+    return np.result_type(*(kind if isinstance(kind, str) else kind(0) for kind in kinds)).name
+
+
+def signature(op: str, kinds: Sequence[Kind]) -> tuple[list[str], str]:
+    """The type that each operand is cast to, and that of the result."""
+    rule = OPERATIONS[op]
+    common = rule.widen(promote([kind for n, kind in enumerate(kinds) if n not in rule.fixed]))
+    if types.kind(common) not in rule.kinds:
+        raise UndefinedError(common)
+    if op in COMPARISONS and common == "float64" and all(x in types.INTEGERS for x in kinds):
+        return ["uint64" if x == "uint64" else "int64" for x in kinds], "bool"  # compared exactly
+    return [rule.fixed.get(n, common) for n in range(rule.arity)], rule.result(common)

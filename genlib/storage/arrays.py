@@ -16,27 +16,35 @@ from genlib.storage.foreign import is_instance, kind_of, refusal
 from genlib.storage.formats import resolve
 
 
-class Viewable:
-    """The base of Buffer: an ndarray that only lends its layout, and the real format."""
+class Repeatable:
+    """One of genlib's own arguments, on which a call can be repeated without its checks."""
 
-    __slots__ = ("_array", "_format")
-    _array: np.ndarray
+    __slots__ = ("_format", "_leaves")
     _format: Format
-
-
-class Deferred:
-    """The base of expressions: values that are computed when they are written or reduced."""
-
-    __slots__ = ("_format", "_leaves", "_shape")
-    _format: Format
-    _shape: Shape
-    _leaves: tuple[np.ndarray, ...]  # of an expression that has a signature
-
-    def _source(self) -> Source:
-        raise NotImplementedError
+    _leaves: tuple[np.ndarray, ...]
 
     def _signature(self) -> Hashable:
-        """Equal for expressions that one plan serves, given their leaves. None for a large one."""
+        """Equal for arguments that one plan serves, given their leaves; or None."""
+        raise NotImplementedError
+
+
+class Viewable(Repeatable):
+    """The base of Buffer: an ndarray that only lends its layout, and the real format."""
+
+    __slots__ = ("_array",)
+    _array: np.ndarray
+
+    def _signature(self) -> Hashable:
+        return self._array.shape, self._array.strides, self._format
+
+
+class Deferred(Repeatable):
+    """The base of expressions: values that are computed when they are written or reduced."""
+
+    __slots__ = ("_shape",)
+    _shape: Shape
+
+    def _source(self) -> Source:
         raise NotImplementedError
 
     def _for_device(self) -> tuple[Any, list[Any]]:
@@ -46,6 +54,8 @@ class Deferred:
 
 def as_source(given: Any, operation: str) -> Source:
     """Without a copy, unless `given` is a list or a scalar."""
+    if type(given) is np.ndarray:
+        return View(given, resolve(given.dtype, operation))
     if isinstance(given, Deferred) and not kind_of(given):
         return given._source()
     return as_view(given, operation)
@@ -60,7 +70,7 @@ def as_view(given: Any, operation: str) -> View:
     if kind := kind_of(given):
         raise refusal(operation, kind)
     if isinstance(given, Deferred):
-        return converted(given._source(), given._format.decoded)
+        return View(converted(given._source(), given._format.decoded), given._format.decoded)
     if is_instance(given, "torch", "Tensor"):
         return _from_tensor(given, operation)
     if hasattr(given, "__dask_graph__") and given.__dask_graph__() is not None:
@@ -124,7 +134,7 @@ def as_memory(given: Any, operation: str) -> np.ndarray:
     if not has_memory(given):
         raise TypeError(f"{operation} reads bytes or an array, not {type(given).__name__}")
     is_plain = isinstance(given, np.ndarray | memoryview)
-    array = _as_array(given, operation) if is_plain else as_view(given, operation)[0]
+    array = _as_array(given, operation) if is_plain else as_view(given, operation).array
     if array.dtype.hasobject:
         raise TypeError(f"{operation} cannot read an array of objects as bytes")
     return array

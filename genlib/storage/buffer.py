@@ -26,6 +26,7 @@ from genlib.storage.arrays import (
 )
 from genlib.storage.formats import DType, dtype_of, resolve
 from genlib.storage.memory import ShapeLike
+from genlib.storage.shortcuts import write_array
 
 _SHOWN = 6
 
@@ -50,7 +51,7 @@ class Buffer(Viewable):
     @classmethod
     def _over(cls, array: np.ndarray, dtype: Format) -> Buffer:
         self = object.__new__(cls)
-        self._array, self._format = array, dtype
+        self._array, self._format, self._leaves = array, dtype, (array,)
         return self
 
     @classmethod
@@ -70,7 +71,9 @@ class Buffer(Viewable):
         """
         if not has_memory(data):
             raise TypeError(f"Buffer.wrap needs memory to view, not a {type(data).__name__}")
-        given = as_view(data, "Buffer.wrap")[1] if dtype is None else resolve(dtype, "Buffer.wrap")
+        given = (
+            as_view(data, "Buffer.wrap").format if dtype is None else resolve(dtype, "Buffer.wrap")
+        )
         has_layout = shape is not None or strides is not None or offset
         if not has_layout and not isinstance(data, bytes | bytearray):
             array = as_memory(data, "Buffer.wrap")
@@ -126,7 +129,7 @@ class Buffer(Viewable):
         to = None if dtype is None else resolve(dtype, "Buffer.copy_of")
         source = as_values(values, to, "Buffer.copy_of")
         own = source.format.decoded if isinstance(values, Deferred) else source.format
-        return cls._over(*converted(source, to or own, "raise"))
+        return cls._over(converted(source, to or own, "raise"), to or own)
 
     @property
     def dtype(self) -> Any:
@@ -207,7 +210,7 @@ class Buffer(Viewable):
         source = as_values(pattern, self._format, "fill")
         if 0 in source.shape:
             raise ValueError("fill: the pattern is empty")
-        elements.fill(target, converted(source, self._format, "raise").array.ravel(), self._format)
+        elements.fill(target, converted(source, self._format, "raise").ravel(), self._format)
         return self.size
 
     def copy_indexed(self, dst_indices: Iterable[int], src: Any, src_indices: Iterable[int]) -> int:
@@ -265,7 +268,9 @@ class Buffer(Viewable):
         return self._array.__dlpack_device__()
 
     def _values(self) -> np.ndarray:
-        return converted(View(self._array, self._format), self._format.decoded).array
+        values = np.empty(self.shape, self._format.value)
+        write_array(values, self._format.decoded, self, "ignore", True, "Buffer")
+        return values
 
     def _select(self, parts: tuple[Any, ...]) -> np.ndarray:
         """Always a view, even of one element."""
@@ -279,10 +284,10 @@ class Buffer(Viewable):
         return self._array
 
     def _peer(self, other: Any, operation: str) -> np.ndarray:
-        array, given = as_view(other, operation)
-        if given is not self._format:
+        view = as_view(other, operation)
+        if (given := view.format) is not self._format:
             raise TypeError(f"{operation} needs equal formats, not {self._format} and {given}")
-        return array
+        return view.array
 
 
 def present(array: np.ndarray, dtype: Format) -> Any:

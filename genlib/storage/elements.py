@@ -20,11 +20,11 @@ def zero(dtype: Format) -> np.ndarray:
     """The format's 0, which need not be zero bytes. A format with no `encode` gets those."""
     if not dtype.codec.stores:
         return np.zeros((), dtype.storage)
-    return converted(View(np.zeros((), dtype.value), dtype.decoded), dtype).array
+    return converted(View(np.zeros((), dtype.value), dtype.decoded), dtype)
 
 
 def copy(array: np.ndarray, dtype: Format) -> np.ndarray:
-    return converted(View(array, verbatim(dtype)), verbatim(dtype)).array.view(array.dtype)
+    return converted(View(array, verbatim(dtype)), verbatim(dtype)).view(array.dtype)
 
 
 def copy_prefix(target: np.ndarray, source: np.ndarray, dtype: Format) -> int:

@@ -26,7 +26,7 @@ _TILE = 1024
 
 def copy_indexed(target: np.ndarray, to: Any, source: np.ndarray, origins: Any) -> int:
     lists = _paired((to, origins), (target.size, source.size))
-    count = len(lists[0][0])
+    count = len(lists[0].array)
     if not count:
         return 0
     extremes = Request(registry.built_in().reductions["minmax"])
@@ -35,13 +35,13 @@ def copy_indexed(target: np.ndarray, to: Any, source: np.ndarray, origins: Any) 
             _checked(extreme, array.size)
     lists = [copy_of(view) if overlaps(view.array, target) else view for view in lists]
 
-    steps = tuple(array.strides[0] for array, _ in lists)
+    steps = tuple(view.array.strides[0] for view in lists)
     nest = Nest([Axis(1, (0, 0)), Axis(count, steps)], 0, 1, 1, min(count, _TILE))
     window, stored = Window(nest), (nest.place(n, n, 0) for n in (0, 1))
     places = [window.fetch(view.stream((count,), named("int64")), stored) for view in lists]
     kernel = registry.movers(target.itemsize).address("move", "indexed")
     window.add(kernel, *places, *(Operand(n, 0, 0, 0) for n in range(2, 6)))
-    arrays = (lists[0][0], lists[1][0], target, source, _layout(target), _layout(source))
+    arrays = (lists[0].array, lists[1].array, target, source, _layout(target), _layout(source))
     if assemble(nest, window.steps).run(*arrays):
         raise IndexError("the indices changed while they were being used")
     return count
@@ -66,17 +66,18 @@ def _paired(given: tuple[Any, Any], sizes: tuple[int, int]) -> list[View]:
         vector or View(_gather(itertools.islice(indices, min(lengths))), named("int64"))
         for vector, indices in zip(known, given, strict=True)
     ]
-    count = min(len(array) for array, _ in vectors)
-    return [View(array[:count], dtype) for array, dtype in vectors]
+    count = min(len(view.array) for view in vectors)
+    return [View(view.array[:count], view.format) for view in vectors]
 
 
 def _as_vector(indices: Any) -> View:
-    array, dtype = as_view(indices, "copy_indexed")
+    view = as_view(indices, "copy_indexed")
+    array, dtype = view.array, view.format
     if array.ndim != 1:
         raise ValueError(f"copy_indexed: indices must be 1-D, not of shape {array.shape}")
     if dtype.value.kind not in "iu" and array.size:
         raise TypeError(f"copy_indexed: indices must be integers, not {dtype.name}")
-    return View(array, dtype)
+    return view
 
 
 def _gather(indices: Any) -> np.ndarray:

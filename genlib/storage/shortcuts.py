@@ -1,4 +1,4 @@
-"""Repeats a call on ndarrays or a small expression, skipping the checks that it has passed before.
+"""Repeats a call on ndarrays, Buffers or small expressions, without the checks that it passed.
 
 Small arrays feel every line of the full path. A call leaves its plan under a key that can be made
 straight from the arguments.
@@ -13,10 +13,13 @@ from typing import Any
 import numpy as np
 
 from genlib.runtime import plans
+from genlib.runtime.native.protocol import DISJOINT, IN_PLACE
+from genlib.runtime.orders import Format
+from genlib.runtime.overlap import is_laid_like
 from genlib.runtime.plans import recall
 from genlib.runtime.sources import Source, View
 from genlib.runtime.writing import write
-from genlib.storage.arrays import Deferred
+from genlib.storage.arrays import Deferred, Repeatable, as_values
 
 DONE = object()
 
@@ -25,23 +28,12 @@ def replay(call: Hashable, target: Any, given: Any) -> Hashable:
     """DONE, if the write was repeated; else the key to `write_under`, or None."""
     if type(target) is not np.ndarray:
         return None
-    key: Hashable
-    arrays: tuple[np.ndarray, ...]
+    signature: Hashable
     if type(given) is np.ndarray:
-        key = (
-            call,
-            target.shape,
-            target.strides,
-            target.dtype,
-            given.shape,
-            given.strides,
-            given.dtype,
-        )
-        arrays = (given,)
-    elif isinstance(given, Deferred) and (signature := given._signature()):
-        key, arrays = (call, target.shape, target.strides, target.dtype, signature), given._leaves
-    else:
+        signature = given.shape, given.strides, given.dtype
+    elif not (isinstance(given, Repeatable) and (signature := given._signature())):
         return None
+    key = call, target.shape, target.strides, target.dtype, signature
     try:
         known = recall(key)
     except TypeError:  # an unhashable argument, which the checks will name
@@ -49,7 +41,9 @@ def replay(call: Hashable, target: Any, given: Any) -> Hashable:
     if known is None or not target.flags.writeable:
         return key
     run, pick = known
-    return None if run(*(pick(arrays) if pick else arrays), target) else DONE
+    if type(given) is np.ndarray:
+        return None if run(given, target) else DONE
+    return None if run(*(pick(given._leaves) if pick else given._leaves), target) else DONE
 
 
 def write_under(
@@ -58,23 +52,28 @@ def write_under(
     """`source` is `given`. It and `target` must start at the addresses that `replay` saw."""
     program = write(target, source, overflow, fresh)
     if key is not None and program is not None:
-        remember(key, given, source, program.guarded().run, program.nbytes)
+        alike = all(not x.ndim or is_laid_like(target.array, x) for x in source.arrays)
+        guard = IN_PLACE if alike and overflow != "raise" else DISJOINT
+        remember(key, given, source, program.guarded(guard).run, program.nbytes)
 
 
-def write_expression(target: View, given: Deferred, overflow: str, fresh: bool) -> None:
-    key = replay((target.format, overflow, fresh), target.array, given)
+def write_array(
+    array: np.ndarray, to: Format, given: Any, overflow: str, fresh: bool, operation: str
+) -> None:
+    """Write any values to an array of genlib's own making."""
+    key = replay((to, overflow, fresh), array, given)
     if key is not DONE:
-        write_under(key, given, target, given._source(), overflow, fresh)
+        write_under(key, given, View(array, to), as_values(given, to, operation), overflow, fresh)
 
 
 def remember(key: Hashable, given: Any, source: Source, run: Any, nbytes: int) -> None:
     """Keep `run`, and what picks its arrays from an expression's leaves, if not all in order."""
     pick: Any = None
     if isinstance(given, Deferred):
-        identities, views = [*map(id, given._leaves)], source.views
-        if len(set(identities)) != len(views):
+        identities = [*map(id, given._leaves)]
+        if len(set(identities)) != len(source.arrays):
             return  # some were merged that, in another expression with this signature, may differ
-        order = [identities.index(id(view.array)) for view in views]
+        order = [identities.index(id(array)) for array in source.arrays]
         if order != list(range(len(identities))):
             pick = operator.itemgetter(*order if len(order) > 1 else [slice(1)])
     plans.keep(key, (run, pick), nbytes)

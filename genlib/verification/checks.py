@@ -47,12 +47,8 @@ def checks_of(project: Project, names: Collection[str] = ()) -> list[Check]:
             add(name, f"{name} on {each}", check_elementwise, package, operation, known[each])
     for name, template in project.user_templates.items():
         for dtype in template.dtypes:
-            add(
-                name,
-                f"{name} on {dtype.name}",
-                _check_import,
-                f"{project.package}.{name}.{dtype.name}",
-            )
+            module = f"{project.package}.{name}.{dtype.name}"
+            add(name, f"{name} on {dtype.name}", _check_import, module)
     offered = {check.name for check in checks}
     for name in set(names) - offered:
         raise unknown("name", name, offered)

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from genlib.spec import compounds
 from genlib.spec.expr import Expr
 from genlib.spec.format_tables import FormatSpec
 from genlib.spec.parse import Fields
 from genlib.spec.states import Finish, qualified
-from genlib.spec.vocabulary import NUMPY_NAMES
+from genlib.spec.vocabulary import OPERATIONS
 
 Values = Mapping[str, Any]
 
@@ -30,31 +31,10 @@ def _extreme(pick: Callable[..., Any], signs: Callable[..., Any]) -> Callable[..
     return choose
 
 
-def _exponent(x: Any) -> Any:
-    larger = np.where(abs(x.real) > abs(x.imag), abs(x.real), abs(x.imag))
-    return np.frexp(np.fmin(np.fmax(larger, 2.0**-1022), 2.0**1022))[1] - 1
-
-
 def _complex_of(real: Any, imag: Any) -> Any:
     joined = np.empty(np.broadcast(real, imag).shape, np.complex128)
     joined.real, joined.imag = real, imag
     return joined
-
-
-def _ldexp(x: Any, power: Any) -> Any:
-    power = np.clip(power, -4000, 4000)
-    real = np.ldexp(x.real, power)
-    return _complex_of(real, np.ldexp(x.imag, power)) if x.dtype.kind == "c" else real
-
-
-def _sum_error(a: Any, b: Any) -> Any:
-    from_b = a + b - a
-    return (a - (a + b - from_b)) + (b - from_b)
-
-
-def _difference(a: Any, b: Any) -> Any:
-    exact = object if a.dtype.kind in "biu" else np.result_type(a, np.float64)
-    return np.asarray(a.astype(exact) - b.astype(exact))
 
 
 def _power(base: Any, exponent: Any) -> Any:
@@ -67,18 +47,9 @@ def _power(base: Any, exponent: Any) -> Any:
 # Any other operation is NumPy's own.
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "pow": _power,
-    "abs2": lambda x: x.real * x.real + x.imag * x.imag,
-    "reciprocal": lambda x: np.where(abs(x) == 1, x, 0) if x.dtype.kind in "iu" else 1 / x,
     "minimum": _extreme(np.minimum, np.logical_or),
     "maximum": _extreme(np.maximum, np.logical_and),
-    "fmin": _extreme(np.fmin, np.logical_or),
-    "fmax": _extreme(np.fmax, np.logical_and),
     "complex_of": _complex_of,
-    "sum_error": _sum_error,
-    "difference": _difference,
-    "exponent": _exponent,
-    "mantissa": lambda x: _ldexp(x, -_exponent(x)),
-    "ldexp": _ldexp,
 }
 
 
@@ -112,11 +83,13 @@ def evaluate(root: Expr, values: Values, dtype: FormatSpec | None = None) -> np.
                 return np.array(node.detail, node.type)
             case "let" | "cast":
                 return args[0]
+            case op if op in compounds.DEFINITIONS:
+                return value(compounds.expand(node))
             case "view":
                 return args[0].view(node.type)
             case "call" if dtype is not None:
                 return evaluate(dtype.decode, {"raw": args[0]})
-        return (_FUNCTIONS.get(node.op) or getattr(np, NUMPY_NAMES.get(node.op, node.op)))(*args)
+        return (_FUNCTIONS.get(node.op) or getattr(np, OPERATIONS[node.op].ufunc or node.op))(*args)
 
     return value(root)
 

@@ -1,10 +1,11 @@
 """CUDA with no GPU. The tests in `device` run here in the simulator, and by themselves on one."""
 
 import importlib.util
+import re
 
 import pytest
 
-from support.processes import ROOT, finish, python, start
+from support.processes import ROOT, nested_pytest, python
 
 needs_extra = pytest.mark.skipif(
     not importlib.util.find_spec("numba_cuda"), reason="numba-cuda is not installed"
@@ -20,10 +21,14 @@ except Exception as error:
 
 
 @needs_extra
-@pytest.mark.parametrize("files", ["writing", "not writing"])
-def test_in_the_simulator(files):
-    options = ["-q", "-p", "no:cacheprovider", "-k", files, "tests/backends/device"]
-    assert " passed" in finish(start("-m", "pytest", *options, cwd=ROOT, NUMBA_ENABLE_CUDASIM=1))
+@pytest.mark.parametrize(
+    "path", sorted(ROOT.glob("tests/backends/device/*.py")), ids=lambda p: p.stem
+)
+def test_in_the_simulator(path):
+    defined = re.findall(r"^(@needs_hardware\n)?def (test_\w+)", path.read_text(), re.MULTILINE)
+    passed, skipped = nested_pytest(path, NUMBA_ENABLE_CUDASIM=1)
+    assert passed and passed == {name for needs_gpu, name in defined if not needs_gpu}
+    assert skipped == {name for needs_gpu, name in defined if needs_gpu}
 
 
 def test_host_arrays_load_nothing_of_cuda():

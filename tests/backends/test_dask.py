@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import genlib as gl
+from support.depth import examples, full_only
 from support.projects import SUMSQ, WEIGHTED_MEAN, build
 from support.reference import OPERATIONS
 
@@ -40,12 +41,12 @@ def assert_agrees(op, lazy, host, *args, **options):
 
 @pytest.mark.parametrize("op", OPERATIONS)
 def test_every_reduction_over_uneven_and_empty_chunks(op):
-    for host in (data(nans=True), data(dtype="i2")):
+    for host in [data(nans=True), data(dtype="i2")][: examples(1, 2)]:
         for axis in (None, 0, 1):
             assert_agrees(getattr(gl, op), da.from_array(host, UNEVEN), host, axis)
 
 
-@settings(max_examples=60)
+@settings(max_examples=examples(20, 60))
 @given(st.lists(st.lists(st.integers(0, 4), min_size=1, max_size=5), max_size=3), st.data())
 def test_any_chunks_and_axes(chunks, draws):
     host = data(tuple(map(sum, chunks)))
@@ -169,6 +170,7 @@ def test_xarray():
             xr.testing.assert_allclose(result.compute(), host.astype("f8").mean(dim), atol=1e-7)
 
 
+@full_only
 @pytest.mark.filterwarnings("ignore")
 def test_on_a_cluster_of_processes_that_loses_a_worker(tmp_path, monkeypatch):
     distributed = pytest.importorskip("distributed")

@@ -1,5 +1,6 @@
 import pytest
 
+from support.depth import examples
 from support.processes import genlib
 from support.projects import SUMSQ, run, snapshot, write
 
@@ -15,7 +16,11 @@ def test_list(tmp_path):
 
 def test_show(tmp_path):
     output = run(tmp_path, "show", "sum", ">f4")[1]
-    assert "def _sum_last(" in output and "def _sum_merge(" in output and "_prod" not in output
+    assert (
+        "_sum_last = row_kernel(" in output
+        and "def _sum_merge(" in output
+        and "_prod" not in output
+    )
     assert "def _decode(" in run(tmp_path, "show", "decode", "IBM32")[1]
     assert "sum_last:" in run(tmp_path, "show", "sum", "int8", "--asm")[1]
     for args, message in (
@@ -71,7 +76,7 @@ def test_init_finds_a_package_name_for_any_folder(tmp_path, folder, package):
             "FAILED format q7: encoding",
         ),
         ('[template.t]\nsource = "t.j2"\ndtypes = ["int8"]', "raises NameError"),
-    ],
+    ][:: examples(2, 1)],
 )
 def test_verify_shows_a_small_failing_input(tmp_path, declarations, message):
     write(tmp_path, declarations + "\n", t="undefined")

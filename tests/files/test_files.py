@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import genlib as gl
+from support.depth import full_only, sweep
 from support.formats import stored
 from support.projects import run, snapshot, write
 
@@ -41,7 +42,10 @@ def piped(folder, args, data=b"", **options):
     )
 
 
-@pytest.mark.parametrize("name", ["bool", "int16", "int24", "float32"])
+@pytest.mark.parametrize(
+    "name",
+    sweep(["bool", "int16", "uint64", "int24", "float32", "bfloat16", "ibm32"], "int16", "float32"),
+)
 def test_stats_of_a_raw_file(tmp_path, name):
     a = stored(VALUES, f">{name}")
     (tmp_path / "données 1").write_bytes(b"head" + a.tobytes())
@@ -191,6 +195,7 @@ def test_an_interruption_leaves_the_old_file(tmp_path, stop):
     assert process.returncode == 130 and snapshot(tmp_path) == {"old": b"old"}
 
 
+@full_only
 def test_a_file_larger_than_memory_with_a_progress_bar(tmp_path):
     size, limit = 2 << 30, 1 << 30
     with (tmp_path / "big").open("wb") as file:

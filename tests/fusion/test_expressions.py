@@ -1,7 +1,6 @@
 import copy
 import operator
 import pickle
-import tracemalloc
 
 import numpy as np
 import pytest
@@ -10,7 +9,9 @@ from hypothesis import strategies as st
 
 import genlib as gl
 from genlib.runtime.native import loader
+from support.depth import examples, sweep
 from support.formats import NAMES
+from support.memory import peak_memory
 from support.processes import python
 
 UNARY = [
@@ -82,7 +83,7 @@ def compute(tree, wrap):
     return wrap(tree) if isinstance(tree, np.ndarray) else tree
 
 
-@settings(max_examples=70)
+@settings(max_examples=examples(20, 100))
 @given(branches(st.recursive(leaves(), branches, max_leaves=5)))
 def test_random_trees_agree_with_numpy(tree):
     with np.errstate(all="ignore"):
@@ -101,7 +102,7 @@ def test_random_trees_agree_with_numpy(tree):
     np.testing.assert_array_equal(e.evaluate(), want)
 
 
-@pytest.mark.parametrize("dtype", ["u1", "f4", "f8"])
+@pytest.mark.parametrize("dtype", sweep(["u1", "f4", "f8"], "f4"))
 def test_the_math_library_and_powers(dtype):
     a = np.arange(1, 40).astype(dtype)
     functions = [
@@ -138,7 +139,10 @@ def test_every_format_is_read_in_one_kernel():
     assert "_decode_ibm32" in e.source()
 
 
-@pytest.mark.parametrize("op", ["sum", "max", "argmin", "var", "nanmean", "any", "minmax"])
+@pytest.mark.parametrize(
+    "op",
+    sweep(["sum", "max", "argmin", "var", "nanmean", "any", "minmax"], "sum", "argmin", "minmax"),
+)
 def test_reductions_along_any_axis(op):
     rng = np.random.default_rng(0)
     a, b = rng.integers(0, 99, (3, 70, 41)).astype(">i2"), rng.random((41, 70)).T
@@ -150,7 +154,7 @@ def test_reductions_along_any_axis(op):
     assert gl.sum(gl.lazy(np.empty((0, 3))) + 1, 0).tolist() == [0, 0, 0]
 
 
-@pytest.mark.parametrize("dtype", ["?", "i1", ">f2", "f4", "c8"])
+@pytest.mark.parametrize("dtype", sweep(["?", "i1", ">f2", "f4", "c8"], "f4"))
 def test_reductions_of_every_kind_of_value(dtype):
     a = (np.arange(3 * 2003).reshape(3, 2003) % 7).astype(dtype)
     e = np.where(gl.lazy(a) == 3, a[0, 1], a)
@@ -220,6 +224,16 @@ def test_a_remembered_plan_never_serves_a_different_expression():
     out[:] = range(9)
     gl.assign(out, gl.lazy(out[::-1]) + 0)
     assert out.tolist() == list(range(9))[::-1]
+
+
+def test_a_remembered_plan_runs_in_place_only_where_elements_coincide():
+    a, b = np.arange(90_000.0).reshape(300, 300), np.empty((300, 300))
+    for view in (lambda x: x, np.transpose, lambda x: x[::-1]):
+        for _ in range(2):
+            gl.assign(b, gl.lazy(view(a)) + 1)
+        c = a.copy()
+        gl.assign(c, gl.lazy(view(c)) + 1)
+        np.testing.assert_array_equal(c, view(a) + 1)
 
 
 def test_a_repeated_subexpression_is_computed_once():
@@ -292,12 +306,7 @@ def test_memory_does_not_grow_with_the_input():
         lambda: gl.assign(out, gl.lazy(out) * 0 + a.T),
         lambda: gl.sum(gl.stack([a] * 9)),
     ):
-        work()
-        tracemalloc.start()
-        work()
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        assert peak < 4 << 20
+        assert peak_memory(work) < 4 << 20
 
 
 def test_one_object_that_gives_different_arrays():

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import genlib as gl
-from genlib.fusion.formulas import kernel_for
+from genlib.fusion.formulas import formula_for
+from support.depth import sweep
 
 
 def frames(count, shape=(5, 70), dtype=">i2"):
@@ -34,7 +35,7 @@ def test_scaled_integers_are_exact():
             gl.scaled(a, dtype="i8", **options)
 
 
-@pytest.mark.parametrize("op", ["sum", "mean", "argmax", "var", "minmax"])
+@pytest.mark.parametrize("op", sweep(["sum", "mean", "argmax", "var", "minmax"], "sum", "argmax"))
 @pytest.mark.parametrize("shape", [(), (3,), (5, 70)])
 def test_reducing_a_stack(op, shape):
     items = frames(29, shape)
@@ -50,7 +51,7 @@ def test_reducing_a_stack(op, shape):
 def test_many_large_items_share_one_kernel(threads):
     items = [gl.scaled(frame, 2, missing=0) for frame in frames(300, (9001,))]
     items[0].evaluate()
-    known, want = kernel_for.cache_info().misses, np.stack([x.evaluate() for x in items])
+    known, want = formula_for.cache_info().misses, np.stack([x.evaluate() for x in items])
     totals = []
     for count in (1, 3):
         threads(count)
@@ -58,7 +59,7 @@ def test_many_large_items_share_one_kernel(threads):
         totals.append(gl.nanvar(gl.stack(items)))
     assert totals[0] == totals[1] == pytest.approx(np.nanvar(want))
     assert gl.nanargmax(gl.stack(items)) == np.nanargmax(want)
-    assert kernel_for.cache_info().misses == known
+    assert formula_for.cache_info().misses == known
 
 
 def test_stacks_take_part_in_expressions_and_nest():
@@ -114,8 +115,9 @@ def test_items_stacked_to_different_depths():
         assert gl.sum(e) == 310
 
 
-def test_a_stack_is_not_repeated_without_limit():
+def test_a_stack_broadcasts_without_being_repeated():
     pair = gl.stack([np.ones(2), np.zeros(2)])
-    assert gl.sum(pair + np.ones((3, 2, 2))) == 18
-    with pytest.raises(ValueError, match="1024 times"):
-        pair + np.ones((1025, 2, 2))
+    assert gl.sum(pair + np.ones((100_000, 2, 2))) == 600_000
+    rows, columns = gl.stack([np.ones(1)] * 5000), gl.stack([1.0] * 5000)
+    with pytest.raises(ValueError, match="16777216 items"):
+        gl.sum(rows + columns)

@@ -22,7 +22,7 @@ SCOPE = Scope({"x": expr.name("x", "float32"), "i": expr.name("i", "int16")})
         ("where(i, 0, 1.5)", "return where(bool_(i), float64(0), float64(1.5))"),
         ("x ** 2 + x ** 0.5", "return square(x) + sqrt(x)"),
         ("(x + 1) * (x + 1)", "total = x + 1\nreturn total * total"),
-        ("row = x + 1\nx = row * x\nx + row", "row_2 = x + 1\nx_2 = row_2 * x\nreturn x_2 + row_2"),
+        ("acc = x + 1\nx = acc * x\nx + acc", "acc_2 = x + 1\nx_2 = acc_2 * x\nreturn x_2 + acc_2"),
     ],
 )
 def test_rendering(text, rendered):

@@ -7,6 +7,7 @@ import pytest
 
 import genlib as gl
 from support import formats
+from support.depth import sweep
 from support.memory import guarded
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
@@ -19,18 +20,18 @@ def against_guards(shape, dtype):
         yield gl.Buffer.wrap(memory, dtype, shape=shape)
 
 
-@pytest.mark.parametrize("name", formats.NAMES)
-def test_vectors(name):
+@pytest.mark.parametrize("dtype", formats.in_both_orders(sweep(formats.NAMES, "int24", "float32")))
+def test_vectors(dtype):
     for length in range(135):
-        ones = np.ones(length, formats.value_type(name))
-        for a in against_guards(length, ">" + name):
+        ones = np.ones(length, formats.value_type(dtype[1:]))
+        for a in against_guards(length, dtype):
             gl.assign(a, ones)
             assert gl.sum(a) == gl.sum(a[::-1]) == length
             gl.assign(a[::-1], ones)
             assert gl.astype(a[::-1], ones.dtype).all()
 
 
-@pytest.mark.parametrize("dtype", ["u1", ">i2", ">int24", ">f4", ">f8"])
+@pytest.mark.parametrize("dtype", sweep(["u1", ">i2", ">int24", ">f4", ">f8"], ">i2", ">f4"))
 def test_matrices(dtype):
     for rows in (2, 3, 8, 17, 33, 70):
         for columns in (2, 3, 7, 17, 33, 70):

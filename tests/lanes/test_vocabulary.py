@@ -1,4 +1,4 @@
-"""Every operation of the vocabulary, compiled, against NumPy on all pairs of awkward values."""
+"""Every operation of the vocabulary, compiled and interpreted, on all triples of awkward values."""
 
 import numba
 import numpy as np
@@ -10,7 +10,9 @@ from genlib.runtime.native.loader import Module
 from genlib.runtime.planning.axes import Axis
 from genlib.runtime.planning.program import Nest, assemble
 from genlib.runtime.planning.staging import Window
+from genlib.verification.interpreter import evaluate
 from support import vocabulary
+from support.depth import sweep
 
 WIDTH = 4
 
@@ -43,7 +45,7 @@ def run(nodes, inputs, path):
     axes = [Axis(extent, tuple(a.itemsize for a in arrays)) for extent in (1, len(inputs[0]))]
     window = Window(Nest(axes, 0, 1, 1, len(inputs[0])))
     window.add(
-        Module("vocabulary", str(path)).address("all"),
+        Module("vocabulary", str(path), "map all all").address("map", "all"),
         *(window.nest.place(n, n, 0) for n in range(len(arrays))),
     )
     assemble(window.nest, window.steps).run(*arrays)
@@ -51,11 +53,20 @@ def run(nodes, inputs, path):
 
 
 @pytest.mark.parametrize("name", vocabulary.TYPES)
-def test_vocabulary(name, tmp_path):
+def test_interpreted(name):
+    inputs = vocabulary.triples(name)
+    for op, node in vocabulary.operations(name).items():
+        with np.errstate(all="ignore"):
+            got = evaluate(node, dict(zip("abc", inputs, strict=True)))
+        vocabulary.check(op, inputs, got)
+
+
+@pytest.mark.parametrize("name", sweep(vocabulary.TYPES, "int8", "float32", "complex64"))
+def test_compiled(name, tmp_path):
     inputs, nodes = vocabulary.triples(name, WIDTH), vocabulary.operations(name)
     results = run(list(nodes.values()), inputs, tmp_path / "k.py")
-    for (op, node), got in zip(nodes.items(), results, strict=True):
-        vocabulary.check(op, node, inputs, got)
+    for op, got in zip(nodes, results, strict=True):
+        vocabulary.check(op, inputs, got)
 
 
 def test_mixing_types_is_an_error_not_a_promotion():

@@ -8,9 +8,12 @@ import numpy as np
 
 import genlib as gl
 from genlib_kernels._manifest import PACKAGE
+from support.depth import sweep
 
 NAMES = list(PACKAGE.codecs)
 REAL = [name for name in NAMES if not name.startswith("complex")]
+# What most sweeps run on. The samples overlap, so that the quick suite compiles few kernels.
+SWEPT = sweep(NAMES, "int16", "float32")
 
 # Exponent and fraction bits.
 IEEE = {
@@ -34,6 +37,10 @@ def value_type(name):
 
 def orders(name):
     return "<>" if itemsize(name) > 1 else "<"
+
+
+def in_both_orders(names):
+    return [order + name for name in names for order in orders(name)]
 
 
 def stored(values, dtype, offset=0):

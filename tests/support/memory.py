@@ -1,7 +1,8 @@
-"""Memory that ends, and starts, at pages that nothing may touch."""
+"""Memory between pages that nothing may touch, and how much memory a call takes."""
 
 import ctypes
 import mmap
+import tracemalloc
 
 import numpy as np
 
@@ -16,3 +17,13 @@ def guarded(nbytes):
     for start in (0, PAGE + size):
         assert mprotect(ctypes.c_void_p(whole.ctypes.data + start), ctypes.c_size_t(PAGE), 0) == 0
     return whole[PAGE:-PAGE]
+
+
+def peak_memory(work):
+    """Of a second call, since the first may compile."""
+    work()
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak

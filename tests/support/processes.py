@@ -3,7 +3,9 @@
 import os
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
+from xml.etree import ElementTree
 
 ROOT = Path(__file__).parents[2]
 
@@ -36,3 +38,15 @@ def genlib(cwd, *args, **env):
     output = process.communicate(timeout=900)[0]
     assert "Traceback" not in output, output
     return process.returncode, output
+
+
+def nested_pytest(*args, **env):
+    """The names of the test functions that passed in every case, and of those that skipped."""
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report.xml")
+        options = ["-q", "-p", "no:cacheprovider", f"--junitxml={report}"]
+        finish(start("-m", "pytest", *options, *args, cwd=ROOT, **env))
+        cases = list(ElementTree.parse(report).iter("testcase"))
+    names = {case: case.get("name").partition("[")[0] for case in cases}
+    skipped = {names[case] for case in cases if case.find("skipped") is not None}
+    return set(names.values()) - skipped, skipped

@@ -10,8 +10,6 @@ from genlib.backends.cuda.device_folds import reduce
 from genlib.backends.cuda.device_maps import Values, values_of, write
 from genlib.backends.cuda.device_views import DeviceView, as_bytes, as_target, as_view, is_on_device
 from genlib.runtime.orders import Format
-from genlib.runtime.sources import View
-from genlib.runtime.writing import converted
 from genlib.storage.arrays import as_target as as_host_target
 from genlib.storage.casting import (
     Casting,
@@ -36,7 +34,7 @@ def assign(dst: Any, src: Any, casting: Casting, overflow: str) -> None:
     if not is_on_device(dst):
         host = as_host_target(dst, "assign", "the destination")
         values = values_of(src, "assign")
-        check_casting(values.format, host[1], casting)
+        check_casting(values.format, host.format, casting)
         transfers.download(host, values, overflow)
         return
     target = as_target(dst, "assign", "the destination")
@@ -45,9 +43,7 @@ def assign(dst: Any, src: Any, casting: Casting, overflow: str) -> None:
         check_casting(values.format, target.format, casting)
         write(target, values, overflow)
     else:
-        source = assigned(src, target.format, casting, overflow)
-        view = source if type(source) is View else converted(source, source.format.decoded)
-        transfers.upload(target, view, overflow)
+        transfers.upload(target, assigned(src, target.format, casting, overflow), overflow)
 
 
 def astype(a: Any, dtype: Any, overflow: str) -> Any:

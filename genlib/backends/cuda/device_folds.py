@@ -14,6 +14,7 @@ from genlib.backends.cuda.device_views import DeviceView, as_target
 from genlib.backends.cuda.layouts import Arrangement, power_of_two
 from genlib.runtime.errors import warn
 from genlib.runtime.orders import named
+from genlib.runtime.overlap import overlaps
 from genlib.runtime.planning.axes import Axis, Shape, arrange
 from genlib.runtime.requests import Call, Request, settle
 from genlib.storage import foreign
@@ -64,7 +65,7 @@ def reduce(request: Request, arguments: Sequence[Any], out: Any) -> Any:
     like, to = values.views[0], given.format if given else call.finals[0]
     if given is None and call.shape:
         target = allocation.allocate(like, call.shape, to, name)
-    elif given is None or any(view.overlaps(given) for view in values.views):
+    elif given is None or any(overlaps(view.ghost, given.ghost) for view in values.views):
         size = math.prod(call.shape) * to.itemsize
         target = allocation.scratch(given or like, size).packed(call.shape, to)
     else:

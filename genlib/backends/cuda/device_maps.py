@@ -13,6 +13,7 @@ from genlib.backends.cuda.device_views import DeviceView, as_view, is_on_device,
 from genlib.backends.cuda.layouts import Arrangement, grid_over, power_of_two
 from genlib.runtime.misfits import first_misfit, overflow_error
 from genlib.runtime.orders import Format
+from genlib.runtime.overlap import coincide, overlaps
 from genlib.runtime.planning.axes import Axis, Shape, arrange
 from genlib.runtime.planning.routes import conversions
 from genlib.runtime.writing import check_broadcast, warn_of_lost_imaginary_part
@@ -82,8 +83,8 @@ def write(target: DeviceView, values: Values, overflow: str) -> None:
     check(target.shape, target.format, values, overflow)
     if 0 in target.shape:
         return
-    clashing = [view for view in values.views if view.overlaps(target)]
-    is_in_place = all(_coincide(target, view) for view in clashing)
+    clashing = [view for view in values.views if overlaps(view.ghost, target.ghost)]
+    is_in_place = all(coincide(target.ghost, view.ghost) for view in clashing)
     if clashing and is_in_place and values.formula is None and values.format is target.format:
         return
     with device_driver.Queue([target, *values.views], "assign") as queue:
@@ -144,12 +145,6 @@ def misfit_error(queue: device_driver.Queue, values: Values, target: DeviceView)
     sink(index, plain, "ignore")
     queue.download(value, cell.packed((), plain))
     return overflow_error(value[()], tuple(each.start for each in index), to)
-
-
-def _coincide(target: DeviceView, source: DeviceView) -> bool:
-    own, other = (view.broadcast(target.shape) for view in (target, source))
-    same_size = own.format.itemsize == other.format.itemsize
-    return same_size and (own.address, own.strides) == (other.address, other.strides)
 
 
 def _arrange(views: list[DeviceView]) -> tuple[Arrangement, bool]:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from genlib.runtime.orders import Format, named
-from genlib.runtime.overlap import overlaps
 from genlib.runtime.planning.axes import Shape, broadcast_strides, packed_strides
 from genlib.storage import foreign
 from genlib.storage.arrays import Deferred, check_tensor
@@ -30,10 +29,15 @@ class DeviceView(NamedTuple):
     readonly: bool = False
 
     @property
+    def ghost(self) -> np.ndarray:
+        """An array at the device's addresses, for NumPy to reason about. It is never read."""
+        layout = {"shape": self.shape, "strides": self.strides, "data": (self.address or 1, True)}
+        interface = {"version": 3, "typestr": f"|V{self.format.itemsize}", **layout}
+        return np.asarray(SimpleNamespace(__array_interface__=interface))
+
+    @property
     def is_contiguous(self) -> bool:
-        packed = packed_strides(self.shape, self.format.itemsize)
-        steps = zip(self.shape, self.strides, packed, strict=True)
-        return 0 in self.shape or all(n == 1 or own == wanted for n, own, wanted in steps)
+        return self.ghost.flags.c_contiguous
 
     @property
     def span(self) -> tuple[int, int]:
@@ -60,16 +64,6 @@ class DeviceView(NamedTuple):
             kept = range(shape[axis])[pick] if isinstance(pick, slice) else range(pick, pick + 1)
             address, shape[axis] = address + kept.start * self.strides[axis], len(kept)
         return self._replace(address=address, shape=tuple(shape))
-
-    def overlaps(self, other: DeviceView) -> bool:
-        """NumPy decides, on arrays that lie at the device's addresses and are never read."""
-        (start, end), (low, high) = self.span, other.span
-        return start < high and low < end and overlaps(self._ghost(), other._ghost())
-
-    def _ghost(self) -> np.ndarray:
-        layout = {"shape": self.shape, "strides": self.strides, "data": (self.address, True)}
-        interface = {"version": 3, "typestr": f"|V{self.format.itemsize}", **layout}
-        return np.asarray(SimpleNamespace(__array_interface__=interface))
 
 
 def is_on_device(given: Any) -> bool:

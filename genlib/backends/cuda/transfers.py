@@ -13,27 +13,28 @@ from genlib.backends.cuda.device_views import DeviceView
 from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.planning.routes import conversions
-from genlib.runtime.sources import View
+from genlib.runtime.sources import Source, View
 from genlib.runtime.writing import check_broadcast, check_fits, converted, write
 
 _SLAB_BYTES = 64 << 20  # enough to hide the cost of a copy's start and of the wait for its end
 
 
-def upload(target: DeviceView, source: View, overflow: str) -> None:
-    (array, given), to = source, target.format
+def upload(target: DeviceView, source: Source, overflow: str) -> None:
+    given, to = source.format, target.format
+    array = source.array if isinstance(source, View) else converted(source, given)
     check_broadcast(array.shape, target.shape)
     is_verbatim = _is_verbatim(given, to, overflow)
     if 0 in target.shape:
         return
     if overflow == "raise":
-        check_fits(source, to)
+        check_fits(View(array, given), to)
     array = np.broadcast_to(array[(0,) * (array.ndim - len(target.shape)) + (...,)], target.shape)
     with device_driver.Queue([target], "assign") as queue:
         for index in _slabs(target.shape, to):
             part, host = target.part(index), array[(*index, ...)]
             host = host[(..., *(slice(None if step else 1) for step in host.strides))]
             if not (is_verbatim and host.flags.c_contiguous):
-                host = converted(View(host, given), to, overflow).array
+                host = converted(View(host, given), to, overflow)
             if part.is_contiguous and host.size == math.prod(part.shape):
                 queue.upload(part, host)
             else:
@@ -43,7 +44,7 @@ def upload(target: DeviceView, source: View, overflow: str) -> None:
 
 
 def download(target: View, values: device_maps.Values, overflow: str) -> None:
-    (array, to), like = target, values.views[0]
+    array, to, like = target.array, target.format, values.views[0]
     device_maps.check(array.shape, to, values, overflow)
     if not array.size:
         return

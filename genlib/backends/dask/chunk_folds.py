@@ -13,7 +13,7 @@ from dask.core import flatten
 
 from genlib.backends.dask.chunks import aligned, edges, meta, needs_sizes, widest
 from genlib.runtime import pool
-from genlib.runtime.folds import Piece
+from genlib.runtime.folds import Origin
 from genlib.runtime.partials import Partial, finish, merge, take
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.requests import Call, Request, no_values, settle
@@ -55,14 +55,14 @@ def reduce(request: Request, arguments: Sequence[Any], out: Any) -> Any:
 
 
 def _take(call: Call, starts: list[Shape] | None, *chunks: Any, block_id: Shape = ()) -> Partial:
-    piece = None
+    origin = None
     if starts is not None:
-        origin = tuple(starts[n][at] if n in call.reduced else 0 for n, at in enumerate(block_id))
-        piece = Piece(
-            tuple(x[-1] if n in call.reduced else 1 for n, x in enumerate(starts)), origin
+        index = tuple(starts[n][at] if n in call.reduced else 0 for n, at in enumerate(block_id))
+        origin = Origin(
+            tuple(x[-1] if n in call.reduced else 1 for n, x in enumerate(starts)), index
         )
     with pool.alone():
-        return take(call, [as_view(x, call.request.reduction.name) for x in chunks], piece)
+        return take(call, [as_view(x, call.request.reduction.name) for x in chunks], origin)
 
 
 def _keep(partial: Any, axis: Shape, keepdims: bool) -> Any:

@@ -18,7 +18,6 @@ from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.registry import Package
 from genlib.storage.arrays import as_target
-from genlib.storage.buffer import present
 from genlib.storage.casting import Casting, Overflow, check_casting, decoded_format
 from genlib.storage.foreign import kind_of
 from genlib.storage.formats import resolve
@@ -73,13 +72,10 @@ def encode(a: Any, dtype: Any, overflow: Overflow, out: Any) -> Any:
 def assign(dst: Any, src: Any, casting: Casting, overflow: Overflow) -> None:
     if kind_of(dst) == "dask":
         raise TypeError("assign: a dask array cannot be written to")
-    (array, to), (_, (given,)) = (
-        as_target(dst, "assign", "the destination"),
-        aligned([src], None, "assign"),
-    )
-    check_casting(given, to, casting)
+    target = as_target(dst, "assign", "the destination")
+    check_casting(aligned([src], None, "assign")[1][0], target.format, casting)
     # The graph may read the destination, so nothing is written until all of it has run.
-    conversions.assign(present(array, to), src.compute(), casting=casting, overflow=overflow)
+    conversions.assign(dst, src.compute(), casting=casting, overflow=overflow)
 
 
 def _vector(array: Any, operation: str) -> Any:

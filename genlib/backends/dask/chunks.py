@@ -37,7 +37,7 @@ def aligned(arguments: Sequence[Any], out: Any, operation: str) -> tuple[list[An
 def _as_numpy(source: Source) -> np.ndarray:
     if type(source) is View and source.format.numpy is not None:
         return source.array
-    return converted(source, source.format.decoded).array
+    return converted(source, source.format.decoded)
 
 
 def _broadcast(arrays: list[Any]) -> list[Any]:

@@ -9,7 +9,6 @@ from genlib.lanes.gpu._bits import (
     bits_of_complex128,
     complex64_of_bits,
     complex128_of_bits,
-    difference,
     narrow_to_half,
     odd_float32,
     odd_float64_signed,
@@ -28,19 +27,11 @@ from genlib.lanes.gpu._bits import (
     widen_half,
 )
 from genlib.lanes.gpu._operations import (
-    clip,
     divide,
     divmod_floats,
     divmod_signed,
     divmod_unsigned,
-    exponent,
-    fmax,
-    fmin,
-    isfinite,
-    isinf,
     isnan,
-    ldexp,
-    ldexp_complex,
     maximum,
     minimum,
     multiply,
@@ -48,8 +39,6 @@ from genlib.lanes.gpu._operations import (
     shift_left,
     shift_right_signed,
     shift_right_unsigned,
-    sign,
-    sum_error,
     where,
 )
 from genlib.lanes.gpu._places import Place, locate
@@ -70,4 +59,17 @@ from genlib.lanes.gpu._target import (
     rint,
     sqrt,
     tanh,
+)
+from genlib.lanes.gpu._version1 import (
+    clip,
+    difference,
+    exponent,
+    fmax,
+    fmin,
+    isfinite,
+    isinf,
+    ldexp,
+    ldexp_complex,
+    sign,
+    sum_error,
 )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy import complex64, complex128, float16, float32, float64, int64, uint16, uint32, uint64
+from numpy import complex64, complex128, float16, float32, float64, uint16, uint32, uint64
 
 from genlib.lanes.gpu._target import Function, device
 
@@ -104,9 +104,3 @@ def swap32(bits: Any) -> Any:
 @device
 def swap64(bits: Any) -> Any:
     return uint64(swap32(uint32(bits))) << uint64(32) | uint64(swap32(uint32(bits >> uint64(32))))
-
-
-@device
-def difference(a: Any, b: Any) -> Any:
-    """`a - b` of 64-bit integers as float64, without wrapping or rounding them first."""
-    return -float64(uint64(int64(b) - int64(a))) if a < b else float64(uint64(int64(a) - int64(b)))

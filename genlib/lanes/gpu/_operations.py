@@ -5,11 +5,10 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from numpy import complex128, float32, float64, int64, uint64
+from numpy import float32, int64, uint64
 
 from genlib.lanes.gpu._target import device, floor, fmod
 
-_BIAS = 1023
 _ZERO, _ONE = float32(0), float32(1)  # which leave a float of either width as it is
 
 
@@ -24,16 +23,6 @@ def isnan(x: Any) -> Any:
 
 
 @device
-def isinf(x: Any) -> Any:
-    return math.isinf(x.real) or math.isinf(x.imag)
-
-
-@device
-def isfinite(x: Any) -> Any:
-    return not isnan(x - x)
-
-
-@device
 def minimum(a: Any, b: Any) -> Any:
     """Of floats. NaN wins, and -0.0 is below 0.0."""
     return a if a < b or a != a or (a == b and math.copysign(_ONE, a) < _ZERO) else b
@@ -42,27 +31,6 @@ def minimum(a: Any, b: Any) -> Any:
 @device
 def maximum(a: Any, b: Any) -> Any:
     return a if a > b or a != a or (a == b and math.copysign(_ONE, a) > _ZERO) else b
-
-
-@device
-def fmin(a: Any, b: Any) -> Any:
-    return b if a != a else a if b != b else minimum(a, b)
-
-
-@device
-def fmax(a: Any, b: Any) -> Any:
-    return b if a != a else a if b != b else maximum(a, b)
-
-
-@device
-def clip(x: Any, low: Any, high: Any) -> Any:
-    raised = low if low > x or low != low else x
-    return high if high < raised or high != high else raised
-
-
-@device
-def sign(x: Any) -> Any:
-    return x if x != x else float32(x > _ZERO) - float32(x < _ZERO)
 
 
 @device
@@ -143,36 +111,3 @@ def divide(a: Any, b: Any) -> Any:
     ratio = b.real / b.imag
     scale = b.imag + b.real * ratio
     return complex((a.real * ratio + a.imag) / scale, (a.imag * ratio - a.real) / scale)
-
-
-@device
-def sum_error(a: Any, b: Any) -> Any:
-    total = a + b
-    from_b = total - a
-    return (a - (total - from_b)) + (b - from_b)
-
-
-@device
-def exponent(x: Any) -> Any:
-    """Of a float64, clamped so that the power of two which undoes it is a normal number."""
-    bounded = abs(x) if abs(x) > 2.0**-1022 else 2.0**-1022
-    return (float64(min(bounded, 2.0**1022)).view(int64) >> 52) - _BIAS
-
-
-@device
-def ldexp(x: Any, power: Any) -> Any:
-    # Three normal factors span the whole range. The smallest goes first, to round only once.
-    first = min(max(power, -969), _BIAS)
-    second = min(max(power - first, -969), _BIAS)
-    third = min(max(power - first - second, -969), _BIAS)
-    return x * _two_to(third) * _two_to(second) * _two_to(first)
-
-
-@device
-def ldexp_complex(x: Any, power: Any) -> Any:
-    return complex128(complex(ldexp(x.real, power), ldexp(x.imag, power)))
-
-
-@device
-def _two_to(power: Any) -> Any:
-    return int64(power + _BIAS << 52).view(float64)

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import os
 from collections.abc import Callable
 from typing import Any
 
-from genlib.runtime.native import loader
+import numpy as np
+
+from genlib.runtime.native import keys, loader, protocol
 from genlib.runtime.native.protocol import WORD, PythonApi
 
 _METH_FASTCALL = 0x80
-_DRIVER_PATH = os.path.join(os.path.dirname(__file__), "driver.py")
-DRIVER = loader.Module("genlib.runtime.native.driver", _DRIVER_PATH, "driver plans enter")
+DRIVER = loader.Module(
+    "genlib.compiler.driver", f"{keys.GENLIB}/compiler/driver.py", "driver plans enter"
+)
 
 
 class _MethodDef(ctypes.Structure):
@@ -48,7 +50,30 @@ def python_api() -> PythonApi:
 def _definition() -> int:
     if ctypes.sizeof(ctypes.c_void_p) != WORD:
         raise RuntimeError("genlib needs a 64-bit Python")
+    _check_offsets()
     definition = _MethodDef(b"run", DRIVER.address("driver", "plans"), _METH_FASTCALL, None)
     # Every builtin made from it reads it until freed, which may be after this module is gone.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))
     return ctypes.addressof(definition)
+
+
+def _check_offsets() -> None:
+    """The driver reads these objects' fields directly. Each pointer is followed only once sound."""
+    array, text = np.empty((2, 3), "c16"), b"genlib\0\0"
+
+    def word(address: int, kind: Any = ctypes.c_int64) -> int:
+        return int(kind.from_address(address).value)
+
+    if not (
+        ctypes.string_at(id(text) + protocol.BYTES_DATA, WORD) == text
+        and word(id(array) + protocol.ARRAY_DATA) == array.__array_interface__["data"][0]
+        and word(id(array) + protocol.ARRAY_RANK, ctypes.c_int) == 2
+        and word(id(array) + protocol.ARRAY_DTYPE) == id(array.dtype)
+        and word(id(array.dtype) + protocol.DTYPE_ITEMSIZE) == 16
+        and word(word(id(array) + protocol.ARRAY_SHAPE)) == 2
+        and word(word(id(array) + protocol.ARRAY_STRIDES)) == 48
+    ):
+        raise RuntimeError(
+            f"genlib does not know how NumPy {np.__version__} lays out an array on this Python; "
+            "upgrade genlib-kernels, or install NumPy 2.4"
+        )

@@ -15,12 +15,10 @@ import os
 import sys
 import threading
 import types
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from genlib.runtime.native import cache, cpus, keys
-
-Variant = str | int | None
+from genlib.runtime.native.protocol import Variant
 
 _libraries = itertools.count()
 
@@ -131,31 +129,22 @@ class Kernel(NamedTuple):
     def library_name(self, cpu: str) -> str:
         return f"{keys.toolchain()}-{self.key}.{cpu}.so"
 
-    def object_code(self) -> bytes:
-        with _compiling() as objects:
-            return bytes(objects.object_code(self._function(), self.variant, self.symbol))
+    def compiled(self, as_text: bool = False) -> Any:
+        """An object file's bytes, or its assembly."""
+        with _lock:
+            # Numba makes so many objects that looking for cycles takes a tenth of its time.
+            collecting = gc.isenabled()
+            gc.disable()
+            try:
+                from genlib.compiler.objects import emit
 
-    def assembly(self) -> str:
-        with _compiling() as objects:
-            return str(objects.assembly(self._function(), self.variant, self.listed.name))
-
-    def _function(self) -> Any:
-        return getattr(self.module.loaded, f"_{self.listed.name}")
-
-
-@contextlib.contextmanager
-def _compiling() -> Iterator[Any]:
-    with _lock:
-        # Numba makes so many objects that looking for cycles takes a tenth of its time.
-        collecting = gc.isenabled()
-        gc.disable()
-        try:
-            from genlib.compiler import objects
-
-            yield objects
-        finally:
-            if collecting:
-                gc.enable()
+                function = getattr(self.module.loaded, f"_{self.listed.name}")
+                return emit(
+                    function, self.variant, self.listed.name if as_text else self.symbol, as_text
+                )
+            finally:
+                if collecting:
+                    gc.enable()
 
 
 def _load_built(kernel: Kernel) -> int | None:
@@ -173,7 +162,7 @@ def _load_compiled(kernel: Kernel) -> int:
     name = f"{keys.toolchain()}-{kernel.key}.{keys.host()}.o"
     code = cache.read(cache.folder(), name)
     if code is None:
-        code = kernel.object_code()
+        code = kernel.compiled()
         if keys.compiler_matches():
             cache.write(name, code)
     return int(_link(code, kernel.symbol)[kernel.symbol])

@@ -9,6 +9,9 @@ from typing import NamedTuple
 WORD = 8
 LINE = 64
 
+# What a kernel is compiled for: a byte order, a number of channels, or nothing.
+Variant = str | int | None
+
 # Flags that a kernel receives.
 FRESH = 1  # the states hold nothing yet
 STREAM = 2  # the operands are too large for the caches
@@ -29,6 +32,8 @@ SCRATCH_RESERVED = OPERANDS + 3 * WORD * MAX_OPERANDS
 
 # What a guarded plan returns, having done nothing, if an input's span meets the output's.
 CLASH = 2
+# A plan's guard: none; against any such input; or against any but one with the output's very span.
+UNGUARDED, DISJOINT, IN_PLACE = range(3)
 
 # Where CPython keeps a bytes object's contents, and NumPy 2 the fields of an array and a dtype.
 BYTES_DATA = bytes.__basicsize__ - 1
@@ -55,7 +60,7 @@ class Header(NamedTuple):
     scratch: int  # bytes
     releases_gil: int
     shared: int  # whether the call's last array is a counter that threads claim units from
-    guarded: int
+    guard: int
     axes: int
     row_axis: int
     column_axis: int

@@ -48,8 +48,8 @@ class Fold(NamedTuple):
     loops: Mapping[str, tuple[Module, str, str]]  # each state's: their module, owner and order
     steps: Shape  # of the elements' numbers, along each axis
     ddof: float
-    is_fused: bool  # the loops compute an expression of the inputs
-    is_stacked: bool
+    is_fused: bool = False  # the loops compute an expression of the inputs
+    is_stacked: bool = False
 
 
 class Round(NamedTuple):

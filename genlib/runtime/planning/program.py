@@ -106,9 +106,9 @@ class Program:
         if header.shared:
             self.run = functools.partial(_run_shared, self.run, useful_threads)
 
-    def guarded(self) -> Program:
+    def guarded(self, guard: int) -> Program:
         """This plan, but giving CLASH at once if an input may overlap the last array."""
-        header = self._header._replace(guarded=True)
+        header = self._header._replace(guard=guard)
         return Program(header, self._loops, self._steps, self._constants, self._threads)
 
     def shortened(self, length: int) -> Program:
@@ -150,7 +150,7 @@ def assemble(
         scratch=nest.most_scratch,
         releases_gil=math.prod(axis.extent or 1 for axis in nest.axes) >= _GIL_ELEMENTS,
         shared=shared,
-        guarded=False,
+        guard=protocol.UNGUARDED,
         axes=len(nest.axes),
         row_axis=nest.row_axis,
         column_axis=nest.column_axis,

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import genlib as gl
+from support.depth import examples, sweep
 from support.devices import Foreign, fetch, needs_device
 from support.formats import NAMES, orders, stored
 from support.layouts import lay_out, strided_views
@@ -29,7 +30,7 @@ def check(op, host, axis=None, **options):
     np.testing.assert_array_equal(got, want)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", sweep(NAMES, "int24"))
 def test_every_format(name):
     host = stored(small((3, 11)), orders(name)[-1] + name)
     for op in OPS[: 2 if "complex" in name else 4]:
@@ -37,7 +38,7 @@ def test_every_format(name):
             check(op, host, axis)
 
 
-@settings(max_examples=12)
+@settings(max_examples=examples(2, 20))
 @given(strided_views(), st.sampled_from(["i1", ">i2", "f4"]), st.sampled_from(OPS), st.data())
 def test_any_layout_and_axes(layout, dtype, op, data):
     host = lay_out(small, dtype, layout)
@@ -64,7 +65,7 @@ def test_accuracy_and_repeatability():
     check(gl.sum, np.full(9, 2**63 - 1))
 
 
-@pytest.mark.parametrize("dtype", ["f2", "f4", "f8"])
+@pytest.mark.parametrize("dtype", sweep(["f2", "f4", "f8"], "f4"))
 def test_nan_infinity_and_zeros(dtype):
     rows = np.array([[1, np.nan, 2], [0, -0.0, 0], [-0.0, 0, -0.0], [np.inf, 1, -np.inf]], dtype)
     for op in OPS:

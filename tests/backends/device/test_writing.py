@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import genlib as gl
 from genlib_kernels._manifest import PACKAGE
+from support.depth import examples, sweep
 from support.devices import Foreign, cuda, fetch, needs_device
 from support.formats import NAMES, assert_same, itemsize, orders, stored
 from support.layouts import lay_out, strided_views
@@ -37,20 +38,22 @@ def values(data, dtype):
 
 
 @pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
-@pytest.mark.parametrize("source", NAMES)
+@pytest.mark.parametrize("source", sweep(NAMES, "float32"))
 def test_every_pair_of_formats(source, monkeypatch):
     # Each simulated thread is a real one, so fewer are much quicker.
-    monkeypatch.setitem(PACKAGE.modules["cuda/kernels.py"].namespace, "MAX_THREADS", 4)
+    monkeypatch.setitem(PACKAGE.modules["cuda/kernels.py"].loaded.__dict__, "MAX_THREADS", 4)
     monkeypatch.setattr("genlib.backends.cuda.layouts._MAX_BLOCKS", 1)
     rng = np.random.default_rng(NAMES.index(source))
-    for target, overflow in itertools.product(NAMES, ("ignore", "saturate")):
+    for target, overflow in itertools.product(
+        sweep(NAMES, "int16", "ibm32"), ("ignore", "saturate")
+    ):
         given, to = (rng.choice(list(orders(name))) + name for name in (source, target))
         host = samples(given)
         got = fetch(gl.encode(Foreign(host), to, overflow=overflow))
         assert_same(values(got, to), values(gl.encode(host, to, overflow=overflow), to), host)
 
 
-@pytest.mark.parametrize("target", NAMES)
+@pytest.mark.parametrize("target", sweep(NAMES, "int16"))
 def test_misfits_are_named_as_on_the_host(target):
     for source in ("<float64", ">int64", "<complex64"):
         host = samples(source)[:24].reshape(4, 6).T
@@ -63,7 +66,7 @@ def test_misfits_are_named_as_on_the_host(target):
             assert len(gl.encode(Foreign(host), target)) == 24 * itemsize(target)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", sweep(NAMES, "int24"))
 def test_decode_at_any_offset_and_swaps_keep_every_bit(name):
     raw = np.random.default_rng(1).integers(0, 256, 41 * itemsize(name) + 8, "u1")
     for order, offset in itertools.product(orders(name), (0, 1, 4)):
@@ -80,7 +83,7 @@ def counting(shape):
     return np.arange(math.prod(shape)).reshape(shape) % 101
 
 
-@settings(max_examples=15)
+@settings(max_examples=examples(3, 25))
 @given(strided_views(), st.sampled_from(["u1", ">i2", "int24", "f4", ">f8", "c16"]), st.data())
 def test_any_layout(layout, dtype, data):
     source = lay_out(counting, dtype, layout)
@@ -94,7 +97,7 @@ def test_any_layout(layout, dtype, data):
     )
 
 
-@pytest.mark.parametrize("dtype", ["u1", ">i2", "int24", "f8", "c16"])
+@pytest.mark.parametrize("dtype", sweep(["u1", ">i2", "int24", "f8", "c16"], ">i2"))
 def test_transposes_through_tiles(dtype):
     host = stored(counting((2, 37, 45)), dtype)
     flipped = gl.Buffer.wrap(
@@ -106,7 +109,8 @@ def test_transposes_through_tiles(dtype):
 def test_loops_stride_over_a_small_grid(monkeypatch):
     monkeypatch.setattr("genlib.backends.cuda.layouts._MAX_BLOCKS", 1)
     a = counting((3, 40, 70)).astype("f4")
-    for view in (a, a.reshape(-1)[1:], a[:, :, :5], a[:, ::3, ::2], a.transpose(0, 2, 1), a.T):
+    views = a.T, a.reshape(-1)[1:], a[:, ::3, ::2], a, a[:, :, :5], a.transpose(0, 2, 1)
+    for view in views[: examples(3, 6)]:
         np.testing.assert_array_equal(fetch(gl.astype(Foreign(view), "i2")), view)
 
 
@@ -192,7 +196,7 @@ def test_nothing_falls_back_to_the_host():
         lambda: gl.stats(gl.lazy(device) + 1),
         lambda: gl.byteswap(device),
         lambda: gl.stack([device, device]),
-        lambda: gl.stack([host, host]) + device,
+        lambda: (gl.stack([host, host]) + device).evaluate(),
         lambda: gl.Buffer.wrap(device),
         lambda: gl.Buffer.copy_of(gl.lazy(device) + 1),
         lambda: gl.Buffer.empty(4, "f4").fill(gl.lazy(device) + 1),

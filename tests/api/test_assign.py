@@ -1,35 +1,26 @@
-import tracemalloc
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import genlib as gl
-from support.formats import NAMES
+from support.depth import examples, sweep
+from support.formats import SWEPT, in_both_orders
 from support.layouts import lay_out, strided_views
+from support.memory import peak_memory
 
-SIZES = ["u1", ">i2", "f4", "f8", "c16"]
+SIZES = sweep(["u1", ">i2", "f4", "f8", "c16"], ">i2", "f4")
 
 
 def counted(shape, dtype="i8"):
     return (np.arange(np.prod(shape, dtype=int)) % 251).astype(dtype).reshape(shape)
 
 
-def peak_memory(work):
-    work()
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return peak
-
-
 @pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
-@settings(max_examples=400)
+@settings(max_examples=examples(100, 400))
 @given(data=st.data(), layout=strided_views())
 def test_any_formats_and_layouts(data, layout):
-    source = ">" + data.draw(st.sampled_from(NAMES))
+    source = data.draw(st.sampled_from(in_both_orders(SWEPT)))
     target = data.draw(st.sampled_from([source, "int32", "float32", ">int24", ">float64"]))
     src = lay_out(lambda shape: counted(shape) % 8, source, layout)
     order = data.draw(st.permutations(range(src.ndim)))
@@ -62,7 +53,7 @@ def test_channels_split_and_join(dtype, channels):
         np.testing.assert_array_equal(gl.astype(planes.T, dtype), pixels)
 
 
-@pytest.mark.parametrize("pair", ["u1 u1", "f4 f4", ">i2 f4", "f8 f8"])
+@pytest.mark.parametrize("pair", sweep(["u1 u1", "f4 f4", ">i2 f4", "f8 f8"], "f4 f4", ">i2 f4"))
 def test_transposes_too_large_for_the_caches(pair):
     source, target = pair.split()
     a = counted((3001, 2999), source)
@@ -107,7 +98,7 @@ def test_dropping_an_imaginary_part_warns():
         assert gl.astype([1 + 2j], "f4").tolist() == [1]
 
 
-@settings(max_examples=300)
+@settings(max_examples=examples(100, 300))
 @given(data=st.data(), rows=st.integers(1, 4), columns=st.sampled_from([1, 3, 40, 9000]))
 def test_overlap_gives_the_result_of_copying_first(data, rows, columns):
     memory = counted(40 * rows * columns + 64, "u1")

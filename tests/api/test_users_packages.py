@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import genlib as gl
+from support.memory import peak_memory
 from support.processes import ROOT, python
 from support.projects import SUMSQ, WEIGHTED_MEAN, build, run, write
 
@@ -134,6 +135,15 @@ def test_elementwise_promotes_broadcasts_and_overlaps(kernels):
         assert not out.any()
 
 
+def test_expressions_and_stacks_are_read_in_place(kernels):
+    a = np.full((1500, 1500), 3, "f4")
+    out, e = np.empty_like(a), gl.lazy(a) * 2
+    assert peak_memory(lambda: kernels.lerp(e, a, 0.5, out=out)) < 1 << 20
+    assert (out == 4.5).all()
+    assert peak_memory(lambda: kernels.weighted_mean(e, gl.stack([a, e]))) < 1 << 20
+    assert kernels.weighted_mean(gl.stack([a, e]), gl.stack([e, a])) == 4
+
+
 def test_authors_names_do_not_clash_with_the_generated_codes(kernels):
     assert kernels.range(
         np.array([7, 7, -(2**31)], "i4"), np.array([2, 0, -1], "i4"), 2
@@ -212,7 +222,7 @@ def test_a_package_from_the_future_says_to_upgrade(tmp_path):
     write(tmp_path)
     run(tmp_path, "generate")
     manifest = tmp_path / "kernels/_manifest.py"
-    manifest.write_text(manifest.read_text().replace("format_version=1", "format_version=99"))
+    manifest.write_text(manifest.read_text().replace("format_version=2", "format_version=99"))
     with pytest.raises(AssertionError, match=r"ImportError: .*format 99.*upgrade genlib-kernels"):
         python("import kernels", tmp_path)
 

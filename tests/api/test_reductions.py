@@ -1,5 +1,6 @@
+import itertools
 import math
-import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -8,8 +9,10 @@ from hypothesis import strategies as st
 
 import genlib as gl
 from support import formats
-from support.formats import NAMES, REAL, stored
+from support.depth import examples, sweep
+from support.formats import NAMES, REAL, SWEPT, stored
 from support.layouts import lay_out, strided_views
+from support.memory import peak_memory
 from support.reference import OPERATIONS, check, formats_of
 
 LENGTHS = [*range(1, 36), 63, 64, 65, 97, 191, 193, 385, 1031]
@@ -38,7 +41,7 @@ def draw(op, name, shape, seed=0):
     return values
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", sweep(NAMES, *SWEPT, "complex64"))
 @pytest.mark.parametrize("op", ["sum", "prod", "min", "max"])
 def test_every_order_tail_length_and_alignment(op, name):
     if name not in formats_of(op):
@@ -50,17 +53,18 @@ def test_every_order_tail_length_and_alignment(op, name):
             check(op, stored(draw(op, name, (length,), length), order + name, offset=length % 7))
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", SWEPT)
 def test_every_operation_along_both_axes(name):
-    for op in OPERATIONS:
+    for op, order in itertools.product(OPERATIONS, formats.orders(name)):
         if name in formats_of(op):
-            a = stored(draw(op, name, (67, 70)), ">" + name, offset=1)
+            a = stored(draw(op, name, (67, 70)), order + name, offset=1)
             for axis in (0, 1, None):
                 check(op, a if axis is not None or op != "prod" else a[:9], axis)
 
 
 @pytest.mark.parametrize(
-    "name", ["bool", "int8", "uint16", "float8_e5m2", "float16", "float32", "float64"]
+    "name",
+    sweep(["bool", "int8", "uint16", "float8_e5m2", "float16", "float32", "float64"], "int8"),
 )
 def test_blocks_of_extreme_values_do_not_overflow_their_counters(name):
     for end in formats.limits(name) if name != "float64" else (1e300,):
@@ -71,12 +75,13 @@ def test_blocks_of_extreme_values_do_not_overflow_their_counters(name):
 
 @quiet
 @pytest.mark.parametrize("op", OPERATIONS)
-@settings(max_examples=40)
+@settings(max_examples=examples(12, 40))
 @given(data=st.data(), layout=strided_views())
 def test_any_format_shape_strides_and_axes(op, data, layout):
-    name = data.draw(st.sampled_from(formats_of(op)))
+    name = data.draw(st.sampled_from([name for name in formats_of(op) if name in SWEPT]))
+    dtype = data.draw(st.sampled_from("<>")) + name
     # "nanarg" operations raise on a row of NaN, which another test covers.
-    a = lay_out(lambda shape: draw(op.replace("nanarg", "arg"), name, shape), ">" + name, layout)
+    a = lay_out(lambda shape: draw(op.replace("nanarg", "arg"), name, shape), dtype, layout)
     axes = (
         st.lists(st.integers(0, a.ndim - 1), unique=True, min_size=1).map(tuple)
         if a.ndim
@@ -88,7 +93,7 @@ def test_any_format_shape_strides_and_axes(op, data, layout):
 
 
 @pytest.mark.parametrize("channels", range(2, 10))
-@pytest.mark.parametrize("dtype", ["u1", ">i2", "f4", "f8"])
+@pytest.mark.parametrize("dtype", sweep(["u1", ">i2", "f4", "f8"], ">i2"))
 def test_short_last_axis(dtype, channels):
     a = np.random.default_rng(0).integers(0, 200, (5003, channels)).astype(dtype)
     for axis in (0, 1):
@@ -127,14 +132,14 @@ def test_accuracy_holds_along_every_axis(dtype):
     assert abs(float(gl.sum(wide, 0)[69]) / 200_000 / float(wide[0, 0]) - 1) <= 8 * eps
 
 
-@pytest.mark.parametrize("name", IEEE)
-def test_nan_infinity_and_signed_zero_at_every_position(name):
-    has_infinity = name != "float8_e4m3fn"
+@pytest.mark.parametrize("dtype", formats.in_both_orders(sweep(IEEE, "float32")))
+def test_nan_infinity_and_signed_zero_at_every_position(dtype):
+    has_infinity = "e4m3fn" not in dtype
     for length, axis in ((2, 1), (131, 1), (70, 0)):
 
         def placed(fill, value, length=length, axis=axis):
             a = np.where(np.eye(length, dtype=bool), value, fill)
-            return stored(a, ">" + name), axis
+            return stored(a, dtype), axis
 
         for fill, value in ((0.0, -0.0), (-0.0, 0.0)):
             for low, high in ((gl.min, gl.max), (gl.nanmin, gl.nanmax)):
@@ -263,9 +268,9 @@ def test_rows_of_nothing_but_nan():
 
 
 @quiet
-@pytest.mark.parametrize("name", REAL)
-def test_stats_and_minmax_agree_with_the_single_reductions(name):
-    a = stored(draw("nansum", name, (67, 70)), ">" + name)
+@pytest.mark.parametrize("dtype", formats.in_both_orders(sweep(REAL, *SWEPT)))
+def test_stats_and_minmax_agree_with_the_single_reductions(dtype):
+    a = stored(draw("nansum", dtype[1:], (67, 70)), dtype)
     for axis in (None, 0):
         s = gl.stats(a, axis, ddof=1)
         nans = np.isnan(np.asarray(a)).sum(axis)
@@ -312,12 +317,32 @@ def test_highest_rank():
 def test_memory_does_not_grow_with_the_input():
     a = np.ones((4000, 4000), ">f4")
     for view, axis in ((a.T, None), (a, 0), (a[::2, ::-3], 1), (a.reshape(-1, 4), 0)):
-        gl.stats(view, axis)
-        tracemalloc.start()
-        gl.stats(view, axis), gl.sum(view, axis, dtype="f8")
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        assert peak < 4 << 20
+        assert peak_memory(partial(gl.stats, view, axis)) < 4 << 20
+        assert peak_memory(partial(gl.sum, view, axis, dtype="f8")) < 4 << 20
+
+
+def test_results_go_straight_to_out():
+    a = np.ones((2, 1 << 20), "f4")
+    a[1] = 3
+    low, high, places = np.empty(1 << 20, "f4"), np.empty(1 << 20, ">f4"), np.empty(1 << 20, int)
+    assert peak_memory(lambda: gl.minmax(a, 0, out=(low, high))) < 1 << 20
+    assert (set(low), set(high)) == ({1}, {3})
+    assert peak_memory(lambda: gl.sum(gl.stack(a), 0, out=low)) < 1 << 20
+    assert set(low) == {4}
+    assert peak_memory(lambda: gl.nanargmax(a, 0, out=places)) < 1 << 20
+    a[:, -1] = math.nan
+    with pytest.raises(ValueError, match="All-NaN"):
+        gl.nanargmin(a, 0, out=places)
+    assert set(places) == {1}
+
+
+def test_a_repeated_call_with_out_still_sees_overlaps_and_alerts():
+    a, out = np.arange(12, dtype="f4").reshape(3, 4), np.empty(4, "f4")
+    for _ in range(2):
+        assert gl.nanmean(a, 0, out=out).tolist() == [4, 5, 6, 7]
+    with pytest.warns(RuntimeWarning, match="empty slice"):
+        gl.nanmean(a * np.float32("nan"), 0, out=out)
+    assert gl.nanmean(a, 0, out=a.ravel()[1:5]).tolist() == [4, 5, 6, 7]
 
 
 def test_options_may_be_any_kind_of_number():

@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+from support.depth import examples, sweep
 from support.processes import ROOT, finish, genlib, python, start
 
 pytestmark = pytest.mark.xdist_group("cache")  # so that one process fills the shared folder
@@ -53,7 +54,7 @@ def share(paths):
         path.chmod(0o666)
 
 
-@pytest.mark.parametrize("damage", [truncate, exchange, share])
+@pytest.mark.parametrize("damage", sweep([truncate, exchange, share], exchange))
 def test_damaged_entries_are_made_again(folder, damage):
     damage(sorted(folder.iterdir()))
     first = python(PROGRAM, GENLIB_CACHE_DIR=folder)
@@ -61,10 +62,10 @@ def test_damaged_entries_are_made_again(folder, damage):
     assert python(PROGRAM, GENLIB_CACHE_DIR=folder) == RIGHT
 
 
-def test_eight_processes_fill_an_empty_cache(tmp_path):
+def test_several_processes_fill_an_empty_cache(tmp_path):
     code = "import sys, genlib as gl; print(gl.sum([1, 2, 4]), 'numba' in sys.modules)"
-    racers = [start("-c", code, GENLIB_CACHE_DIR=tmp_path / "new") for _ in range(8)]
-    assert [finish(racer).split()[0] for racer in racers] == ["7"] * 8
+    racers = [start("-c", code, GENLIB_CACHE_DIR=tmp_path / "new") for _ in range(examples(2, 8))]
+    assert [finish(racer).split()[0] for racer in racers] == ["7"] * len(racers)
     assert python(code, GENLIB_CACHE_DIR=tmp_path / "new") == "7 False"
     assert {path.suffix for path in (tmp_path / "new").iterdir()} == {".o"}
 
@@ -116,7 +117,14 @@ sys.addaudithook(refuse)
     ("path", "old", "new", "call", "answer"),
     [
         ("genlib/lanes/_operators.py", "else a + b", "else a | b", "gl.sum(a)", "7"),
-        ("genlib_kernels/reduce/int32.py", "result = acc\n", "result = -acc\n", "gl.sum(a)", "-12"),
+        (
+            "genlib_kernels/reduce/int32.py",
+            "count, ddof):\n    return acc\n",
+            "count, ddof):\n    return -acc\n",
+            "gl.sum(a)",
+            "-12",
+        ),
+        ("genlib_kernels/_loops.py", "x = result(", "x = -result(", "gl.sum(a)", "-12"),
         (
             "genlib_templates/maps.j2",
             'statement("return ", map.body) }}',
@@ -124,7 +132,7 @@ sys.addaudithook(refuse)
             "gl.sum(gl.lazy(a) * 2)",
             "-24",
         ),
-    ],
+    ][examples(2, 0) :],
 )
 def test_an_edit_is_never_served_stale(install, folder, path, old, new, call, answer):
     assert python(PROGRAM, install, GENLIB_CACHE_DIR=folder, PYTHONDONTWRITEBYTECODE=1) == RIGHT

@@ -7,7 +7,8 @@ import pytest
 import genlib as gl
 import genlib_kernels
 from genlib_kernels.reduce import float32
-from support.formats import stored
+from support.depth import sweep
+from support.formats import in_both_orders, stored
 from support.reference import formats_of
 
 STEPS = {"sum": np.add, "prod": np.multiply, "min": np.minimum, "max": np.maximum}
@@ -15,14 +16,12 @@ STEPS = {"sum": np.add, "prod": np.multiply, "min": np.minimum, "max": np.maximu
 
 @pytest.mark.parametrize("op", STEPS)
 def test_dispatch_for_every_format(op):
-    for name in formats_of(op):
-        row = stored(np.arange(37) % 3 + 1, ">" + name)
+    for dtype in in_both_orders(sweep(formats_of(op), "int16")):
+        row = stored(np.arange(37) % 3 + 1, dtype)
         whole = getattr(gl, op)(row)
-        first, last, default = getattr(genlib_kernels, f"{op}_methods")(">" + name)
+        first, last, default = getattr(genlib_kernels, f"{op}_methods")(dtype)
         assert (
-            last(row)
-            == getattr(genlib_kernels, f"monotonic_{op}")(">" + name, row.tobytes())
-            == whole
+            last(row) == getattr(genlib_kernels, f"monotonic_{op}")(dtype, row.tobytes()) == whole
         )
         acc = np.full(37, 2, whole.dtype)
         want = STEPS[op](acc, np.asarray(row).astype(acc.dtype))
@@ -59,7 +58,11 @@ def test_typed_kernels_check_their_arguments():
 
 
 @pytest.mark.parametrize(
-    ("op", "name"), [("sum", "float32"), ("max", "int16"), ("prod", "complex64"), ("min", "bool")]
+    ("op", "name"),
+    sweep(
+        [("sum", "float32"), ("max", "int16"), ("prod", "complex64"), ("min", "bool")],
+        ("sum", "float32"),
+    ),
 )
 def test_typed_kernels_inside_njit(op, name):
     module = importlib.import_module(f"genlib_kernels.reduce.{name}")

@@ -3,12 +3,14 @@ import platform
 import shutil
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
 from genlib.compiler import selection
 from genlib.runtime import registry
 from genlib.runtime.native import cpus
+from support.depth import full_only
 from support.processes import genlib, python, start
 from support.projects import SUMSQ, run, write
 
@@ -64,6 +66,7 @@ print(seen, "numba" in sys.modules)
     assert python(code, GENLIB_CACHE_DIR=built, GENLIB_NUM_THREADS=1) == "[] False"
 
 
+@full_only
 @pytest.mark.skipif(cpus.supported() == ["generic"], reason="every library suits this CPU")
 def test_a_library_for_a_better_cpu_is_not_used(built, tmp_path):
     folder = shutil.copytree(built, tmp_path / "cache")
@@ -79,6 +82,7 @@ def test_a_folder_that_others_can_write_is_not_used(built, tmp_path):
     assert status == 2 and "other users can write" in output
 
 
+@full_only
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the kinds of CPU are x86's")
 def test_a_users_package_for_any_cpu(tmp_path):
     write(tmp_path, SUMSQ.replace('"float32", "int16"', '"complex128"'), package="own")
@@ -134,7 +138,16 @@ def test_refusals(tmp_path, monkeypatch, args, env, message):
 
 def test_all_leaves_no_kernel_out():
     package = registry.built_in()
-    chosen = {(k.module, k.name) for k in selection.select([package], [], [], everything=True)}
-    for module in package.modules.values():
-        with open(module.path) as source:
-            assert source.read().count("@abi.kernel") == sum(m is module for m, _ in chosen)
+    chosen = {kernel.key for kernel in selection.select([package], [], [], everything=True)}
+    for path, module in package.modules.items():
+        source = Path(module.path).read_text()
+        if not path.startswith(("cuda/", "_loops")):
+            assert len(module.kernels) == source.count("_kernel(") + source.count("@abi.kernel")
+        for role, owner in module.kernels:
+            assert chosen & {module.kernel(role, owner, x).key for x in (None, "little", 2)}
+
+
+def test_equal_kernels_of_different_formats_are_one():
+    single, half = (registry.built_in().modules[f"reduce/{x}.py"] for x in ("int32", "int24"))
+    assert single.kernel("finish", "sum").key == half.kernel("finish", "sum").key
+    assert single.kernel("rows", "sum", "big").key != half.kernel("rows", "sum", "big").key

@@ -10,6 +10,7 @@ import pytest
 import genlib as gl
 from genlib_kernels._manifest import PACKAGE
 from support import formats
+from support.depth import sweep
 from support.formats import NAMES, assert_same
 
 pytestmark = pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
@@ -68,23 +69,26 @@ def check_cast(source, target, source_order, target_order, modes=MODES):
                 gl.encode(a, dtype)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", sweep(NAMES, "int16", "bfloat16"))
 def test_every_load_and_store_stage(name):
     codec, native = PACKAGE.codecs[name], "<" if sys.byteorder == "little" else ">"
-    for target in codec.loads:
-        check_cast(name, target, ">", native, ["ignore"])
-    for source in codec.stores:
-        check_cast(source, name, native, ">")
+    for order in sweep(formats.orders(name), ">"):
+        for target in codec.loads:
+            check_cast(name, target, order, native, ["ignore"])
+        for source in sweep(codec.stores, "int64", "float32", "complex64"):
+            check_cast(source, name, native, order)
 
 
-@pytest.mark.parametrize("source", NAMES)
+@pytest.mark.parametrize("source", sweep(NAMES, "int24"))
 def test_composed_pairs(source):
     rng = random.Random(source)
     for target in rng.sample(NAMES, 4):
         check_cast(source, target, rng.choice("<>"), rng.choice("<>"), [rng.choice(MODES)])
 
 
-@pytest.mark.parametrize("name", [name for name in NAMES if formats.itemsize(name) <= 2])
+@pytest.mark.parametrize(
+    "name", [name for name in sweep(NAMES, *SMALL_FLOATS) if formats.itemsize(name) <= 2]
+)
 def test_every_bit_pattern(name):
     size = formats.itemsize(name)
     data = np.arange(256**size, dtype=f"u{size}").tobytes()
@@ -95,7 +99,7 @@ def test_every_bit_pattern(name):
         assert_same(formats.decode(gl.encode(values, order + name), name, order), want)
 
 
-@pytest.mark.parametrize("source", ["float32", "float64", "int64"])
+@pytest.mark.parametrize("source", sweep(["float32", "float64", "int64"], "float32"))
 @pytest.mark.parametrize("name", SMALL_FLOATS)
 def test_every_tie_rounds_to_even_and_only_once(name, source):
     size = formats.itemsize(name)
@@ -132,7 +136,7 @@ def test_ibm32_ties_at_every_exponent(source):
     assert_same(got, [formats.cast(n, "ibm32")[0] for n in numbers], numbers)
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", sweep(NAMES, "int24", "float32"))
 def test_every_tail_length_and_alignment(name):
     size, dtype = formats.itemsize(name), formats.value_type(name)
     values = (np.arange(1100) % (2 if name == "bool" else 8)).astype(dtype)
@@ -147,7 +151,7 @@ def test_every_tail_length_and_alignment(name):
             assert got.dtype == dtype and got.tolist() == values[:count].tolist()
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", sweep(NAMES, "bool", "int24", "complex64"))
 def test_changing_only_the_byte_order_keeps_every_bit(name):
     unit = formats.itemsize(name) // (2 if name in formats.HALVES else 1)
     data = random.Random(1).randbytes(formats.itemsize(name) * 3001)

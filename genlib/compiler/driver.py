@@ -1,45 +1,9 @@
 """The one loop nest: walks a plan's tiles and calls its kernels on each. Compiled, not run."""
 
 from genlib.compiler.inlining import inline, kernel
-from genlib.compiler.words import (
-    call,
-    call_unary,
-    fetch_add,
-    peek,
-    peek_c_int,
-    poke,
-    read_record,
-)
-from genlib.runtime.native.protocol import (
-    API_BYTES,
-    ARRAY_DATA,
-    ARRAY_DTYPE,
-    ARRAY_RANK,
-    ARRAY_SHAPE,
-    ARRAY_STRIDES,
-    BYTES_DATA,
-    CLASH,
-    COLUMNS,
-    CONTINUES,
-    DTYPE_ITEMSIZE,
-    FRESH,
-    HEADER_BYTES,
-    LINE,
-    LOOP_BYTES,
-    OPERAND_BYTES,
-    OPERANDS,
-    PLAN,
-    POSITIONS,
-    ROWS,
-    SCRATCH,
-    STEP_BYTES,
-    WORD,
-    Header,
-    Loop,
-    OperandWords,
-    PythonApi,
-    StepWords,
-)
+from genlib.compiler.words import call, fetch_add, peek, peek_c_int, poke, read_record
+from genlib.runtime.native import protocol
+from genlib.runtime.native.protocol import LINE, WORD, Header
 
 
 @inline
@@ -47,12 +11,12 @@ def _place_tile(plan: int, header: Header, scratch: int, number: int) -> tuple[i
     """Note where a tile starts along each axis, and return its shape."""
     rows = columns = 1
     for axis in range(header.axes - 1, -1, -1):
-        loop = read_record(Loop, plan + HEADER_BYTES + axis * LOOP_BYTES)
+        loop = read_record(protocol.Loop, plan + protocol.HEADER_BYTES + axis * protocol.LOOP_BYTES)
         position = 0
         if loop.tiles > 1:
             position = number % loop.tiles * loop.tile
             number //= loop.tiles
-        poke(scratch + POSITIONS + axis * WORD, position)
+        poke(scratch + protocol.POSITIONS + axis * WORD, position)
         if axis == header.row_axis:
             rows = min(loop.tile, loop.extent - position)
         if axis == header.column_axis:
@@ -63,22 +27,22 @@ def _place_tile(plan: int, header: Header, scratch: int, number: int) -> tuple[i
 @inline
 def _fill_operands(plan: int, header: Header, arrays: int, scratch: int, unit: int, at: int) -> int:
     """Write the operands of the step at `at` for the present tile. Returns the next step."""
-    count = read_record(StepWords, at).operands
-    at += STEP_BYTES
+    count = read_record(protocol.StepWords, at).operands
+    at += protocol.STEP_BYTES
     for slot in range(count):
-        operand = read_record(OperandWords, at)
-        at += OPERAND_BYTES
+        operand = read_record(protocol.OperandWords, at)
+        at += protocol.OPERAND_BYTES
         address = operand.offset + unit * operand.unit_stride
         if operand.source >= 0:
-            address += peek(peek(arrays + operand.source * WORD) + ARRAY_DATA)
-        elif operand.source == SCRATCH:
+            address += peek(peek(arrays + operand.source * WORD) + protocol.ARRAY_DATA)
+        elif operand.source == protocol.SCRATCH:
             address += scratch
-        elif operand.source == PLAN:
+        elif operand.source == protocol.PLAN:
             address += plan + header.constants
         for axis in range(header.axes):
-            address += peek(scratch + POSITIONS + axis * WORD) * peek(at)
+            address += peek(scratch + protocol.POSITIONS + axis * WORD) * peek(at)
             at += WORD
-        entry = scratch + OPERANDS + slot * 3 * WORD
+        entry = scratch + protocol.OPERANDS + slot * 3 * WORD
         poke(entry, address)
         poke(entry + WORD, operand.row_stride)
         poke(entry + 2 * WORD, operand.stride)
@@ -87,7 +51,7 @@ def _fill_operands(plan: int, header: Header, arrays: int, scratch: int, unit: i
 
 @inline
 def _extent(wanted: int, rows: int, columns: int) -> int:
-    return rows if wanted == ROWS else columns if wanted == COLUMNS else wanted
+    return rows if wanted == protocol.ROWS else columns if wanted == protocol.COLUMNS else wanted
 
 
 @inline
@@ -108,33 +72,34 @@ def _drive(plan: int, header: Header, arrays: int, scratch: int, claims: int) ->
                 end = header.constants if tile == last else header.ending
                 at = plan + header.body
                 while at < plan + end:
-                    step = read_record(StepWords, at)
+                    step = read_record(protocol.StepWords, at)
                     at = _fill_operands(plan, header, arrays, scratch, unit, at)
                     height = _extent(step.rows, rows, columns)
                     width = _extent(step.columns, rows, columns)
-                    fresh = tile == first and not step.flags & CONTINUES
-                    flags = step.flags | (FRESH if fresh else 0)
-                    status |= call(step.kernel, scratch + OPERANDS, height, width, flags)
+                    fresh = tile == first and not step.flags & protocol.CONTINUES
+                    flags = step.flags | (protocol.FRESH if fresh else 0)
+                    status |= call(step.kernel, scratch + protocol.OPERANDS, height, width, flags)
 
 
 @inline
 def _span(array: int) -> tuple[int, int]:
     """The addresses between which an ndarray's elements lie."""
-    start = peek(array + ARRAY_DATA)
-    end = start + peek(peek(array + ARRAY_DTYPE) + DTYPE_ITEMSIZE)
-    for axis in range(peek_c_int(array + ARRAY_RANK)):
-        extent = peek(peek(array + ARRAY_SHAPE) + axis * WORD)
-        reach = (extent - 1) * peek(peek(array + ARRAY_STRIDES) + axis * WORD)
+    start = peek(array + protocol.ARRAY_DATA)
+    end = start + peek(peek(array + protocol.ARRAY_DTYPE) + protocol.DTYPE_ITEMSIZE)
+    for axis in range(peek_c_int(array + protocol.ARRAY_RANK)):
+        extent = peek(peek(array + protocol.ARRAY_SHAPE) + axis * WORD)
+        reach = (extent - 1) * peek(peek(array + protocol.ARRAY_STRIDES) + axis * WORD)
         start, end = start + min(reach, 0), end + max(reach, 0)
     return start, end
 
 
 @inline
-def _clashes(arrays: int, inputs: int) -> bool:
+def _clashes(arrays: int, inputs: int, guard: int) -> bool:
     low, high = _span(peek(arrays + inputs * WORD))
     for number in range(inputs):
         start, end = _span(peek(arrays + number * WORD))
-        if start < high and low < end:
+        is_in_place = guard == protocol.IN_PLACE and start == low and end == high
+        if start < high and low < end and not is_in_place:
             return True
     return False
 
@@ -142,20 +107,22 @@ def _clashes(arrays: int, inputs: int) -> bool:
 @kernel
 def _enter(self: int, arrays: int, count: int, unused: int) -> int:
     """A METH_FASTCALL builtin whose `self` is the plan, as bytes. Returns a Python int."""
-    python = read_record(PythonApi, self + BYTES_DATA)
-    plan = self + BYTES_DATA + API_BYTES
+    python = read_record(protocol.PythonApi, self + protocol.BYTES_DATA)
+    plan = self + protocol.BYTES_DATA + protocol.API_BYTES
     header = read_record(Header, plan)
-    if header.guarded and _clashes(arrays, count - 1 - header.shared):
-        return call_unary(python.PyLong_FromSsize_t, CLASH)
-    memory = call_unary(python.PyMem_RawMalloc, header.scratch + LINE)
+    if header.guard and _clashes(arrays, count - 1 - header.shared, header.guard):
+        return call(python.PyLong_FromSsize_t, protocol.CLASH)
+    memory = call(python.PyMem_RawMalloc, header.scratch + LINE)
     if not memory:
-        return call_unary(python.PyErr_NoMemory, 0)
+        return call(python.PyErr_NoMemory, 0)
     scratch = (memory + LINE - 1) & -LINE
     poke(scratch, 0)
-    claims = peek(peek(arrays + (count - 1) * WORD) + ARRAY_DATA) if header.shared else scratch
-    thread = call_unary(python.PyEval_SaveThread, 0) if header.releases_gil else 0
+    claims = (
+        peek(peek(arrays + (count - 1) * WORD) + protocol.ARRAY_DATA) if header.shared else scratch
+    )
+    thread = call(python.PyEval_SaveThread, 0) if header.releases_gil else 0
     status = _drive(plan, header, arrays, scratch, claims)
     if thread:
-        call_unary(python.PyEval_RestoreThread, thread)
-    call_unary(python.PyMem_RawFree, memory)
-    return call_unary(python.PyLong_FromSsize_t, status)
+        call(python.PyEval_RestoreThread, thread)
+    call(python.PyMem_RawFree, memory)
+    return call(python.PyLong_FromSsize_t, status)
