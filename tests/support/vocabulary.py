@@ -27,7 +27,6 @@ TYPES = [
     "float32",
     "float64",
     "complex64",
-    "complex128",
 ]
 LIBM = {"pow", "cbrt", "exp", "log", "log2", "log10", "tanh"}
 
