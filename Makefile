@@ -12,8 +12,9 @@ generate: .venv/.dev
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadgroup
 
-# The same tests, with every sweep over every format and both byte orders.
-test-all: .venv/.dev
+# The same tests, with every sweep over every format and both byte orders, and none skipped for
+# lack of another library.
+test-all: .venv/.interop
 	GENLIB_TEST_ALL=1 $(MAKE) test
 
 # Compiles the CUDA kernels, which needs NVIDIA's compiler from the extra `cuda` but no GPU.
@@ -40,6 +41,10 @@ clean:
 .venv/.dev: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[dev]"
+	touch $@
+
+.venv/.interop: .venv/.dev
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[interop]"
 	touch $@
 
 .venv/.cuda: .venv/.dev

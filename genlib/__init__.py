@@ -3,10 +3,12 @@
 Names load on first use, so importing genlib costs next to nothing.
 """
 
-import importlib as _importlib
 import typing as _typing
 
 from genlib import _moved
+from genlib.runtime.guard import imported as _imported
+
+__version__ = "0.1.0"
 
 # The public names of each module. Every function of `api.reductions` is public too.
 _HOMES = {
@@ -38,12 +40,12 @@ else:  # or a checker would accept any misspelt name
         home = next((home for home, names in _HOMES.items() if name in names), None)
         if home is None and (name.startswith("_") or name not in _reductions()):
             raise AttributeError(f"module 'genlib' has no attribute {name!r}")
-        module = _importlib.import_module(f"genlib.{home or 'api.reductions'}")
+        module = _imported(f"genlib.{home or 'api.reductions'}")
         return globals().setdefault(name, getattr(module, name))
 
 
 def _reductions() -> list[str]:
-    module = _importlib.import_module("genlib.api.reductions")
+    module = _imported("genlib.api.reductions")
     return [n for n, x in vars(module).items() if getattr(x, "__module__", "") == module.__name__]
 
 

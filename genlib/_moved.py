@@ -1,9 +1,10 @@
 """Pickles name the module that defined a class or function. This keeps the old names alive."""
 
 import functools
-import importlib
 import sys
 import types
+
+from genlib.runtime.guard import imported
 
 # Each module of a release that is gone, and the one that has most of its names now.
 _MODULES = {
@@ -21,7 +22,7 @@ _MODULES = {
 def _forward(module: str, name: str) -> object:
     if name.startswith("__"):  # asked of every module by tools that walk `sys.modules`
         raise AttributeError(name)
-    home = importlib.import_module(f"genlib.{module}")
+    home = imported(f"genlib.{module}")
     return getattr(home if hasattr(home, name) else sys.modules["genlib"], name)
 
 

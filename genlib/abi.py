@@ -10,12 +10,12 @@ order or a number, fixed at compile time. A non-zero result reports a misfit or 
 
 from __future__ import annotations
 
-import importlib
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from genlib.runtime.guard import imported
 from genlib.runtime.native.protocol import FRESH, STREAM
 from genlib.runtime.registry import package
 
@@ -46,6 +46,7 @@ _COMPILE_TIME = {
         ("alignment", "indices", "live", "load", "prefetch", "store", "tiles"), "compiler.tiles"
     ),
     "traced": "lanes._numba",
+    "unless": "compiler.branches",
     "expose_to_numba": "compiler.exposure",
 }
 
@@ -56,5 +57,5 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     # All at once: Numba would miss whatever was registered in the middle of a compilation.
     for offered, module in group.items():
-        globals()[offered] = getattr(importlib.import_module(f"genlib.{module}"), offered)
+        globals()[offered] = getattr(imported(f"genlib.{module}"), offered)
     return globals()[name]

@@ -29,6 +29,7 @@ from genlib.storage.casting import (
 )
 from genlib.storage.foreign import backend_for, kind_of
 from genlib.storage.formats import resolve, verbatim
+from genlib.storage.labels import check_labels
 from genlib.storage.memory import vector_over
 from genlib.storage.shortcuts import DONE, replay, write_array, write_under
 
@@ -154,5 +155,7 @@ def assign(
     if backend := backend_for(dst, src):
         backend.assign(dst, src, casting, overflow)
         return
+    if type(dst) is not np.ndarray:
+        check_labels("assign", [dst, src])
     target = as_target(dst, "assign", "the destination")
     write_under(key, src, target, assigned(src, target.format, casting, overflow), overflow)

@@ -16,6 +16,7 @@ from genlib.runtime.sources import Computed, Formula, shape_of
 from genlib.runtime.writing import converted, write
 from genlib.storage.arrays import as_target
 from genlib.storage.foreign import backend_for, kind_of
+from genlib.storage.labels import check_labels
 from genlib.storage.promotion import as_sources
 
 
@@ -44,6 +45,8 @@ def apply(package: Package, name: str, arguments: Sequence[Any], out: Any) -> An
     if out is None:
         array = converted(source, result)
         return array if shape else array[()]
+    if type(out) is not np.ndarray:
+        check_labels(name, [*arguments, out])
     target = as_target(out, name, "out")
     if shape != target.shape and np.broadcast_shapes(shape, target.shape) != target.shape:
         raise wrong_out(name, target.shape, shape)

@@ -19,6 +19,7 @@ from genlib.runtime.requests import Request
 from genlib.storage.arrays import Repeatable, as_source, as_target
 from genlib.storage.foreign import backend_for
 from genlib.storage.formats import resolve
+from genlib.storage.labels import check_labels
 from genlib.storage.promotion import as_sources
 from genlib.storage.shortcuts import DONE, remember, replay
 
@@ -79,6 +80,8 @@ def reduce_arguments(request: Request, arguments: Sequence[Any], out: Any) -> An
     if out is None:
         return reduce(request, sources)
     outs = out if request.reduction.labels[0] else [out]
+    if any(type(each) is not np.ndarray for each in outs):
+        check_labels(name, [*arguments, *outs])
     reduce_into(request, sources, [as_target(each, name, "out") for each in outs])
     return out
 

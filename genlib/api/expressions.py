@@ -2,21 +2,30 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from genlib.fusion.expression import Expression, build, lazy, stack_of
-from genlib.storage.foreign import refusal
+from genlib.fusion.forms import Form
+from genlib.fusion.structure import STACK
+from genlib.runtime.orders import Format, named
+from genlib.runtime.sources import View
+from genlib.runtime.writing import converted
+from genlib.storage.arrays import as_values
+from genlib.storage.foreign import kind_of, refusal
 from genlib.storage.formats import resolve
 
 
 def scaled(
     a: Any, scale: Any = 1, bias: Any = 0, *, missing: Any = None, dtype: Any = None
 ) -> Expression:
-    """The expression `a * scale + bias`, and NaN where the stored value equals `missing`.
+    """The expression `a * scale + bias`, and NaN where the stored value is `missing`.
 
+    That is a number or a sequence of them, each compared as `a`'s format would store it.
     `dtype` defaults to float64. An integer `dtype` is exact wherever the result fits; it needs
     integer data, a whole scale and bias, and no `missing`.
 
@@ -24,7 +33,7 @@ def scaled(
     np.float64(11.0)
     """
     stored, to = lazy(a), resolve(np.float64 if dtype is None else dtype, "scaled")
-    scale, bias, missing = _weak(scale), _weak(bias), _weak(missing)
+    scale, bias = _weak(scale), _weak(bias)
     if to.value.kind in "biu":
         if stored.dtype.kind not in "biu" or to.value.kind == "b" or missing is not None:
             raise ValueError(
@@ -34,12 +43,53 @@ def scaled(
     values = stored.astype(np.float32 if to.name == "float16" else to) * scale + bias
     if values._format is not to:  # float16 could not have held the stored values themselves
         values = values.astype(to)
-    return values if missing is None else build("where", stored == missing, np.nan, values)
+    return (
+        values if missing is None else build("where", _is_missing(stored, missing), np.nan, values)
+    )
 
 
 def _weak(number: Any) -> Any:
-    """A Python number takes the array's type, so a float64 fill value matches float32 data."""
+    """A Python number takes the array's type."""
     return number.item() if isinstance(number, np.generic) else number
+
+
+def _is_missing(stored: Expression, missing: Any) -> Any:
+    if isinstance(missing, Expression) or kind_of(missing) or np.ndim(missing) > 1:
+        return stored == missing  # a value for each element
+    formats = _formats_of(stored)
+    if len(formats) > 1:
+        return stack_of([_is_missing(item, missing) for item in _uncast(stored)._args])
+    numbers = missing if np.ndim(missing) else [missing]
+    held = dict.fromkeys(x for number in numbers for x in _as_stored(number, *formats))
+    # NaN equals nothing, so it stands for an empty list.
+    return functools.reduce(operator.or_, [stored == x for x in held or [np.nan]])
+
+
+def _uncast(values: Expression) -> Expression:
+    """What was widened to give these values, as a stack's items are."""
+    is_cast = isinstance(values._form, Form) and values._form.op == "cast"
+    is_widened = is_cast and np.can_cast(values._args[0].dtype, values.dtype)
+    return _uncast(values._args[0]) if is_widened else values
+
+
+def _formats_of(values: Expression) -> set[Format]:
+    values = _uncast(values)
+    if values._form is STACK:
+        return set().union(*map(_formats_of, values._args))
+    return {named(values._format.name)}
+
+
+def _as_stored(number: Any, dtype: Format) -> list[Any]:
+    """The value that stands for `number` in a format, if any does."""
+    to = dtype if dtype.codec.stores else dtype.decoded
+    # NumPy's floats store a huge number as infinity. Anywhere else it would pass for real data.
+    overflow = "ignore" if to.numpy is not None and to.value.kind in "fc" else "raise"
+    try:
+        given = as_values(number, to, "scaled")
+        value = converted(View(converted(given, to, overflow), to), to.decoded)[()]
+    except OverflowError:
+        return []
+    return [value] if to.value.kind in "fc" or value.item() == _weak(np.asarray(number)[()]) else []
 
 
 def _wrapped(number: Any, dtype: np.dtype[Any]) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 
 from genlib.api.conversions import assign
 from genlib.runtime.errors import unsupported
+from genlib.runtime.guard import uninterrupted
 from genlib.runtime.orders import Format, named
 from genlib.runtime.reducing import reduce
 from genlib.runtime.registry import Package
@@ -30,7 +31,8 @@ def methods(package: Package, name: str, dtype: Any) -> Any:
     given, offered = resolve(dtype, name), package.reductions[name].formats
     if given.name not in offered:
         raise unsupported(f"{name}_methods", given.name, offered)
-    module = importlib.import_module(f"{package.name}.reduce.{given.name}")
+    with uninterrupted():
+        module = importlib.import_module(f"{package.name}.reduce.{given.name}")
     return tuple(getattr(module, f"{name}_{step}") for step in ("first", "last", "default"))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -45,8 +46,10 @@ def describe(error: OSError) -> str:
 
 def progress(label: str, items: Iterable[Any] | None, length: int | None, **options: Any) -> Any:
     """A progress bar, if there is a terminal to show it on."""
-    hidden = not sys.stderr.isatty()
-    return click.progressbar(items, length, label, hidden, file=sys.stderr, **options)
+    hidden = not (sys.stderr and sys.stderr.isatty())
+    return click.progressbar(
+        items, length, label, hidden, file=sys.stderr or io.StringIO(), **options
+    )
 
 
 def nearby(path: Path) -> Path:

@@ -13,7 +13,7 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import click
 import numpy as np
@@ -75,6 +75,7 @@ def stats(
     config: Path | None,
 ) -> None:
     """Print the fields of gl.stats for a raw or .npy FILE, or for a pipe if FILE is -."""
+    _open(sys.stdout, "output")
     with _reporting(""), _source(file, _format(dtype, config), offset, shape) as (source, chunks):
         fields = dataclasses.asdict(streaming.statistics(source.dtype, chunks))
     if as_json:
@@ -110,7 +111,7 @@ def convert(
     target, path = _format(to, config), Path(dst)
     assert target is not None
     is_atomic = dst != "-" and replacing.is_replaceable(path)
-    if dst == "-" and sys.stdout.isatty():
+    if dst == "-" and _open(sys.stdout, "output").isatty():
         raise Refusal("DST is a terminal; redirect the output, or name a file")
     outcome = "unchanged" if path.exists() else "not written"
     with (
@@ -118,7 +119,17 @@ def convert(
         click.open_file(dst, "wb") if dst == "-" else replacing.replacing(path) as sink,
         _source(src, _format(given, config), offset, None) as (source, chunks),
     ):
-        streaming.convert(source, chunks, target, overflow, sink, reading.is_npy_name(dst))
+        count = streaming.convert(source, chunks, target, overflow, sink, reading.is_npy_name(dst))
+        # A command that fails upstream leaves no other sign.
+        is_lost = source.is_pipe and not (count or source.is_npy)
+        if is_lost and is_atomic and path.exists() and path.stat().st_size:
+            raise reading.DataError(f"{source.name} held no elements")
+
+
+def _open(stream: TextIO | None, role: str) -> TextIO:
+    if stream is None:
+        raise Refusal(f"standard {role} is closed")
+    return stream
 
 
 def _format(name: str | None, config: Path | None) -> Format | None:
@@ -137,6 +148,8 @@ def _format(name: str | None, config: Path | None) -> Format | None:
 def _source(
     name: str, dtype: Format | None, offset: int, shape: tuple[int, ...] | None
 ) -> Iterator[tuple[reading.Input, Iterable[np.ndarray]]]:
+    if name == "-":
+        _open(sys.stdin, "input")
     with click.open_file(name, "rb") as stream:
         shown = "the input" if name == "-" else name
         source = reading.open_source(shown, stream, dtype, offset, shape)  # type: ignore[arg-type]

@@ -1,9 +1,13 @@
 """The one loop nest: walks a plan's tiles and calls its kernels on each. Compiled, not run."""
 
 from genlib.compiler.inlining import inline, kernel
-from genlib.compiler.words import call, fetch_add, peek, peek_c_int, poke, read_record
+from genlib.compiler.words import call, fetch_add, peek, peek_c_int, poke, read_clock, read_record
 from genlib.runtime.native import protocol
 from genlib.runtime.native.protocol import LINE, WORD, Header
+
+_POLL_ELEMENTS = 1 << 20  # between looks at the clock: at most a tenth of a second's work
+_TICK_BITS = 26  # signals are handled each 2**26 ns, since getting the GIL can take 5 ms
+_INTERRUPTED = -1
 
 
 @inline
@@ -55,9 +59,25 @@ def _extent(wanted: int, rows: int, columns: int) -> int:
 
 
 @inline
-def _drive(plan: int, header: Header, arrays: int, scratch: int, claims: int) -> int:
-    """Claim units from the counter at `claims` until none is left."""
-    status = 0
+def _is_interrupted(plan: int, scratch: int, thread: int) -> bool:
+    """Whether a signal's handler has raised. `thread` is the state that the GIL was left with."""
+    python = read_record(protocol.PythonApi, plan - protocol.API_BYTES)
+    if call(python.PyThread_get_thread_ident) != peek(python.main_thread):
+        return False
+    before = peek(scratch + protocol.CLOCK + WORD)
+    read_clock(scratch + protocol.CLOCK)
+    if before < 0 or before >> _TICK_BITS == peek(scratch + protocol.CLOCK + WORD) >> _TICK_BITS:
+        return False
+    call(python.PyEval_RestoreThread, thread)
+    has_raised = call(python.PyErr_CheckSignals) & 1
+    call(python.PyEval_SaveThread)
+    return has_raised != 0
+
+
+@inline
+def _drive(plan: int, header: Header, arrays: int, scratch: int, claims: int, thread: int) -> int:
+    """Claim units from the counter at `claims` until none is left, or the flag after it is set."""
+    status = unpolled = 0
     while True:
         claimed = fetch_add(claims, header.batch)
         if claimed >= header.units:
@@ -79,6 +99,13 @@ def _drive(plan: int, header: Header, arrays: int, scratch: int, claims: int) ->
                     fresh = tile == first and not step.flags & protocol.CONTINUES
                     flags = step.flags | (protocol.FRESH if fresh else 0)
                     status |= call(step.kernel, scratch + protocol.OPERANDS, height, width, flags)
+                    unpolled += height * width
+                    if unpolled >= _POLL_ELEMENTS and thread:
+                        unpolled = 0
+                        if peek(claims + WORD):
+                            return status
+                        if _is_interrupted(plan, scratch, thread):
+                            return _INTERRUPTED
 
 
 @inline
@@ -114,15 +141,17 @@ def _enter(self: int, arrays: int, count: int, unused: int) -> int:
         return call(python.PyLong_FromSsize_t, protocol.CLASH)
     memory = call(python.PyMem_RawMalloc, header.scratch + LINE)
     if not memory:
-        return call(python.PyErr_NoMemory, 0)
+        return call(python.PyErr_NoMemory)
     scratch = (memory + LINE - 1) & -LINE
     poke(scratch, 0)
+    poke(scratch + WORD, 0)
+    poke(scratch + protocol.CLOCK + WORD, -1)
     claims = (
         peek(peek(arrays + (count - 1) * WORD) + protocol.ARRAY_DATA) if header.shared else scratch
     )
-    thread = call(python.PyEval_SaveThread, 0) if header.releases_gil else 0
-    status = _drive(plan, header, arrays, scratch, claims)
+    thread = call(python.PyEval_SaveThread) if header.releases_gil else 0
+    status = _drive(plan, header, arrays, scratch, claims, thread)
     if thread:
         call(python.PyEval_RestoreThread, thread)
     call(python.PyMem_RawFree, memory)
-    return call(python.PyLong_FromSsize_t, status)
+    return 0 if status == _INTERRUPTED else call(python.PyLong_FromSsize_t, status)

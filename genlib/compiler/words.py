@@ -10,6 +10,7 @@ from numba.core import cgutils
 
 from genlib.lanes._numba import primitive
 from genlib.lanes._values import I32, I64, Value, builder, index, scalar
+from genlib.lanes._values import call as call_by_name
 
 
 def _number(word: ir.Value) -> Value:
@@ -57,6 +58,12 @@ def call(address: Value, *words: Value) -> Value:
     prototype = ir.FunctionType(I64, [I64] * len(words))
     function = builder().inttoptr(index(address), prototype.as_pointer())
     return _number(builder().call(function, [*map(index, words)]))
+
+
+@primitive
+def read_clock(address: Value) -> None:
+    """Write the seconds and nanoseconds as two words, by C's `timespec_get`."""
+    call_by_name("timespec_get", I32, [index(address), I32(1)])
 
 
 @primitive

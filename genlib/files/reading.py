@@ -5,23 +5,24 @@ from __future__ import annotations
 import io
 import math
 import os
+import re
 import stat
-import tokenize
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.lib import format as npy
 
 from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape
-from genlib.storage.formats import resolve
+from genlib.storage.formats import from_typestr, resolve
 
 # Small enough to be in the last-level cache still when it is used. It fixes the order of
 # additions, so a pipe gives the same bits as a file.
 _CHUNK_BYTES = 4 << 20
 _MAX_HEADER_BYTES = 10_000  # as in NumPy
+_UNKNOWN_TYPE = re.compile(rb"""descr['"]\s*:\s*['"]([<>|=](?:V\d+|f1))['"]""")
 
 
 class DataError(Exception):
@@ -36,6 +37,7 @@ class Input:
     shape: Shape | None  # None if the elements last until the stream ends
     fortran_order: bool = False
     is_npy: bool = False
+    is_pipe: bool = False
     taken: bytes = b""  # read already, in looking for a header
 
     @property
@@ -92,7 +94,7 @@ def open_source(
         _skip(name, stream, offset)
         source = Input(name, stream, dtype, shape, taken=taken)
     if (left := _bytes_left(stream)) is None:
-        return source
+        return replace(source, is_pipe=not stat.S_ISREG(os.fstat(stream.fileno()).st_mode))
     left += len(source.taken)
     source.check_size(left)
     return (
@@ -107,27 +109,39 @@ def is_npy_name(name: str) -> bool:
 
 
 def _open_npy(name: str, stream: BinaryIO, dtype: Format | None, wanted: Shape | None) -> Input:
-    try:
-        major, _ = stream.read(2)
-        length = stream.read(2 if major == 1 else 4)
-        if major not in (1, 2, 3) or int.from_bytes(length, "little") > _MAX_HEADER_BYTES:
-            raise ValueError("its version or its length is out of range")
-        header = io.BytesIO(length + stream.read(int.from_bytes(length, "little")))
-        read = npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0
-        shape, fortran_order, stored = read(header)
-        if min(shape, default=0) < 0:
-            raise ValueError(f"the shape is {shape}")
-    except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
-        raise DataError(f"{name} has a damaged .npy header: {error}") from None
-    # NumPy saves a type that it lacks, such as bfloat16, as anonymous bytes.
-    if dtype is None or stored != np.dtype(f"V{dtype.itemsize}"):
-        found = resolve(stored, f"reading {name}")
-        if dtype not in (None, found):
-            raise ValueError(f"{name} holds {found}, not {dtype}")
-        dtype = found
+    shape, fortran_order, stored, spelling = _read_header(name, stream)
+    # NumPy saves a type that it lacks, such as bfloat16, as anonymous bytes in some byte order.
+    if dtype is not None and stored == np.dtype(f"V{dtype.itemsize}") and spelling[1:2] == "V":
+        found = dtype if spelling[0] == "|" else resolve(spelling[0] + dtype.name)
+        dtype = found if dtype.isnative else dtype
+    else:
+        found = resolve(from_typestr(spelling) if spelling else stored, f"reading {name}")
+    if dtype not in (None, found):
+        raise ValueError(f"{name} holds {found}, not {dtype}")
     if wanted not in (None, shape):
         raise ValueError(f"{name} has the shape {shape}, not {wanted}")
-    return Input(name, stream, dtype, shape, fortran_order, is_npy=True)
+    return Input(name, stream, found, shape, fortran_order, is_npy=True)
+
+
+def _read_header(name: str, stream: BinaryIO) -> tuple[Shape, bool, np.dtype[Any], str]:
+    """The shape, order and type; and the type as spelt, if NumPy would lose or refuse that."""
+    version = tuple(stream.read(2))
+    if version not in ((1, 0), (2, 0), (3, 0)):
+        raise DataError(f"{name} has a damaged or unknown .npy version, {version}")
+    length = stream.read(2 if version[0] == 1 else 4)
+    if int.from_bytes(length, "little") > _MAX_HEADER_BYTES:
+        raise DataError(f"{name} has a damaged .npy header: its length is out of range")
+    text = stream.read(int.from_bytes(length, "little"))
+    if unknown := _UNKNOWN_TYPE.search(text):
+        text = text.replace(unknown[0], unknown[0].replace(b"f1", b"V1"))
+    read = npy.read_array_header_1_0 if version[0] == 1 else npy.read_array_header_2_0
+    try:
+        shape, fortran_order, stored = read(io.BytesIO(length + text))
+    except Exception as error:  # NumPy lets through whatever its parsing of the text raises
+        raise DataError(f"{name} has a damaged .npy header: {error}") from None
+    if min(shape, default=0) < 0:
+        raise DataError(f"{name} has a damaged .npy header: the shape is {shape}")
+    return shape, fortran_order, stored, unknown[1].decode() if unknown else ""
 
 
 def _skip(name: str, stream: BinaryIO, offset: int) -> None:

@@ -6,11 +6,14 @@ import contextlib
 import errno
 import os
 import secrets
-import shutil
 import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
+
+# Elsewhere an open file can be neither deleted nor renamed, which serves as a lock.
+if _IS_POSIX := os.name == "posix":
+    import fcntl
 
 
 def is_replaceable(path: Path) -> bool:
@@ -23,7 +26,7 @@ def is_replaceable(path: Path) -> bool:
 
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A draft beside the file, which takes its place, and its mode, only if all goes well."""
+    """A draft beside the file, which takes its place, and its mode and owner, if all goes well."""
     if not is_replaceable(path):
         with path.open("wb") as stream:
             yield stream
@@ -31,18 +34,49 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
     real = path.resolve()  # a link keeps pointing to the new contents
     if real.exists() and not os.access(real, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
+    _sweep(real.parent)
     draft = real.with_name(f".genlib-{secrets.token_hex(8)}.draft")
     try:
-        with draft.open("xb") as stream:
-            if real.exists():
-                shutil.copymode(real, draft)
+        with _locked(draft) as stream:
+            if real.exists() and _IS_POSIX:
+                _take_over(stream.fileno(), real.stat())
             yield stream
             stream.flush()
             os.fsync(stream.fileno())  # some file systems report a full disk only here
-        draft.replace(real)
+            if not _IS_POSIX:
+                stream.close()
+            draft.replace(real)
     except OSError as error:
         if error.filename == str(draft):
             error.filename = str(path)
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _locked(draft: Path) -> BinaryIO:
+    """A new file, which is locked for as long as this process lives."""
+    while True:
+        stream = draft.open("xb")
+        with contextlib.suppress(OSError):  # on a file system with no locks, nothing is swept
+            if _IS_POSIX:
+                fcntl.flock(stream, fcntl.LOCK_EX)
+        if draft.exists():
+            return stream
+        stream.close()  # another process swept it away before it was locked
+
+
+def _sweep(folder: Path) -> None:
+    """Delete the drafts of processes that were killed."""
+    for draft in folder.glob(f".genlib-{'[0-9a-f]' * 16}.draft"):
+        with contextlib.suppress(OSError), contextlib.ExitStack() as held:
+            if _IS_POSIX and draft.is_file():
+                fcntl.flock(held.enter_context(draft.open("rb")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            draft.unlink()
+
+
+def _take_over(descriptor: int, old: os.stat_result) -> None:
+    for owners in ((-1, old.st_gid), (old.st_uid, -1)):
+        with contextlib.suppress(OSError):  # only root may give a file away
+            os.fchown(descriptor, *owners)
+    os.fchmod(descriptor, stat.S_IMODE(old.st_mode))

@@ -36,7 +36,8 @@ def convert(
     overflow: str,
     sink: IO[bytes],
     as_npy: bool,
-) -> None:
+) -> int:
+    """Returns the number of elements."""
     shape = (0,) if source.shape is None else source.shape
     if as_npy:
         sink.write(_npy_header(to, shape, source.fortran_order))
@@ -55,6 +56,7 @@ def convert(
         sink.seek(0)
         sink.write(_npy_header(to, (count,), False))
     sink.flush()
+    return count
 
 
 def _npy_header(dtype: Format, shape: Shape, fortran_order: bool) -> bytes:

@@ -10,16 +10,27 @@ import numpy as np
 
 from genlib.fusion import formulas
 from genlib.fusion.forms import UFUNCS, Form, Kind, cast_to, form_of
-from genlib.fusion.structure import MAX_OPERATIONS, STACK, Node, flatten, reads_device, too_large
+from genlib.fusion.structure import (
+    MAX_OPERATIONS,
+    STACK,
+    Node,
+    flatten,
+    in_order,
+    reads_device,
+    too_large,
+)
 from genlib.runtime.errors import unsupported
 from genlib.runtime.planning.axes import Shape
+from genlib.runtime.sources import Source
 from genlib.runtime.writing import warn_of_lost_imaginary_part
 from genlib.spec.vocabulary import COMPARISONS
 from genlib.storage.arrays import as_view
 from genlib.storage.buffer import Buffer
-from genlib.storage.foreign import backend_for, kind_of, refusal
+from genlib.storage.foreign import backend_for, is_instance, kind_of, refusal
 from genlib.storage.formats import resolve
+from genlib.storage.labels import Labels, combined, labels_of
 from genlib.storage.shortcuts import write_array
+from genlib.storage.tensors import watch
 
 _SMALL = 24  # the depth, and number of leaves, up to which a tree keeps a key
 _WEAK = (int, float, complex)
@@ -33,9 +44,9 @@ def _operator(op: str) -> Callable[[Expression, Any], Expression]:
     def apply(self: Expression, other: Any) -> Expression:
         key, leaves, depth = self._key, self._leaves, self._depth
         kind: Kind = type(other)
-        if key is None or depth >= _SMALL or len(leaves) >= _SMALL:
+        if key is None or depth >= _SMALL or len(leaves) >= _SMALL or self._labels:
             return build(op, self, other)
-        if kind is Expression and other._shape == self._shape and other._key is not None:
+        if kind is Expression and other._shape == self._shape and other._key and not other._labels:
             form = form_of(op, self._format, other._format)
             key, leaves = (form, key, other._key), leaves + other._leaves
             if other._depth > depth:
@@ -135,16 +146,12 @@ class Expression(Node):
         return f"<genlib expression: {self.dtype}, shape {self._shape}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # Built anew, because a copied array may not have the strides that the keys record.
-        if self._form is None and self._reads_device():
-            return lazy, (self._args[2],)
-        if self._form is None:
-            return lazy, (Buffer._over(*self._args[0]),)
-        return (
-            (stack_of, (self._args,))
-            if self._form is STACK
-            else (_combine, (self._form, self._args))
-        )
+        # As a flat list, since a deep tree would exhaust the stack; and built anew, since a copied
+        # array may not have the strides that the keys record.
+        self._check_memory()
+        nodes = in_order(self)
+        numbers = {id(node): number for number, node in enumerate(nodes)}
+        return _rebuild, ([_as_step(node, numbers) for node in nodes],)
 
     def __bool__(self) -> bool:
         raise TypeError("an expression has no truth value; use gl.any, gl.all, & or |")
@@ -167,10 +174,18 @@ class Expression(Node):
             return getattr(self, function.__name__)
         raise _not_lazy(function.__name__)
 
-    _source = formulas.source_of
+    def _source(self) -> Source:
+        self._check_memory()
+        return formulas.source_of(self)
+
+    def _check_memory(self) -> None:
+        for check in self._labels.checks if self._labels else ():
+            check()
 
     def _signature(self) -> Hashable:
         """It includes which leaves are one and the same."""
+        if self._labels:
+            self._check_memory()
         if len({*map(id, self._leaves)}) == len(self._leaves):
             return self._key  # type: ignore[no-any-return]
         identities = [*map(id, self._leaves)]
@@ -180,6 +195,7 @@ class Expression(Node):
         return self._key is None and reads_device(self)
 
     def _for_device(self) -> tuple[Any, list[Any]]:
+        self._check_memory()
         structure, operands = flatten(self)
         if any(isinstance(operand, Node) for operand in operands):
             raise refusal("stack", "cuda")
@@ -198,27 +214,52 @@ def lazy(a: Any) -> Expression:
     np.float32(25.0)
     """
     if type(a) is np.ndarray:
-        dtype = resolve(a.dtype, "lazy")
-    elif type(a) is Expression:
-        return a
-    elif kind_of(a) == "cuda":
+        array, dtype = a.view(), resolve(a.dtype, "lazy")  # the caller may reshape theirs in place
+        key = array.shape, array.strides, dtype
+        return Expression(None, ((array, dtype), (id(a), key), a), key[0], dtype, 0, key, (array,))
+    return a if type(a) is Expression else _leaf(a, labels_of(a, "lazy"))
+
+
+def _leaf(a: Any, labels: Labels | None) -> Expression:
+    if kind_of(a) == "cuda":
         view, dtype = backend_for(a).leaf(a)
         identity = view.address, view.shape, view.strides, dtype
-        return Expression(None, ((view, dtype), identity, a), view.shape, dtype, 0)
+        leaf = Expression(None, ((view, dtype), identity, a), view.shape, dtype, 0)
     else:
         stored = as_view(a, "lazy")
-        a, dtype = stored.array, stored.format
-    array = a.view()  # the caller may reshape theirs in place before this is evaluated
-    key = array.shape, array.strides, dtype
-    return Expression(None, ((array, dtype), (id(a), key), a), key[0], dtype, 0, key, (array,))
+        array, dtype = stored.array.view(), stored.format
+        key = array.shape, array.strides, dtype
+        args = (array, dtype), (id(stored.array), key), stored.array
+        leaf = Expression(None, args, array.shape, dtype, 0, key, (array,))
+    leaf._labels = Labels(checks=(watch(a),)) if is_instance(a, "torch", "Tensor") else labels
+    return leaf
+
+
+def _as_step(node: Node, numbers: dict[int, int]) -> tuple[Any, ...]:
+    if node._form is None:
+        data = node._args[2] if node._key is None else Buffer._over(*node._args[0])
+        return "leaf", data, node._labels and node._labels._replace(checks=())
+    return "stack" if node._form is STACK else node._form, *(
+        numbers.get(id(x), x) for x in node._args
+    )
+
+
+def _rebuild(steps: list[tuple[Any, ...]]) -> Expression:
+    nodes: list[Expression] = []
+    for form, *given in steps:
+        args = [nodes[x] if type(x) is int else x for x in given]
+        if form == "leaf":
+            nodes.append(_leaf(*given))
+        else:
+            nodes.append(stack_of(args) if form == "stack" else _combine(form, args))
+    return nodes[-1]
 
 
 def stack_of(items: Sequence[Expression]) -> Expression:
     """`items` have one shape and one dtype."""
     first, depth = items[0], 1 + max(item._depth for item in items)
-    return Expression(
-        STACK, tuple(items), (len(items), *first._shape), first._format.decoded, depth
-    )
+    shape, labels = (len(items), *first._shape), combined("stack", [x._labels for x in items])
+    return Expression(STACK, tuple(items), shape, first._format.decoded, depth, labels=labels)
 
 
 def build(op: str, *given: Any) -> Expression:
@@ -252,13 +293,14 @@ def _combine(form: Form, args: Sequence[Any]) -> Expression:
     operands: list[Any] = []
     key: list[Any] = [form]
     leaves: tuple[np.ndarray, ...] = ()
-    depth, keyed = 0, True
+    depth, keyed, labels = 0, True, None
     for n, x in enumerate(args):
         if type(x) is Expression:
             if x._shape != shape and x._shape:
                 shape = np.broadcast_shapes(shape, x._shape) if shape else x._shape
             depth = x._depth if x._depth > depth else depth
             keyed &= x._key is not None
+            labels = labels or x._labels
             key.append(x._key)
             leaves += x._leaves
         else:
@@ -266,11 +308,15 @@ def _combine(form: Form, args: Sequence[Any]) -> Expression:
             key.append(None)
             leaves += (x,)
         operands.append(x)
+    if labels:
+        labels = combined("an expression", [getattr(x, "_labels", None) for x in args], form.op)
     if keyed and depth < _SMALL and len(leaves) < _SMALL:
-        return Expression(form, tuple(operands), shape, form.result, depth + 1, tuple(key), leaves)
+        return Expression(
+            form, tuple(operands), shape, form.result, depth + 1, tuple(key), leaves, labels
+        )
     if depth >= MAX_OPERATIONS:
         raise too_large()
-    return Expression(form, tuple(operands), shape, form.result, depth + 1)
+    return Expression(form, tuple(operands), shape, form.result, depth + 1, labels=labels)
 
 
 def _power(base: Any, exponent: Any) -> Expression:

@@ -9,6 +9,7 @@ from typing import Any
 import genlib_templates
 from genlib.fusion.structure import STACK, Node, Structure, flatten, reads_device
 from genlib.runtime import registry
+from genlib.runtime.guard import uninterrupted
 from genlib.runtime.native import cache, keys
 from genlib.runtime.native.loader import Module
 from genlib.runtime.orders import Format
@@ -48,12 +49,17 @@ def device_formula(structure: Structure) -> Any:
 
 
 def text_of(node: Node) -> str:
-    from genlib.fusion.rendering import render
-
     while node._form is STACK:
         node = node._args[0]
     for_device = reads_device(node)
-    return render(_as_read(flatten(node)[0], for_device), for_device, "")
+    return _render(_as_read(flatten(node)[0], for_device), for_device, "")
+
+
+def _render(structure: Structure, for_device: bool, reduction: str) -> str:
+    with uninterrupted():
+        from genlib.fusion.rendering import render
+
+        return render(structure, for_device, reduction)
 
 
 def _as_read(structure: Structure, for_device: bool) -> Structure:
@@ -71,9 +77,7 @@ def _module(structure: Structure, for_device: bool = False, reduction: str = "")
     name = f"fused_{keys.digest(_rendering_sources(), wanted)}"
     source = cache.read(cache.folder(), f"{name}.py")
     if source is None:
-        from genlib.fusion.rendering import render
-
-        source = render(*wanted).encode()
+        source = _render(*wanted).encode()
         if _rendering_sources() == _rendering_sources.__wrapped__():
             cache.write(f"{name}.py", source)
     return Module(
@@ -84,7 +88,7 @@ def _module(structure: Structure, for_device: bool = False, reduction: str = "")
 @functools.cache
 def _rendering_sources() -> str:
     templates = genlib_templates.__path__[0]
-    own = [os.path.join(keys.GENLIB, folder) for folder in ("fusion", "generator")]
+    own = [os.path.join(keys.GENLIB, folder) for folder in ("fusion", "generator", "spec")]
     return keys.digest(
         keys.toolchain(),
         *keys.sources(*own, *(f"{templates}/{n}" for n in ("", "cuda", "reductions"))),

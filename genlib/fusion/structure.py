@@ -9,6 +9,7 @@ import numpy as np
 from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape
 from genlib.storage.arrays import Deferred
+from genlib.storage.labels import Labels
 
 MAX_OPERATIONS = 400
 MAX_OPERANDS = 250
@@ -30,7 +31,7 @@ class Node(Deferred):
     arrays, they are () and None.
     """
 
-    __slots__ = ("_args", "_depth", "_form", "_key")
+    __slots__ = ("_args", "_depth", "_form", "_key", "_labels")
 
     def __init__(
         self,
@@ -41,6 +42,7 @@ class Node(Deferred):
         depth: int,
         key: Any = None,
         leaves: tuple[np.ndarray, ...] = (),
+        labels: Labels | None = None,
     ) -> None:
         self._form = form
         self._args = args
@@ -49,6 +51,7 @@ class Node(Deferred):
         self._depth = depth
         self._key = key
         self._leaves = leaves
+        self._labels = labels
 
 
 def too_large() -> ValueError:
@@ -124,3 +127,14 @@ def reads_device(root: Node) -> bool:
             seen.add(id(node))
             pending += () if node._form is STACK else node._args
     return False
+
+
+def in_order(root: Node) -> list[Node]:
+    """Each node once, after all that it reads."""
+    nodes, pending = {}, [root]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, Node) and id(node) not in nodes:
+            nodes[id(node)] = node
+            pending += () if node._form is None else node._args
+    return sorted(nodes.values(), key=lambda node: node._depth)

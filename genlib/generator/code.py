@@ -30,7 +30,10 @@ _LANES_NAMES = frozenset(
     }
 ) - {"abs", "bool"}
 # The templates' own variables, which an author's temporaries must not overwrite.
-_RESERVED = _LANES_NAMES | {"abs", "acc", "inf", "lanes", "min", "misfit", "nan", "part"}
+_RESERVED = _LANES_NAMES | {
+    *("abi", "abs", "inf", "lanes", "min", "nan"),
+    *("acc", "merged", "misfit", "part"),
+}
 _LOOPS_NAMES = (
     *("Block", "Constant", "Fold", "Port"),
     *(f"{role}_kernel" for role in ("column", "fields", "finish", "map", "row")),
@@ -170,7 +173,7 @@ def _describe(node: Expr) -> str:
 
 def number(x: float, hexadecimal: bool = False) -> str:
     if isinstance(x, float):
-        whole = math.isfinite(x) and abs(x) >= 2**53 and math.frexp(abs(x))[0] == 0.5
+        whole = not 2**-53 < abs(x) < 2**53 and math.frexp(abs(x))[0] == 0.5
         return f"{math.copysign(2, x)}**{math.frexp(x)[1] - 1}" if whole else repr(x)
     if abs(x) > 9 and (hexadecimal or abs(x) >= 2**19):
         return f"{x:#X}".replace("X", "x")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import binascii
 import itertools
 import warnings
 from typing import Any
@@ -78,6 +79,11 @@ class _Renderer:
             for path, text in sorted(self.files.items())
             if not path.endswith("__init__.py") and (found := read_stamp(text))
         }
+        crcs = {
+            path: binascii.crc32(self.files[path].encode())
+            for path in checksums
+            if path in (*kernels, "_loops.py")
+        }
         for template in project.user_templates.values():
             self.user_template(template)
         self.built_in("py.typed", "py.typed.j2")
@@ -89,6 +95,7 @@ class _Renderer:
             reducers=reducers,
             kernels=kernels,
             checksums=checksums,
+            crcs=crcs,
             version=FORMAT_VERSION,
         )
         self.built_in("__init__.py", "package.py.j2", project=project)

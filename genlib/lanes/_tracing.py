@@ -11,6 +11,8 @@ from genlib.lanes._values import Value, builder, constant, index, scalar
 
 # The cast functions double as type names: `load(address, float32, 8)`.
 ELEMENT_OF: dict[Callable[..., Any], Element] = {}
+# The instructions for addresses and counts.
+_INDEXING = {"add": "add nsw", "sub": "sub nsw", "mul": "mul nsw", "rshift": "ashr", "and": "and_"}
 
 
 class Traced:
@@ -28,8 +30,10 @@ class Traced:
 
         def apply(*given: Any) -> Traced:
             operands = untrace(given)
-            if name in ("add", "mul") and all(getattr(x, "scalar", True) for x in operands):
-                number = getattr(builder(), name)(*map(index, operands), flags=["nsw"])
+            if name in _INDEXING and all(getattr(x, "scalar", True) for x in operands):
+                instruction, *flags = _INDEXING[name].split()
+                emit_scalar = getattr(builder(), instruction)
+                number = emit_scalar(*map(index, operands), flags=flags)
                 return cls(replace(scalar(number), scalar=True))
             return cls(emit(*operands))
 

@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import contextlib
 import contextvars
+import functools
+import operator
 import os
 import queue
 import threading
+import time
 from collections.abc import Callable, Iterator
 
+import numpy as np
+
 MAX_THREADS = 1024
+_RETIRING_SECONDS = 0.1
 
 chosen: int | None = None
 _is_alone = contextvars.ContextVar("genlib_is_alone", default=False)
@@ -47,24 +53,26 @@ def alone() -> Iterator[None]:
         _is_alone.reset(token)
 
 
-def share(work: Callable[[], int], threads: int) -> int:
-    """Run `work` here and on helpers, and OR the results.
+def share(run: Callable[..., int], useful_threads: int, *arrays: np.ndarray) -> int:
+    """Run a shared program here and on helpers, and OR the results.
 
-    Each call claims pieces until none is left, so a helper that never starts is not missed.
+    Each run claims units until none is left, so a helper that never starts is not missed.
     """
+    board = np.zeros(2, np.int64)  # the next unit, and whether to stop
+    work, threads = functools.partial(run, *arrays, board), min(useful_threads, limit())
     if threads == 1 or _is_alone.get():
         return work()
-    _pool.grow(threads - 1)
-    helpers = [_Helper(work) for _ in range(min(threads - 1, _pool.size))]
-    for helper in helpers:
-        _pool.jobs.put(helper)
-    status = 0
+    pool, helpers = _pool, [_Helper(work) for _ in range(threads - 1)]
     try:
-        status = work()
-    finally:
+        pool.grow(len(helpers))
+        for helper in helpers[: len(pool.threads)]:
+            pool.jobs.put(helper)
+        return functools.reduce(operator.or_, map(_Helper.dismiss, helpers), work())
+    except BaseException:
+        board[1] = True
         for helper in helpers:
-            status |= helper.dismiss()
-    return status
+            helper.dismiss()
+        raise
 
 
 class _Helper:
@@ -88,20 +96,34 @@ class _Helper:
 
 class _Pool:
     def __init__(self) -> None:
-        self.jobs: queue.SimpleQueue[_Helper] = queue.SimpleQueue()
-        self.size = 0
-        self._growing = threading.Lock()
+        self.jobs: queue.SimpleQueue[_Helper | None] = queue.SimpleQueue()
+        self.threads: list[threading.Thread] = []
 
     def grow(self, size: int) -> None:
         # RuntimeError means that no thread can start, as at exit. The caller then does the work.
-        with self._growing, contextlib.suppress(RuntimeError):
-            while self.size < size:
-                threading.Thread(target=self._serve, name="genlib", daemon=True).start()
-                self.size += 1
+        with contextlib.suppress(RuntimeError):
+            while len(self.threads) < size:
+                thread = threading.Thread(target=self._serve, name="genlib", daemon=True)
+                thread.start()
+                self.threads.append(thread)
 
     def _serve(self) -> None:
-        while True:
-            self.jobs.get()()
+        while job := self.jobs.get():
+            job()
+        self.jobs.put(None)  # for the next thread
+
+
+def _retire_pool() -> None:
+    """Python warns of a `fork` while other threads live. A busy one is not waited for."""
+    global _pool
+    retired, _pool = _pool, _Pool()
+    retired.jobs.put(None)
+    deadline = time.monotonic() + _RETIRING_SECONDS
+    for thread in retired.threads:
+        thread.join(max(0, deadline - time.monotonic()))
+        # Before Python 3.13, `join` returns a moment before the system's thread has ended.
+        while os.path.exists(f"/proc/self/task/{thread.native_id}") and time.monotonic() < deadline:
+            time.sleep(0)
 
 
 def _new_pool() -> None:
@@ -111,4 +133,4 @@ def _new_pool() -> None:
 
 _pool = _Pool()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_new_pool)  # a child has none of its parent's threads
+    os.register_at_fork(before=_retire_pool, after_in_child=_new_pool)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from genlib.runtime.guard import uninterrupted
 from genlib.runtime.native import loader
 
 FORMAT_VERSION = 2
@@ -118,13 +119,18 @@ class Package:
     def add_elementwise(self, name: str, **declared: Any) -> None:
         self.elementwise[name] = Elementwise(self, name, **declared)
 
-    def register(self, checksums: dict[str, str], kernels: dict[str, str] | None = None) -> None:
+    def register(
+        self,
+        checksums: dict[str, str],
+        kernels: dict[str, str] | None = None,
+        crcs: dict[str, int] | None = None,
+    ) -> None:
         for path in sorted(checksums, key=lambda path: path != _LOOPS):
             name = f"{self.name}.{path.removesuffix('.py').replace('/', '.')}"
             listing = None if kernels is None else kernels.get(path, "")
             loops = self.modules[_LOOPS] if listing else None
-            file = os.path.join(self.folder, path)
-            self.modules[path] = loader.Module(name, file, listing, loops, checksums[path])
+            file, crc = f"{self.folder}/{path}", crcs.get(path) if crcs else None
+            self.modules[path] = loader.Module(name, file, listing, loops, checksums[path], crc=crc)
         if self.name != _BUILT_IN and self.codecs:
             built_in()
         for name, codec in self.codecs.items():
@@ -177,7 +183,8 @@ def load(name: str, folder: str) -> Package:
 
 def imported(name: str) -> Package:
     if name not in _packages:
-        importlib.import_module(name)
+        with uninterrupted():
+            importlib.import_module(name)
     return _packages[name]
 
 

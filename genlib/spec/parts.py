@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from genlib.spec import expr, types
+from genlib.spec import expr, types, vocabulary
 from genlib.spec.expr import Expr
 from genlib.spec.format_tables import FormatSpec
 from genlib.spec.mistakes import SpecError, located, unknown
@@ -13,13 +13,15 @@ from genlib.spec.parse import Fields, Scope, Written, parse_fields, parse_value
 from genlib.spec.states import Block, Finish, State, qualified, references
 
 MAX_FIELDS = 16
-_BLOCK_KEYS = ("size", "identity", "step", "finish", "valid")
+_BLOCK_KEYS = ("size", "identity", "step", "finish", "valid", "lanes")
 
 
 def overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     replaced = {"step", "lift"} if {"step", "lift"} & set(changes) else set()
+    replaced |= {"quick_merge"} if "merge" in changes else set()
     merged = {key: value for key, value in base.items() if key not in replaced} | changes
-    if isinstance(block := changes.get("block"), dict) and block.keys() == {"size"}:
+    block = changes.get("block")
+    if isinstance(block, dict) and block and (len(block) == 1 or "size" not in block):
         merged["block"] = base["block"] | block if isinstance(base.get("block"), dict) else block
     return merged
 
@@ -56,13 +58,21 @@ class Builder:
         scope = self.scope.including(references("acc", state.identity) | known)
         values = self.finish_values(scope)
         with located("result"):
-            result = self.parts.get("result", "sum_type")
-            if result != "inferred":
-                values = {k: expr.cast(x, scope.type_named(result)) for k, x in values.items()}
+            values = {k: expr.cast(x, self.result_type(x)) for k, x in values.items()}
         values = {k: x.args[0] if x.op == "let" else x for k, x in values.items()}
         alert = self.condition("alert", self.parts, scope)
         state = state.pruned([*values.values(), *filter(None, [alert])])
         return tuple(Finish(label, state, expr.typed(x), alert) for label, x in values.items())
+
+    def result_type(self, value: Expr) -> str:
+        """By default `sum_type`, unless that would cut a fraction or an imaginary part off."""
+        own, aliases = expr.typed(value).type, self.scope.aliases
+        if "result" in self.parts:
+            name = self.parts["result"]
+            return own if name == "inferred" else self.scope.type_named(name)
+        if types.kind(own) == "c":
+            return vocabulary.promote([aliases["mean_type"], complex])
+        return aliases["mean_type" if types.kind(own) == "f" else "sum_type"]
 
     def finish_values(self, scope: Scope) -> Fields:
         texts = [layer["finish"] for layer in self.layers if "finish" in layer]
@@ -101,7 +111,18 @@ class Builder:
             self.update("merge", parts, merging, identity),
             self.block(identity),
             self.condition("settled", parts, self.scope.including(acc)),
+            *self.quick_merge(merging, identity),
         )
+
+    def quick_merge(self, scope: Scope, state: Fields) -> tuple[Fields | None, Expr | None]:
+        if "quick_merge" not in self.parts:
+            return None, None
+        if "valid" in state or "" in state:
+            raise SpecError("quick_merge needs a state of named fields, none of them called valid")
+        fields = self.update(
+            "quick_merge", self.parts, scope, {**state, "valid": expr.name("", "bool")}
+        )
+        return fields, fields.pop("valid")
 
     def block(self, state: Fields) -> Block | None:
         parts = self.parts.get("block")
@@ -115,10 +136,18 @@ class Builder:
             size = parts.get("size")
             if type(size) is not int or not 1 <= size <= 4096:
                 raise SpecError(f"size must be an integer from 1 to 4096, not {size!r}")
+            if (lanes := parts.get("lanes")) not in (None, 4, 8, 16, 32):
+                raise SpecError(f"lanes must be 4, 8, 16 or 32, not {lanes!r}")
             working, raw = self.scope.aliases["working"], self.dtype.loaded
             x = expr.let("x", expr.cast(self.dtype.decoded(raw), working))
             reading = self.scope.including({"x": x, "raw": raw})
-            identity = self.initial("identity", parts, reading, working)
+            samples = {
+                name: expr.let(
+                    name, expr.cast(self.dtype.decoded(expr.name(name, raw.type)), working)
+                )
+                for name in ("middle", "last")
+            }
+            identity = self.initial("identity", parts, reading.including(samples), working)
             part = references("part", identity)
             known = {"size": "float64", "index": "int64", "index_step": "int64"}
             ending = self.scope.including(part | {k: expr.name(k, t) for k, t in known.items()})
@@ -127,7 +156,10 @@ class Builder:
                 identity,
                 self.update("step", parts, reading.including(part), identity),
                 self.update("finish", parts, ending, state),
-                self.condition("valid", parts, self.scope.including(part)),
+                self.condition(
+                    "valid", parts, self.scope.including({**part, "size": ending.values["size"]})
+                ),
+                lanes and int(lanes),
             )
 
     def initial(self, key: str, parts: dict[str, Any], scope: Scope, default: str) -> Fields:

@@ -18,7 +18,7 @@ from genlib.spec.tables import Table
 
 # What `like` inherits and a case may replace.
 _PARTS: dict[str, tuple[type, ...]] = {
-    **dict.fromkeys(("identity", "step", "lift", "merge", "finish"), (str, dict)),
+    **dict.fromkeys(("identity", "step", "lift", "merge", "quick_merge", "finish"), (str, dict)),
     **dict.fromkeys(("accumulator", "result", "settled", "alert"), (str,)),
     "block": (dict, bool),
 }

@@ -35,6 +35,11 @@ class Block:
     finish: Fields
     # Where this is false in any lane, the block is redone with the ordinary step.
     valid: Expr | None
+    lanes: int | None = None
+
+    @property
+    def samples(self) -> bool:
+        return bool({"middle", "last"} & expr.variables(*self.identity.values()))
 
     def uses(self, variable: str) -> bool:
         parts = [*self.identity.values(), *self.step.values(), *self.finish.values()]
@@ -52,6 +57,9 @@ class State:
     block: Block | None
     # Once true in any lane, no further element can change the result.
     settled: Expr | None
+    # A cheaper merge, for the lanes where its condition holds.
+    quick_merge: Fields | None = None
+    quick_valid: Expr | None = None
 
     @property
     def indexed(self) -> bool:
@@ -60,6 +68,8 @@ class State:
         return "index" not in self.args and (in_step or in_block)
 
     def lanes(self, itemsize: int) -> int:
+        if self.block and self.block.lanes:
+            return self.block.lanes
         hot = self.block.identity if self.block else self.identity
         fit = min(
             _LINE_BYTES // itemsize,
@@ -76,13 +86,14 @@ class State:
 
     def pruned(self, readers: Iterable[Expr]) -> State:
         """This state without the fields that `readers` do not depend on."""
-        readers = [*readers, *filter(None, [self.settled])]
-        kept = _needed(("acc", "a", "b"), [self.step, self.merge], readers)
+        readers = [*readers, *filter(None, [self.settled, self.quick_valid])]
+        kept = _needed(("acc", "a", "b"), [self.step, self.merge, self.quick_merge or {}], readers)
         return replace(
             self,
             identity=_only(self.identity, kept),
             step=_only(self.step, kept),
             merge=_only(self.merge, kept),
+            quick_merge=self.quick_merge and _only(self.quick_merge, kept),
             block=self.block and _pruned_block(self.block, kept),
         )
 

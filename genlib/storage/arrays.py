@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from genlib.runtime.orders import Format
+from genlib.runtime.overlap import address_of, overlaps_itself
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.sources import Source, View
 from genlib.runtime.writing import converted
-from genlib.storage.foreign import is_instance, kind_of, refusal
+from genlib.storage import tensors
+from genlib.storage.foreign import PLAIN_TYPES, is_instance, kind_of, refusal
 from genlib.storage.formats import resolve
+from genlib.storage.labels import check_labels
+from genlib.storage.masks import check_unmasked
 
 
 class Repeatable:
@@ -72,7 +75,7 @@ def as_view(given: Any, operation: str) -> View:
     if isinstance(given, Deferred):
         return View(converted(given._source(), given._format.decoded), given._format.decoded)
     if is_instance(given, "torch", "Tensor"):
-        return _from_tensor(given, operation)
+        return tensors.view_of(given, operation)
     if hasattr(given, "__dask_graph__") and given.__dask_graph__() is not None:
         raise refusal(operation, "dask")
     array = _as_array(given, operation)
@@ -86,7 +89,19 @@ def as_target(given: Any, operation: str, role: str) -> View:
     view = as_view(given, operation)
     if not view.array.flags.writeable:
         raise ValueError(f"{operation}: {role} is read-only")
+    check_target(given, view.array, operation, role)
     return view
+
+
+def check_target(given: Any, array: np.ndarray, operation: str, role: str) -> None:
+    """What any destination must pass, wherever it lies."""
+    if not array.flags.forc and overlaps_itself(array):
+        raise ValueError(
+            f"{operation}: {role} has elements that share memory, with shape {array.shape} and "
+            f"strides {array.strides}; write to a copy"
+        )
+    if type(given) is not np.ndarray and is_instance(given, "torch", "Tensor"):
+        tensors.announce_write(given, operation)
 
 
 def has_memory(given: Any) -> bool:
@@ -110,8 +125,10 @@ def as_bytes(given: Any, operation: str, writable: str = "") -> np.ndarray:
     `writable` names the argument, if it will be written.
     """
     raw = _as_bytes(given, operation)
-    if writable and not raw.flags.writeable:
-        raise ValueError(f"{operation}: {writable} is read-only")
+    if writable:
+        if not raw.flags.writeable:
+            raise ValueError(f"{operation}: {writable} is read-only")
+        check_target(given, raw, operation, writable)
     return raw
 
 
@@ -133,8 +150,10 @@ def as_memory(given: Any, operation: str) -> np.ndarray:
     """An ndarray over `given`, whose own type need not be a format."""
     if not has_memory(given):
         raise TypeError(f"{operation} reads bytes or an array, not {type(given).__name__}")
-    is_plain = isinstance(given, np.ndarray | memoryview)
-    array = _as_array(given, operation) if is_plain else as_view(given, operation).array
+    is_typed = (
+        isinstance(given, Viewable) or is_instance(given, "torch", "Tensor") or kind_of(given)
+    )
+    array = as_view(given, operation).array if is_typed else _as_array(given, operation)
     if array.dtype.hasobject:
         raise TypeError(f"{operation} cannot read an array of objects as bytes")
     return array
@@ -174,37 +193,42 @@ def _round_to_odd(number: int) -> int:
 def _check_convertible(given: Any, operation: str) -> None:
     """NumPy would drop a mask, copy from a device or compute a graph, inside a list too."""
     if isinstance(given, list | tuple):
-        for item in () if set(map(type, given)) <= {int, float} else given:
-            _check_convertible(item, operation)
-    elif is_instance(given, "numpy.ma", "MaskedArray"):
-        raise TypeError(f"{operation} would ignore the mask; pass a.compressed() or a.filled(...)")
-    elif kind := kind_of(given):
-        raise refusal(f"{operation} of a list", kind)
+        if not set(map(type, given)) <= {int, float}:
+            for item in given:
+                _check_convertible(item, operation)
+            check_labels(operation, given)
+    elif type(given) not in PLAIN_TYPES and not isinstance(given, np.generic):
+        check_unmasked(given, operation)
+        if kind := kind_of(given):
+            raise refusal(f"{operation} of a list", kind)
 
 
 def _as_array(given: Any, operation: str) -> np.ndarray:
     _check_convertible(given, operation)
     if isinstance(given, bytes):  # NumPy would read it as one string
         return np.frombuffer(given, np.uint8)
-    if hasattr(given, "__dlpack_device__") and not isinstance(given, np.ndarray):
-        if given.__dlpack_device__()[0] != 1:
-            raise TypeError(f"{operation} reads host memory, but this array is on a device")
-        if not hasattr(given, "__array__"):
-            return np.from_dlpack(given)
-    return np.asarray(given)
+    if isinstance(given, np.ndarray | list | tuple):
+        return np.asarray(given)
+    if hasattr(given, "__dlpack__"):
+        return _from_dlpack(given, operation)
+    array = np.asarray(given)
+    return array.view(np.uint8) if array.dtype == "S1" else array  # C's characters are bytes
 
 
-def check_tensor(tensor: Any, operation: str) -> Format:
-    """A tensor's format, if its memory holds its values as they are."""
-    if tensor.is_conj() or tensor.is_neg():
-        raise TypeError(f"{operation}: call .resolve_conj().resolve_neg() on this tensor first")
-    return resolve(str(tensor.dtype).removeprefix("torch."), operation)
-
-
-def _from_tensor(tensor: Any, operation: str) -> View:
-    if tensor.device.type != "cpu":
-        raise TypeError(f"{operation} reads host memory, but this tensor is on {tensor.device}")
-    dtype, tensor = check_tensor(tensor, operation), tensor.detach()
-    if dtype.numpy is None:
-        tensor = tensor.view(getattr(sys.modules["torch"], f"int{8 * dtype.itemsize}"))
-    return View(tensor.numpy().view(dtype.storage), dtype)
+def _from_dlpack(given: Any, operation: str) -> np.ndarray:
+    """`__array__` may give a copy, so it is written to only where DLPack agrees with it."""
+    if hasattr(given, "__dlpack_device__") and given.__dlpack_device__()[0] != 1:
+        raise TypeError(f"{operation} reads host memory, but this array is on a device")
+    if not hasattr(given, "__array__"):
+        return np.from_dlpack(given)
+    try:
+        shared = np.from_dlpack(given)
+    except (BufferError, RuntimeError, TypeError):  # a type or layout that one of the two lacks
+        shared = np.asarray(given)
+    else:
+        if shared.flags.writeable:
+            return shared
+    array = np.asarray(given)
+    return (
+        array if address_of(array) == address_of(shared) else np.broadcast_to(shared, shared.shape)
+    )

@@ -13,7 +13,7 @@ from genlib.runtime.orders import Format
 from genlib.runtime.overlap import address_of
 from genlib.runtime.sources import View
 from genlib.runtime.writing import check_fits, converted, write
-from genlib.storage import dlpack, elements, indexed, memory
+from genlib.storage import dlpack, elements, indexed, memory, tensors
 from genlib.storage.arrays import (
     Deferred,
     Viewable,
@@ -22,16 +22,20 @@ from genlib.storage.arrays import (
     as_target,
     as_values,
     as_view,
+    check_target,
     has_memory,
 )
+from genlib.storage.foreign import is_instance
 from genlib.storage.formats import DType, dtype_of, resolve
+from genlib.storage.mapped import map_file
 from genlib.storage.memory import ShapeLike
+from genlib.storage.operators import Operators
 from genlib.storage.shortcuts import write_array
 
 _SHOWN = 6
 
 
-class Buffer(Viewable):
+class Buffer(Viewable, Operators):
     r"""A typed, N-dimensional, strided view over bytes, in any format.
 
     Make one with `wrap`, `mmap`, `from_address`, `empty`, `zeros` or `copy_of`.
@@ -71,6 +75,8 @@ class Buffer(Viewable):
         """
         if not has_memory(data):
             raise TypeError(f"Buffer.wrap needs memory to view, not a {type(data).__name__}")
+        if is_instance(data, "torch", "Tensor") and data.is_cpu:
+            tensors.pin(data)
         given = (
             as_view(data, "Buffer.wrap").format if dtype is None else resolve(dtype, "Buffer.wrap")
         )
@@ -94,7 +100,7 @@ class Buffer(Viewable):
         mode: Literal["r", "r+", "c"] = "r",
     ) -> Buffer:
         """View a file: read-only ("r"), writing through ("r+"), or copy-on-write ("c")."""
-        given, raw = resolve(dtype, "Buffer.mmap"), memory.map_file(path, mode)
+        given, raw = resolve(dtype, "Buffer.mmap"), map_file(path, mode)
         return cls._over(
             memory.lay_over(raw, given, shape, strides, offset, os.fspath(path)), given
         )
@@ -191,22 +197,26 @@ class Buffer(Viewable):
         """The stored bytes of the elements, in C order."""
         return (self if self._array.flags.c_contiguous else self.copy())._array.tobytes()
 
+    __bytes__ = tobytes
+
     def address_of(self, *index: int) -> int:
         """The address of an element. Indices left off the end are 0."""
         return address_of(self._select(tuple(map(operator.index, index))))
 
     def copy_prefix(self, src: Any) -> int:
         """Copy as many of `src`'s first elements as fit, and return how many."""
-        return elements.copy_prefix(self._writable(), self._peer(src, "copy_prefix"), self._format)
+        return elements.copy_prefix(
+            self._writable(self._array), self._peer(src, "copy_prefix"), self._format
+        )
 
     def swap(self, other: Any) -> None:
         """Exchange contents with `other`, which has the same format and size."""
         as_target(other, "swap", "the other array")
-        elements.swap(self._writable(), self._peer(other, "swap"), self._format)
+        elements.swap(self._writable(self._array), self._peer(other, "swap"), self._format)
 
     def fill(self, pattern: Any) -> int:
         """Repeat a scalar or a sequence over every element, and return how many there are."""
-        target = self._writable()
+        target = self._writable(self._array)
         source = as_values(pattern, self._format, "fill")
         if 0 in source.shape:
             raise ValueError("fill: the pattern is empty")
@@ -216,7 +226,7 @@ class Buffer(Viewable):
     def copy_indexed(self, dst_indices: Iterable[int], src: Any, src_indices: Iterable[int]) -> int:
         """`self[i] = src[j]` in turn until either runs out of indices, which count in C order."""
         source = self._peer(src, "copy_indexed")
-        return indexed.copy_indexed(self._writable(), dst_indices, source, src_indices)
+        return indexed.copy_indexed(self._writable(self._array), dst_indices, source, src_indices)
 
     def __len__(self) -> int:
         return len(self._array)
@@ -230,8 +240,7 @@ class Buffer(Viewable):
         return picked if picked.shape or any(p is ... for p in parts) else picked._values()[()]
 
     def __setitem__(self, index: Any, values: Any) -> None:
-        self._writable()
-        target = self._select(index if isinstance(index, tuple) else (index,))
+        target = self._writable(self._select(index if isinstance(index, tuple) else (index,)))
         source = as_values(values, self._format, "Buffer")
         check_fits(source, self._format)
         write(View(target, self._format), source, "raise")
@@ -278,10 +287,11 @@ class Buffer(Viewable):
         picked: np.ndarray = self._array[(*basic, *[...] * all(p is not ... for p in basic))]
         return picked
 
-    def _writable(self) -> np.ndarray:
+    def _writable(self, part: np.ndarray) -> np.ndarray:
         if self.readonly:
             raise ValueError("the Buffer is read-only")
-        return self._array
+        check_target(part, part, "Buffer", "the view")
+        return part
 
     def _peer(self, other: Any, operation: str) -> np.ndarray:
         view = as_view(other, operation)

@@ -12,6 +12,8 @@ from genlib.runtime.orders import Format
 # The type code lies 20 bytes into the DLTensor, which a versioned capsule puts 32 bytes in.
 _CODE_OFFSETS = {b"dltensor": 20, b"dltensor_versioned": 52}
 
+_LAST_CODE_OF_1_0 = 6  # DLPack 1.1 added the floats of 8 bits and fewer
+
 _capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
     ("PyCapsule_GetName", ctypes.pythonapi)
 )
@@ -31,4 +33,7 @@ def export(array: np.ndarray, dtype: Format, options: dict[str, Any]) -> Any:
     name = _capsule_name(capsule)
     code = ctypes.c_uint8.from_address(_capsule_pointer(capsule, name) + _CODE_OFFSETS[name])
     code.value = declared
+    if name == b"dltensor_versioned" and declared > _LAST_CODE_OF_1_0:
+        _, minor = version = (ctypes.c_uint32 * 2).from_address(_capsule_pointer(capsule, name))
+        version[1] = max(minor, 1)
     return capsule

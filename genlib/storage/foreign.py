@@ -2,26 +2,27 @@
 
 from __future__ import annotations
 
-import importlib
 import sys
 from typing import Any
 
 import numpy as np
 
+from genlib.runtime.guard import imported
+
 _BACKENDS = {"cuda": "genlib.backends.cuda", "dask": "genlib.backends.dask"}
-_HOST_TYPES = frozenset({np.ndarray, type(None), bytes, list, tuple, bool, int, float, complex})
+PLAIN_TYPES = frozenset({np.ndarray, type(None), bytes, list, tuple, bool, int, float, complex})
 
 
 def backend_for(*arguments: Any) -> Any:
     """The module that handles these arguments, or None if they are all in host memory."""
     for given in arguments:
         if kind := kind_of(given):
-            return importlib.import_module(_BACKENDS[kind])
+            return imported(_BACKENDS[kind])
     return None
 
 
 def kind_of(given: Any) -> str | None:
-    if type(given) in _HOST_TYPES:
+    if type(given) in PLAIN_TYPES:
         return None
     if hasattr(type(given), "_reads_device"):  # an expression
         return "cuda" if given._reads_device() else None

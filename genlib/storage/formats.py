@@ -56,6 +56,11 @@ def verbatim(dtype: Format) -> Format:
     return named("uint8") if dtype.itemsize == 1 else dtype
 
 
+def from_typestr(typestr: str) -> Any:
+    """ml_dtypes spells float8_e5m2 as a float of one byte, which NumPy cannot read back."""
+    return "float8_e5m2" if typestr[1:] == "f1" else np.dtype(typestr)
+
+
 def resolve(dtype: Any, operation: str = "genlib") -> Format:
     """The format that a `dtype` argument, or an array's dtype, stands for."""
     if type(dtype) is Format:

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import math
-import mmap
 import operator
-import os
-import stat
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,12 +13,6 @@ from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape, packed_strides
 
 ShapeLike = int | Sequence[int]
-
-_MODES = {
-    "r": ("rb", mmap.ACCESS_READ),
-    "r+": ("r+b", mmap.ACCESS_WRITE),
-    "c": ("rb", mmap.ACCESS_COPY),
-}
 
 
 class Memory:
@@ -38,18 +29,6 @@ class Memory:
             "shape": (nbytes,),
             "data": (address or 1, bool(readonly)),  # NumPy reads a null address as "no data"
         }
-
-
-def map_file(path: str | os.PathLike[str], mode: str) -> np.ndarray:
-    if mode not in _MODES:
-        raise ValueError(f"mode must be 'r', 'r+' or 'c', not {mode!r}")
-    opening, access = _MODES[mode]
-    if not stat.S_ISREG(os.stat(path).st_mode):  # opening a pipe could wait forever
-        raise ValueError(f"{os.fspath(path)} is not a regular file, so it cannot be mapped")
-    with open(path, opening) as file:
-        if os.fstat(file.fileno()).st_size:
-            return np.frombuffer(mmap.mmap(file.fileno(), 0, access=access), np.uint8)
-    return np.frombuffer(b"" if mode == "r" else bytearray(), np.uint8)  # mmap refuses these
 
 
 def vector_over(

@@ -10,6 +10,7 @@ import numpy as np
 from genlib.runtime.orders import named
 from genlib.runtime.sources import Source, View
 from genlib.storage.arrays import as_source
+from genlib.storage.labels import check_labels
 
 _PYTHON_SCALARS = (bool, int, float, complex)
 
@@ -18,6 +19,7 @@ def as_sources(arguments: Sequence[Any], operation: str) -> list[Source]:
     """Python scalars are weak, as in NumPy 2: they take their type from the arrays beside them."""
     if len(arguments) == 1:
         return [as_source(arguments[0], operation)]
+    check_labels(operation, arguments)
     arrays = {
         n: as_source(x, operation)
         for n, x in enumerate(arguments)

@@ -19,6 +19,13 @@ identity = "0"
 step = "acc + x * x"
 merge = "a + b"
 
+[reduction.average]
+dtypes = ["int16", "float32"]
+identity = "0"
+step = "acc + x"
+merge = "a + b"
+finish = { mean = "acc / count", total = "acc", turned = "complex_of(0, acc)" }
+
 [elementwise.lerp]
 dtypes = ["float"]
 args = ["a", "b", "t"]
@@ -120,6 +127,20 @@ def test_reductions_have_axes_orders_and_broadcasting(kernels):
         kernels.sumsq(np.ones(3, "i4"))
     with pytest.raises(ValueError):
         kernels.weighted_mean(np.ones(3), np.ones(2))
+
+
+def test_a_result_is_never_cut_short_by_default(kernels):
+    for dtype, types in (("i2", "f8 i8 c16"), ("f4", "f4 f4 c8")):
+        results = kernels.average(np.array([1, 2], dtype))
+        assert results == (1.5, 3, 3j) and [x.dtype for x in results] == types.split()
+
+
+def test_the_arguments_dimensions_must_agree(kernels):
+    a = pytest.importorskip("xarray").DataArray(np.ones((2, 2)), dims=("y", "x"))
+    for call in (kernels.weighted_mean, lambda *pair: kernels.lerp(*pair, 0.5)):
+        for x in (a, gl.lazy(a) + 1):
+            with pytest.raises(ValueError, match="goes by position"):
+                call(x, a.T)
 
 
 def test_elementwise_promotes_broadcasts_and_overlaps(kernels):

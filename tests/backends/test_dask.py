@@ -3,6 +3,8 @@ import os
 import signal
 import warnings
 
+import cloudpickle
+import ml_dtypes
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,6 +12,7 @@ from hypothesis import strategies as st
 
 import genlib as gl
 from support.depth import examples, full_only
+from support.processes import python
 from support.projects import SUMSQ, WEIGHTED_MEAN, build
 from support.reference import OPERATIONS
 
@@ -123,6 +126,40 @@ def test_refusals():
     ):
         with pytest.raises(TypeError, match=message):
             call()
+
+
+def test_masked_chunks_are_refused_even_if_the_array_does_not_say_so():
+    lazy = da.ones(4, chunks=2).map_blocks(np.ma.masked_equal, 1, meta=np.empty(0))
+    for result in (gl.decode(lazy, "u1"), gl.encode(lazy, "f4"), gl.byteswap(lazy), gl.sum(lazy)):
+        with pytest.raises(TypeError, match="mask"):
+            result.compute()
+
+
+def test_a_graph_imports_the_project_that_declares_its_chunks_format(tmp_path):
+    declared = 'carrier = "uint8"\nvalue = "float32"\ndecode = "view(uint32(raw) << 23, float32)"'
+    build(tmp_path, f"[format.float8_e8m0fnu]\n{declared}")
+    lazy = da.from_array(np.array([1, 2, 4], ml_dtypes.float8_e8m0fnu), 2)
+    for result, want in ((gl.sum(lazy), "7.0"), (gl.astype(lazy, "i2"), "[1 2 4]")):
+        (tmp_path / "graph").write_bytes(cloudpickle.dumps(result))
+        assert (
+            python("import pickle; print(pickle.load(open('graph', 'rb')).compute())", tmp_path)
+            == want
+        )
+
+
+def test_with_query_planning(tmp_path):
+    code = f"""
+import dask.array as da, {build(tmp_path, OWN).__name__} as own
+a = np.arange(24, dtype=">f4").reshape(4, 6)
+lazy = da.from_array(a, (3, 4))
+assert da.array_expr_enabled()
+assert gl.argmax(lazy).compute() == 23 and gl.stats(lazy, 0).mean.compute()[1] == 10
+assert gl.astype(lazy, "i2").compute().tolist() == a.tolist()
+assert gl.encode(lazy, ">f4").compute().tobytes() == a.tobytes()
+assert gl.decode(lazy, ">f4", offset=4).compute().tolist() == list(range(1, 24))
+assert own.weighted_mean(lazy[:, :1], da.ones(6, chunks=5, dtype="f4")).compute() == 9
+"""
+    python(code, tmp_path, DASK_ARRAY__QUERY_PLANNING=True, PYTHONWARNINGS="error::FutureWarning")
 
 
 def test_casts_and_codecs():

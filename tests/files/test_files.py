@@ -11,6 +11,8 @@ import sys
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import genlib as gl
 from support.depth import full_only, sweep
@@ -193,6 +195,84 @@ def test_an_interruption_leaves_the_old_file(tmp_path, stop):
         process.send_signal(stop)
         assert process.communicate()[1] == b"Interrupted; old is unchanged\n"
     assert process.returncode == 130 and snapshot(tmp_path) == {"old": b"old"}
+
+
+def test_an_empty_pipe_never_costs_a_file(tmp_path):
+    (tmp_path / "old").write_bytes(b"old")
+    done = piped(tmp_path, "convert - old --from u1 --to u1")
+    assert done.returncode == 1 and b"held no elements; old is unchanged" in done.stderr
+    assert piped(tmp_path, "convert - new --from u1 --to u1").returncode == 0
+    assert snapshot(tmp_path) == {"old": b"old", "new": b""}
+
+
+def test_a_killed_runs_draft_is_removed_but_not_a_living_ones(tmp_path):
+    (tmp_path / "a").write_bytes(b"a")
+    command = [*COMMAND, "convert", "-", "b", "--from=u1", "--to=u1"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, cwd=tmp_path) as process:
+        process.stdin.write(bytes(9 << 20))
+        assert run(tmp_path, "convert", "a", "c", "--from=u1", "--to=u1")[0] == 0
+        assert len(list(tmp_path.glob(".*.draft"))) == 1
+        process.kill()
+    assert run(tmp_path, "convert", "a", "c", "--from=u1", "--to=u1")[0] == 0
+    assert snapshot(tmp_path) == {"a": b"a", "c": b"a"}
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_a_file_keeps_its_owner(tmp_path):
+    (path := tmp_path / "a").write_bytes(b"a")
+    os.chown(path, 1234, 4321)
+    assert run(tmp_path, "convert", "a", "a", "--from=u1", "--to=u2")[0] == 0
+    assert (path.stat().st_uid, path.stat().st_gid, path.stat().st_size) == (1234, 4321, 2)
+
+
+@pytest.mark.parametrize(
+    ("closed", "args", "status", "message"),
+    [
+        (0, "convert - b --from u1 --to u1", 2, b"Error: standard input is closed\n"),
+        (1, "convert a - --from u1 --to u1", 2, b"Error: standard output is closed\n"),
+        (1, "stats a --dtype u1", 2, b"Error: standard output is closed\n"),
+        (2, "convert a a --from u1 --to u1", 0, b""),
+    ],
+)
+def test_closed_streams(tmp_path, closed, args, status, message):
+    (tmp_path / "a").write_bytes(b"a")
+    done = piped(tmp_path, args, preexec_fn=lambda: os.close(closed))
+    assert (done.returncode, done.stderr, snapshot(tmp_path)) == (status, message, {"a": b"a"})
+
+
+def npy_file(descr, data, version=b"\1\0"):
+    header = f"{{'descr': {descr}, 'fortran_order': False, 'shape': (1,), }}\n".encode()
+    return b"\x93NUMPY" + version + len(header).to_bytes(2, "little") + header + data
+
+
+@pytest.mark.parametrize(
+    ("contents", "options", "status", "output"),
+    [
+        (npy_file("'>V2'", b"\x40\x20"), ["--dtype=bfloat16"], 0, "sum        2.5"),
+        (npy_file("'<V2'", b"\x20\x40"), ["--dtype=bfloat16"], 0, "sum        2.5"),
+        (npy_file("'|V2'", b"\x40\x20"), ["--dtype=>bfloat16"], 0, "sum        2.5"),
+        (npy_file("'<V2'", b"\x20\x40"), ["--dtype=>bfloat16"], 2, "holds bfloat16, not >bfloat16"),
+        (npy_file("'<f1'", b"\x41"), [], 0, "sum        2.5"),
+        (npy_file("()", b""), [], 1, "damaged .npy header"),
+        (npy_file("'|u1'", b"a", b"\1\7"), [], 1, "version, (1, 7)"),
+    ],
+)
+def test_unusual_npy_headers(tmp_path, contents, options, status, output):
+    (tmp_path / "a.npy").write_bytes(contents)
+    result = run(tmp_path, "stats", "a.npy", *options)
+    assert result[0] == status and output in result[1]
+
+
+@given(
+    st.lists(st.tuples(st.integers(6, 68), st.sampled_from(b"\0\xff()[]'{},:-9LV<f1 ")), max_size=4)
+)
+def test_a_damaged_npy_header_never_gives_a_traceback(tmp_path, changes):
+    contents = bytearray(npy_file("'<i2'", b"ab"))
+    for at, byte in changes:
+        contents[at] = byte
+    (tmp_path / "a.npy").write_bytes(contents)
+    status, output = run(tmp_path, "stats", "a.npy")
+    assert output.startswith("Error" if status else "count")
 
 
 @full_only

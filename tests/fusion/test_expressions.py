@@ -254,6 +254,12 @@ def test_copies_and_pickles_have_the_same_values():
             np.testing.assert_array_equal(twin.evaluate(), want)
 
 
+def test_the_deepest_expression_can_be_copied():
+    e = sum([gl.lazy(np.ones(2, "i2"))] * 399)
+    for twin in (pickle.loads(pickle.dumps(e)), copy.deepcopy(e)):
+        assert twin.evaluate().tolist() == [399, 399]
+
+
 def test_a_second_process_compiles_nothing(tmp_path):
     code = "import sys; print((gl.lazy([1.0]) + 2).evaluate(), 'numba' in sys.modules)"
     assert python(code, GENLIB_CACHE_DIR=tmp_path) == "[3.] True"

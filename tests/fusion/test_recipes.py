@@ -23,6 +23,25 @@ def test_scaled_floats():
     assert gl.scaled(np.ones((2, 2), "u1"), [2, 3]).evaluate().tolist() == [[2, 3]] * 2
 
 
+@pytest.mark.parametrize("name", sweep(["float32", "ibm32", "bfloat16", "float16"], "ibm32"))
+def test_missing_values_are_compared_as_the_format_stores_them(name):
+    a = gl.Buffer.copy_of([[-999.9, -888], [5, 7]], ">" + name)
+    for missing in ([-999.9, -888], np.array([-888, -999.9]), (np.array(-999.9), -888, 1e300)):
+        assert gl.nanmean(gl.scaled(a, missing=missing)) == 6
+    for missing in (-999.9, np.array(-999.9), np.float64(-999.9), [-999.9]):
+        assert gl.nanmin(gl.scaled(a, missing=missing)) == -888
+    assert gl.stats(gl.scaled(a, missing=[])).nan_count == 0
+
+
+def test_missing_values_of_integers_and_of_stacks():
+    a = np.array([0, -999, 2**63 - 1, 2**63 - 2])
+    holes = np.isnan(gl.scaled(a, missing=[0.5, -999.0, 2**63 - 1, 2**70, np.nan]).evaluate())
+    assert holes.tolist() == [False, True, True, False]
+    # bfloat16 stores -9999 as -9984, which in the other item is data.
+    items = [gl.Buffer.copy_of([-9999, 1], "bfloat16"), np.array([-9999.0, -9984])]
+    assert gl.nansum(gl.scaled(gl.stack(items), missing=-9999)) == -9983
+
+
 def test_scaled_integers_are_exact():
     stored = np.array([-(2**63), 2**63 - 1], ">i8")
     assert gl.scaled(stored, 1.0, 2.0**63, dtype="u8").evaluate().tolist() == [0, 2**64 - 1]

@@ -15,7 +15,9 @@ from hypothesis import strategies as st
 
 import genlib as gl
 from support import formats
+from support.depth import library
 from support.formats import NAMES
+from support.processes import python
 
 
 def listed(b):
@@ -143,6 +145,35 @@ def test_mmap(tmp_path):
             gl.Buffer.mmap(target, "u1", mode=mode)
     path.write_bytes(b"")
     assert gl.sum(gl.Buffer.mmap(path, ">ibm32")) == 0
+
+
+def test_maps_hold_no_descriptors_and_are_released(tmp_path):
+    path = tmp_path / "frame"
+    path.write_bytes(b"\0\3")
+    code = f"""
+import resource
+resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+print(gl.sum(gl.stack([gl.Buffer.mmap({str(path)!r}, ">i2") for _ in range(2000)])))
+print({str(path)!r} in open("/proc/self/maps").read())
+"""
+    assert python(code).split() == ["6000", "False"]
+
+
+def test_operators_build_expressions():
+    b = gl.Buffer.copy_of([0, 1, 0], ">int24")
+    assert (gl.count_nonzero(b == 0), gl.count_nonzero(b != b[::-1]), gl.sum(1 - 2 * b)) == (
+        2,
+        0,
+        1,
+    )
+    assert (b == None, b != "0", {b: 1}[b]) == (False, True, 1)  # noqa: E711
+    with pytest.raises(TypeError, match="truth value"):
+        bool(b == 0)
+    same = b
+    b += 2
+    assert b is same and bytes(b) == b"\0\0\2\0\0\3\0\0\2"
+    with pytest.raises(TypeError, match="same_kind"):
+        b /= 2
 
 
 def test_views_keep_their_memory():
@@ -296,7 +327,7 @@ def test_array_protocols_and_dlpack():
     "name", ["float32", "bfloat16", "float8_e4m3fn", "float8_e5m2", "complex64"]
 )
 def test_pytorch_tensors_both_ways(name):
-    torch = pytest.importorskip("torch")
+    torch = library("torch")
     tensor = torch.arange(6.0).reshape(2, 3).to(getattr(torch, name)).requires_grad_()
     assert gl.sum(tensor.T, 1).tolist() == [3, 5, 7]
     gl.assign(tensor[0], 2)

@@ -75,6 +75,11 @@ def values_of(given: Any, operation: str) -> Values:
             raise mixed(operation, operand)
     if len(operands) > MAX_OPERANDS:
         raise ValueError(f"on a GPU, an expression may have {MAX_OPERANDS} arrays and constants")
+    # A producer's stream is the one that is current now, not when the expression was built.
+    operands = [
+        x._replace(stream=as_view(x.owner, operation).stream) if isinstance(x, DeviceView) else x
+        for x in operands
+    ]
     return Values(given._shape, given._format, operands, formula)
 
 

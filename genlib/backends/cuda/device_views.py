@@ -12,8 +12,9 @@ import numpy as np
 from genlib.runtime.orders import Format, named
 from genlib.runtime.planning.axes import Shape, broadcast_strides, packed_strides
 from genlib.storage import foreign
-from genlib.storage.arrays import Deferred, check_tensor
-from genlib.storage.formats import resolve
+from genlib.storage.arrays import Deferred, check_target
+from genlib.storage.formats import from_typestr, resolve
+from genlib.storage.tensors import format_of
 
 # The interface's number for the legacy default stream, which is where work goes unless it says.
 DEFAULT_STREAM = 1
@@ -87,11 +88,13 @@ def as_view(given: Any, operation: str) -> DeviceView:
     interface = getattr(given, "__cuda_array_interface__", None) or given.__array_interface__
     if interface.get("mask") is not None:
         raise TypeError(f"{operation} would ignore the mask of this device array")
-    # ml_dtypes' types are anonymous bytes in the interface.
+    # ml_dtypes' other types are anonymous bytes in the interface.
     is_anonymous = interface["typestr"][1] == "V" and hasattr(given, "dtype")
-    dtype = resolve(given.dtype if is_anonymous else np.dtype(interface["typestr"]), operation)
+    dtype = resolve(given.dtype if is_anonymous else from_typestr(interface["typestr"]), operation)
     shape, (address, readonly) = tuple(map(int, interface["shape"])), interface["data"]
-    strides = tuple(map(int, interface.get("strides") or packed_strides(shape, dtype.itemsize)))
+    # Numba's interface calls an array contiguous even if it has broadcast axes.
+    steps = given.strides if hasattr(type(given), "__cuda_ndarray__") else interface.get("strides")
+    strides = tuple(map(int, steps or packed_strides(shape, dtype.itemsize)))
     stream = interface.get("stream") or DEFAULT_STREAM
     return DeviceView(int(address or 0), shape, strides, dtype, given, stream, readonly)
 
@@ -100,6 +103,7 @@ def as_target(given: Any, operation: str, role: str) -> DeviceView:
     view = as_view(given, operation)
     if view.readonly:
         raise ValueError(f"{operation}: {role} is read-only")
+    check_target(given, view.ghost, operation, role)
     return view
 
 
@@ -113,7 +117,7 @@ def as_bytes(view: DeviceView, operation: str) -> DeviceView:
 
 
 def _from_tensor(tensor: Any, operation: str) -> DeviceView:
-    dtype = check_tensor(tensor, operation)
+    dtype = format_of(tensor, operation)
     strides = tuple(step * dtype.itemsize for step in tensor.stride())
     stream = sys.modules["torch"].cuda.current_stream(tensor.device).cuda_stream or DEFAULT_STREAM
     return DeviceView(tensor.data_ptr(), tuple(tensor.shape), strides, dtype, tensor, stream)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,34 +12,30 @@ import dask.array as da
 import numpy as np
 from dask.core import flatten
 
-from genlib.backends.dask.chunks import aligned, edges, meta, needs_sizes, widest
+from genlib.backends.dask.chunks import aligned, chunks_of, edges, map_chunks, meta, needs_sizes
 from genlib.runtime import pool
 from genlib.runtime.folds import Origin
 from genlib.runtime.partials import Partial, finish, merge, take
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.requests import Call, Request, no_values, settle
-from genlib.storage.arrays import as_view
+from genlib.storage.promotion import as_sources
 
 
 def reduce(request: Request, arguments: Sequence[Any], out: Any) -> Any:
     name, labels = request.reduction.name, request.reduction.labels
     arrays, formats = aligned(arguments, out, name)
-    like = widest(arrays)
-    call = settle(request, like.shape, formats)
-    starts = edges(like) if any(result.indexed for result in call.results) else None
+    grid = chunks_of(arrays)
+    call = settle(request, tuple(map(sum, grid)), formats)
+    starts = edges(grid) if any(result.indexed for result in call.results) else None
     if starts is not None and math.isnan(call.length):
         raise needs_sizes(name)
 
     # Several results travel as the fields of one array, so that one pass gives them all.
     types = [final.value for final in call.finals]
     dtype = np.dtype([(f"f{n}", each) for n, each in enumerate(types)]) if labels[0] else types[0]
-    partials = da.map_blocks(
-        functools.partial(_take, call, starts),
-        *arrays,
-        chunks=[(1,) * len(c) if n in call.reduced else c for n, c in enumerate(like.chunks)],
-        meta=meta(like.ndim, dtype),
-        token=f"{name}-states",
-    )
+    chunks = [(1,) * len(c) if n in call.reduced else c for n, c in enumerate(grid)]
+    task = functools.partial(_take, call, starts)
+    partials = map_chunks(f"{name}-states", task, arrays, dtype, chunks)
     result = da.reduction(
         partials,
         _keep,
@@ -51,7 +48,12 @@ def reduce(request: Request, arguments: Sequence[Any], out: Any) -> Any:
         name=name,
         meta=meta(len(call.shape), dtype),
     )
-    return tuple(result[field] for field in dtype.names) if dtype.names else result
+    if not dtype.names:
+        return result
+    return tuple(
+        da.map_blocks(operator.getitem, result, field, meta=meta(result.ndim, dtype[field]))
+        for field in dtype.names
+    )
 
 
 def _take(call: Call, starts: list[Shape] | None, *chunks: Any, block_id: Shape = ()) -> Partial:
@@ -61,8 +63,7 @@ def _take(call: Call, starts: list[Shape] | None, *chunks: Any, block_id: Shape 
         origin = Origin(
             tuple(x[-1] if n in call.reduced else 1 for n, x in enumerate(starts)), index
         )
-    with pool.alone():
-        return take(call, [as_view(x, call.request.reduction.name) for x in chunks], origin)
+    return take(call, as_sources(chunks, call.request.reduction.name), origin)
 
 
 def _keep(partial: Any, axis: Shape, keepdims: bool) -> Any:

@@ -11,13 +11,13 @@ import dask.array as da
 import numpy as np
 
 from genlib.api import conversions, declared
-from genlib.backends.dask.chunks import aligned, edges, meta, needs_sizes, widest
-from genlib.runtime import pool
+from genlib.backends.dask.chunks import aligned, chunks_of, edges, map_chunks, needs_sizes
 from genlib.runtime.misfits import misfits_counted_from
 from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.registry import Package
-from genlib.storage.arrays import as_target
+from genlib.runtime.writing import converted
+from genlib.storage.arrays import as_target, as_view
 from genlib.storage.casting import Casting, Overflow, check_casting, decoded_format
 from genlib.storage.foreign import kind_of
 from genlib.storage.formats import resolve
@@ -48,16 +48,16 @@ def byteswap(a: Any, inplace: bool) -> Any:
 def decode(data: Any, dtype: Any, to: Any, count: int, offset: int, out: Any) -> Any:
     aligned([data], out, "decode")
     given, vector = resolve(dtype, "decode"), _vector(data, "decode")
-    # Dask's own operations may give native chunks while the array still claims to be swapped.
-    raw = (vector if vector.dtype.isnative else astype(vector, data.dtype, "ignore")).view(np.uint8)
+    sizes = tuple(size * data.dtype.itemsize for size in vector.chunks[0])
+    raw = _map("bytes", functools.partial(_bytes, resolve(data.dtype)), [vector], np.uint8, [sizes])
     count = count_elements(len(raw), given, count, offset, "decode")
     result = decoded_format(given, to)
     raw = raw[offset : offset + count * given.itemsize]
     # Each chunk's edge moves back to the start of the element that it cuts.
-    sizes = np.diff([edge // given.itemsize for edge in edges(raw)[0]])
-    raw = raw.rechunk((tuple((sizes * given.itemsize).tolist()),))
+    counts = np.diff([edge // given.itemsize for edge in edges(raw.chunks)[0]])
+    raw = raw.rechunk((tuple((counts * given.itemsize).tolist()),))
     function = functools.partial(_decode, given, result)
-    return _map("decode", function, [raw], result.value, [tuple(sizes.tolist())])
+    return _map("decode", function, [raw], result.value, [tuple(counts.tolist())])
 
 
 def encode(a: Any, dtype: Any, overflow: Overflow, out: Any) -> Any:
@@ -81,28 +81,49 @@ def assign(dst: Any, src: Any, casting: Casting, overflow: Overflow) -> None:
 def _vector(array: Any, operation: str) -> Any:
     if math.isnan(array.size):
         raise needs_sizes(operation)
-    return array.ravel() if array.size else da.empty(0, dtype=array.dtype)
+    if not array.size:
+        return da.empty(0, dtype=array.dtype)
+    if hasattr(array, "ravel"):
+        return array.ravel()
+    # With query planning, dask has no reshape. Chunks of whole rows are laid end to end.
+    if array.ndim != 1:
+        rows = (
+            array.rechunk({0: "auto", **dict.fromkeys(range(1, array.ndim), -1)})
+            if array.ndim
+            else array[None]
+        )
+        sizes = tuple(count * (array.size // len(rows)) for count in rows.chunks[0])
+        like = np.empty(0, array.dtype)
+        array = da.map_blocks(
+            np.ravel, rows, drop_axis=range(1, rows.ndim), chunks=[sizes], meta=like
+        )
+    return array
 
 
 def _map(
     name: str, function: Callable[..., Any], arrays: list[Any], dtype: Any, chunks: Any = None
 ) -> Any:
-    task = functools.partial(_run, function, edges(widest(arrays)))
-    return da.map_blocks(
-        task, *arrays, chunks=chunks, meta=meta(widest(arrays).ndim, dtype), token=name
-    )
+    task = functools.partial(_run, function, edges(chunks_of(arrays)))
+    return map_chunks(name, task, arrays, dtype, chunks)
 
 
 def _run(
     function: Callable[..., Any], starts: list[Shape], *chunks: Any, block_id: Shape = ()
 ) -> Any:
     origin = tuple(along[n] for along, n in zip(starts, block_id, strict=True))
-    with pool.alone(), misfits_counted_from(origin):
+    with misfits_counted_from(origin):
         return function(*chunks)
 
 
 def _apply(package: Package, name: str, *chunks: Any) -> Any:
     return declared.apply(package, name, chunks, None)
+
+
+def _bytes(dtype: Format, chunk: Any) -> np.ndarray:
+    """Dask's own operations may give native chunks while the array still claims to be swapped."""
+    view = as_view(chunk, "decode")
+    is_ready = view.format is dtype and view.array.flags.c_contiguous
+    return (view.array if is_ready else converted(view, dtype)).view(np.uint8)
 
 
 def _decode(given: Format, to: Format, chunk: np.ndarray) -> Any:

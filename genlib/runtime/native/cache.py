@@ -7,11 +7,12 @@ libraries ignore that line, and to Python it is a comment, so one form serves ev
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import os
 import stat
 
-_SEAL_BYTES = 67
+from genlib.runtime.native.keys import digest
+
+_SEAL_BYTES = 19
 
 
 def folder() -> str:
@@ -84,4 +85,4 @@ def _is_trusted(entry: os.stat_result) -> bool:
 
 
 def _sealed(name: str, contents: bytes) -> bytes:
-    return contents + f"# {hashlib.sha256(name.encode() + contents).hexdigest()}\n".encode()
+    return contents + f"# {digest(name, contents, length=16)}\n".encode()

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import os
+import sys
+from _thread import get_ident
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +19,12 @@ _METH_FASTCALL = 0x80
 DRIVER = loader.Module(
     "genlib.compiler.driver", f"{keys.GENLIB}/compiler/driver.py", "driver plans enter"
 )
+
+# The one thread that handles signals. With no `threading`, there is no other.
+_threading = sys.modules.get("threading")
+_main_thread = ctypes.c_uint64(_threading.main_thread().ident if _threading else get_ident())
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=lambda: setattr(_main_thread, "value", get_ident()))
 
 
 class _MethodDef(ctypes.Structure):
@@ -43,7 +52,7 @@ def python_api() -> PythonApi:
     def address(name: str) -> Any:
         return ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value
 
-    return PythonApi(*map(address, PythonApi._fields))
+    return PythonApi._make([*map(address, PythonApi._fields[:-1]), ctypes.addressof(_main_thread)])
 
 
 @functools.cache

@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import functools
-import hashlib
 import os
 import sys
 from importlib.machinery import EXTENSION_SUFFIXES
-from importlib.util import find_spec
+from importlib.util import find_spec, source_hash
 
 from genlib.runtime.native import cpus
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
 GENLIB = os.path.dirname(os.path.dirname(_HERE))
+_INLINED = ("abi", *(f"spec/{x}" for x in ("compounds", "expr", "parse", "types", "vocabulary")))
 
 
 def digest(*parts: object, length: int = 32) -> str:
-    hashed = hashlib.sha256()
-    for part in parts:
-        hashed.update(part if isinstance(part, bytes) else repr(part).encode())
-        hashed.update(b"\0")
-    return hashed.hexdigest()[:length]
+    """By Python's own hash of sources, since importing `hashlib` would be a fifth of start-up."""
+    pieces = (part if isinstance(part, bytes) else repr(part).encode() for part in parts)
+    text = b"\0".join(pieces)
+    return "".join(source_hash(text + b"\1" * n).hex() for n in range(length // 16))
 
 
 def read(path: str) -> bytes:
@@ -39,8 +38,8 @@ def toolchain() -> str:
     """Equal for two installs that make the same code for the same CPU. It leads entries' names."""
     # The suffix names the architecture, the system and the interpreter's binary interface.
     platform = EXTENSION_SUFFIXES[0], sys.byteorder, bytes.__basicsize__, object.__basicsize__
-    folders = _HERE, f"{GENLIB}/compiler", f"{GENLIB}/lanes", f"{GENLIB}/spec"
-    inlined = [read(os.path.join(GENLIB, "abi.py")), *sources(*folders)]
+    folders = _HERE, f"{GENLIB}/compiler", f"{GENLIB}/lanes"
+    inlined = [*(read(f"{GENLIB}/{name}.py") for name in _INLINED), *sources(*folders)]
     return digest(*inlined, _version("numba"), _version("llvmlite"), platform, length=16)
 
 

@@ -5,29 +5,22 @@ It tries a library that `genlib build` made, then an object in the cache, then t
 
 from __future__ import annotations
 
+import binascii
 import contextlib
 import ctypes
 import functools
 import gc
-import hashlib
 import itertools
 import os
 import sys
-import threading
 import types
 from typing import Any, NamedTuple
 
+from genlib.runtime.guard import uninterrupted
 from genlib.runtime.native import cache, cpus, keys
 from genlib.runtime.native.protocol import Variant
 
 _libraries = itertools.count()
-
-# Held across `fork` too, so that a child never inherits a compiler in mid-flight.
-_lock = threading.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
 
 
 class Listed(NamedTuple):
@@ -50,9 +43,10 @@ class Module:
         loops: Module | None = None,
         checksum: str = "",
         source: bytes = b"",
+        crc: int | None = None,
     ) -> None:
         self.name, self.path, self._listing, self._loops = name, path, listing, loops
-        self._checksum, self._given = checksum, source
+        self._checksum, self._given, self._crc = checksum, source, crc
         self._addresses: dict[tuple[str, str, Variant], int] = {}
 
     @functools.cached_property
@@ -72,7 +66,7 @@ class Module:
     def address(self, role: str, owner: str, variant: Variant = None) -> int:
         key = role, owner, variant
         if key not in self._addresses:
-            with _lock:
+            with uninterrupted():
                 wanted = self.kernel(*key)
                 self._addresses[key] = _load_built(wanted) or _load_compiled(wanted)
         return self._addresses[key]
@@ -90,9 +84,7 @@ class Module:
     @functools.cached_property
     def is_as_generated(self) -> bool:
         """Only then do the listed digests hold."""
-        stamp = f"# Checksum: {self._checksum}\n".encode()
-        text = self._source.replace(b"\r\n", b"\n").replace(stamp, b"")
-        is_intact = hashlib.sha256(text).hexdigest()[:32] == self._checksum
+        is_intact = binascii.crc32(self._source.replace(b"\r\n", b"\n")) == self._crc
         return is_intact and (self._loops is None or self._loops.is_as_generated)
 
     @functools.cached_property
@@ -105,7 +97,8 @@ class Module:
             sys.modules[self._loops.name] = self._loops.loaded
         module = types.ModuleType(self.name)
         module.__package__ = self.name.rpartition(".")[0]
-        exec(compile(self._source, self.path, "exec", dont_inherit=True), vars(module))
+        with uninterrupted():
+            exec(compile(self._source, self.path, "exec", dont_inherit=True), vars(module))
         return module
 
 
@@ -131,7 +124,7 @@ class Kernel(NamedTuple):
 
     def compiled(self, as_text: bool = False) -> Any:
         """An object file's bytes, or its assembly."""
-        with _lock:
+        with uninterrupted():
             # Numba makes so many objects that looking for cycles takes a tenth of its time.
             collecting = gc.isenabled()
             gc.disable()

@@ -24,8 +24,10 @@ ROWS, COLUMNS = -1, -2
 # Where an operand lies: in the call's array of that number, or in one of these.
 SCRATCH, PLAN, NOWHERE = -1, -2, -3
 
-# Scratch starts with the driver's own: a counter, each axis's position, and a kernel's operands.
-POSITIONS = WORD
+# Scratch starts with the driver's own: a counter and a flag as in a shared plan's last array, the
+# time, each axis's position, and a kernel's operands.
+CLOCK = 2 * WORD
+POSITIONS = 4 * WORD
 OPERANDS = POSITIONS + 66 * WORD  # NumPy has at most 64 axes, and the planner may add two
 MAX_OPERANDS = 256
 SCRATCH_RESERVED = OPERANDS + 3 * WORD * MAX_OPERANDS
@@ -52,6 +54,9 @@ class PythonApi(NamedTuple):
     PyMem_RawFree: int
     PyErr_NoMemory: int
     PyLong_FromSsize_t: int
+    PyErr_CheckSignals: int
+    PyThread_get_thread_ident: int
+    main_thread: int  # the address of its identity
 
 
 class Header(NamedTuple):
@@ -59,7 +64,7 @@ class Header(NamedTuple):
 
     scratch: int  # bytes
     releases_gil: int
-    shared: int  # whether the call's last array is a counter that threads claim units from
+    shared: int  # whether the call's last array is a counter of claimed units, and a flag to stop
     guard: int
     axes: int
     row_axis: int

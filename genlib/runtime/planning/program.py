@@ -9,9 +9,7 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from genlib.runtime import pool
+from genlib.runtime.guard import imported
 from genlib.runtime.native import entry, protocol
 from genlib.runtime.native.protocol import LINE
 from genlib.runtime.planning.axes import Axis
@@ -104,7 +102,8 @@ class Program:
         self.nbytes = len(steps)
         self.run = entry.bind(struct.pack(layout, *words, steps, *constants))
         if header.shared:
-            self.run = functools.partial(_run_shared, self.run, useful_threads)
+            pool = imported("genlib.runtime.pool")  # which small arrays never need
+            self.run = functools.partial(pool.share, self.run, useful_threads)
 
     def guarded(self, guard: int) -> Program:
         """This plan, but giving CLASH at once if an input may overlap the last array."""
@@ -165,11 +164,6 @@ def assemble(
         constants=start + len(steps[0]) + len(steps[1]),
     )
     return Program(header, nest.loops, b"".join(steps), constants, useful_threads)
-
-
-def _run_shared(run: Callable[..., int], useful_threads: int, *arrays: np.ndarray) -> int:
-    work = functools.partial(run, *arrays, np.zeros(1, np.int64))
-    return pool.share(work, min(useful_threads, pool.limit()))
 
 
 def _pack(steps: Sequence[Step], axes: int) -> bytes:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import genlib as gl
-from support.devices import SIMULATED, Foreign, cuda, fetch, needs_hardware
+from support.devices import SIMULATED, Foreign, cuda, fetch, needs_device, needs_hardware
 
 
 @pytest.mark.skipif(not SIMULATED, reason="it invents streams, which only the simulator allows")
@@ -26,6 +26,29 @@ def test_work_is_ordered_against_every_producers_stream(monkeypatch):
     gl.assign(dst, gl.lazy(a) + b + dst)
     assert log == ["70 after 80", "70 after 1", "launch on 70", "80 after 70", "1 after 70"]
     assert fetch(dst).tolist() == [3] * 4
+
+
+@needs_device
+def test_an_expression_asks_for_its_streams_when_it_is_queued(monkeypatch):
+    from genlib.backends.cuda import device_driver
+
+    asked, a = [], Foreign(np.ones(4), stream=70)
+    monkeypatch.setattr(device_driver, "stream", lambda handle: asked.append(handle) or 0)
+    e = gl.lazy(a) + 1
+    a.extra["stream"] = 80
+    assert gl.sum(e) == 8 and 80 in asked and 70 not in asked
+
+
+@needs_device
+def test_what_the_interface_gets_wrong():
+    class Broadcast(Foreign):
+        __cuda_ndarray__, stream = True, 0
+
+    rows = Broadcast(np.broadcast_to(np.arange(3.0), (50, 3)), strides=None)
+    assert gl.sum(rows) == 150
+    with pytest.raises(ValueError, match="share memory"):
+        gl.assign(rows, 1)
+    assert gl.sum(Foreign(np.array([0x3C, 0x40], "u1"), typestr="<f1")) == 3
 
 
 @needs_hardware

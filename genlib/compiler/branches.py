@@ -1,0 +1,28 @@
+"""A branch for traced code, which otherwise runs straight through."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from genlib import lanes
+from genlib.lanes._numba import fieldwise
+from genlib.lanes._tracing import Traced
+from genlib.lanes._values import I32, Value, builder
+
+
+def unless(holds: Traced, usual: Any, rare: Callable[[], Any]) -> Any:
+    """`where(holds, usual, rare())`, but that `rare` runs only if some lane needs it."""
+    build = builder()
+    is_needed = build.not_(build.extract_element(lanes.all_true(holds).value.llvm, I32(0)))
+    before = build.block
+    with build.if_then(is_needed, likely=False):
+        mixed, after = lanes.where(holds, usual, rare()), build.block
+
+    def either(plain: Traced, mended: Traced) -> Traced:
+        joined = build.phi(plain.value.llvm.type)
+        joined.add_incoming(plain.value.llvm, before)
+        joined.add_incoming(mended.value.llvm, after)
+        return Traced(Value(joined, plain.element))
+
+    return fieldwise(either, usual, mixed)

@@ -1,0 +1,49 @@
+"""Finds the elements that another library's array says are missing."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from genlib.storage.foreign import is_instance
+
+_MASKED = [("astropy.utils.masked", "Masked"), ("astropy.nddata", "NDData")]
+_PANDAS = [("pandas", "Series"), ("pandas", "Index"), ("pandas.api.extensions", "ExtensionArray")]
+_ARROW = [("pyarrow", "Array"), ("pyarrow", "ChunkedArray")]
+
+
+def check_unmasked(given: Any, operation: str) -> None:
+    if is_instance(given, "numpy.ma", "MaskedArray"):
+        raise TypeError(f"{operation} would ignore the mask; pass a.compressed() or a.filled(...)")
+    if is_instance(given, "torch.masked", "MaskedTensor") or _has_mask(given):
+        raise TypeError(f"{operation} would ignore the mask; fill the masked elements first")
+    if _has_nulls(given):
+        raise TypeError(f"{operation} would read nulls as numbers; drop or fill them first")
+
+
+def _is_any(given: Any, classes: list[tuple[str, str]]) -> bool:
+    return any(is_instance(given, *each) for each in classes)
+
+
+def _has_mask(given: Any) -> bool:
+    return _is_any(given, _MASKED) and bool(np.any(given.mask))
+
+
+def _has_nulls(given: Any) -> bool:
+    if _is_any(given, _PANDAS):  # in one of NumPy's types, NaN is only a number
+        dtype = given.dtype
+        is_plain = isinstance(dtype, np.dtype) or is_instance(
+            given, "pandas.arrays", "NumpyExtensionArray"
+        )
+        return not is_plain and bool(np.any(given.isna()))
+    if is_instance(given, "pandas", "DataFrame"):
+        return any(_has_nulls(column) for _, column in given.items())
+    if is_instance(given, "polars", "Series"):
+        is_nested = given.dtype.is_nested() and len(given)
+        return bool(given.null_count() or (is_nested and _has_nulls(given.explode())))
+    if is_instance(given, "polars", "DataFrame"):
+        return any(map(_has_nulls, given.get_columns()))
+    if _is_any(given, [("pyarrow", "Table"), ("pyarrow", "RecordBatch")]):
+        return any(map(_has_nulls, given.columns))
+    return _is_any(given, _ARROW) and bool(given.null_count)
