@@ -6,6 +6,7 @@ import math
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from genlib.runtime.orders import swapped
 from genlib.runtime.sources import View
@@ -80,7 +81,7 @@ def encode(a: Any, dtype: Any, *, overflow: Overflow = "raise", out: Any = None)
     if backend := backend_for(a, out):
         return backend.encode(a, dtype, overflow, out)
     to = resolve(dtype, "encode")
-    is_repeatable = key is None and (type(a) is np.ndarray or isinstance(a, Repeatable))
+    is_repeatable = key is None and (type(a) is ndarray or isinstance(a, Repeatable))
     source = None if is_repeatable else as_values(a, to, "encode")
     shape = a.shape if source is None else source.shape
     count, fresh = math.prod(shape), out is None
@@ -125,7 +126,7 @@ def astype(a: Any, dtype: Any, *, overflow: Overflow = "ignore") -> Any:
     if backend := backend_for(a):
         return backend.astype(a, dtype, overflow)
     to = resolve(dtype, "astype")
-    if type(a) is np.ndarray or isinstance(a, Repeatable):
+    if type(a) is ndarray or isinstance(a, Repeatable):
         result = np.empty(a.shape, to.storage)  # type: ignore[union-attr]
         write_array(result, to, a, overflow, True, "astype")
     else:
@@ -146,7 +147,7 @@ def assign(
     >>> planes.tolist()
     [[1.0, 4.0], [2.0, 5.0], [3.0, 6.0]]
     """
-    if isinstance(dst, Viewable):
+    if type(dst) is not ndarray and isinstance(dst, Viewable):
         key = replay((casting, overflow, dst._format), dst._array, src)
     else:
         key = replay((casting, overflow), dst, src)
@@ -155,7 +156,7 @@ def assign(
     if backend := backend_for(dst, src):
         backend.assign(dst, src, casting, overflow)
         return
-    if type(dst) is not np.ndarray:
+    if type(dst) is not ndarray:
         check_labels("assign", [dst, src])
     target = as_target(dst, "assign", "the destination")
     write_under(key, src, target, assigned(src, target.format, casting, overflow), overflow)

@@ -9,6 +9,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from genlib.runtime import registry
 from genlib.runtime.native.protocol import DISJOINT
@@ -43,7 +44,7 @@ def reduce_array(
     if type(ddof) is not int or type(keepdims) is not bool:
         keepdims, ddof = bool(keepdims), as_ddof(ddof)
     key: Hashable = None
-    if out is None and type(a) is np.ndarray:
+    if out is None and type(a) is ndarray:
         key = operation, axis, keepdims, dtype, ddof, a.shape, a.strides, a.dtype
         if known := recall(key):
             return known[0](a)
@@ -80,7 +81,7 @@ def reduce_arguments(request: Request, arguments: Sequence[Any], out: Any) -> An
     if out is None:
         return reduce(request, sources)
     outs = out if request.reduction.labels[0] else [out]
-    if any(type(each) is not np.ndarray for each in outs):
+    if any(type(each) is not ndarray for each in outs):
         check_labels(name, [*arguments, *outs])
     reduce_into(request, sources, [as_target(each, name, "out") for each in outs])
     return out

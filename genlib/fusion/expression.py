@@ -7,6 +7,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from genlib.fusion import formulas
 from genlib.fusion.forms import UFUNCS, Form, Kind, cast_to, form_of
@@ -213,7 +214,7 @@ def lazy(a: Any) -> Expression:
     >>> gl.sum((gl.lazy(a) - b) ** 2)
     np.float32(25.0)
     """
-    if type(a) is np.ndarray:
+    if type(a) is ndarray:
         array, dtype = a.view(), resolve(a.dtype, "lazy")  # the caller may reshape theirs in place
         key = array.shape, array.strides, dtype
         return Expression(None, ((array, dtype), (id(a), key), a), key[0], dtype, 0, key, (array,))

@@ -12,7 +12,7 @@ from genlib.lanes._values import Value, builder, constant, index, scalar
 # The cast functions double as type names: `load(address, float32, 8)`.
 ELEMENT_OF: dict[Callable[..., Any], Element] = {}
 # The instructions for addresses and counts.
-_INDEXING = {"add": "add nsw", "sub": "sub nsw", "mul": "mul nsw", "rshift": "ashr", "and": "and_"}
+_INDEXING = {"add": "add nsw", "mul": "mul nsw", "rshift": "ashr", "and": "and_"}
 
 
 class Traced:

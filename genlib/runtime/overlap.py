@@ -20,6 +20,8 @@ def overlaps(a: np.ndarray, b: np.ndarray) -> bool:
 
 
 def is_laid_like(target: np.ndarray, source: np.ndarray) -> bool:
+    if source.strides == target.strides and source.shape == target.shape:
+        return target.itemsize == source.itemsize
     strides = [broadcast_strides(a.shape, a.strides, target.shape) for a in (target, source)]
     return strides[0] == strides[1] and target.itemsize == source.itemsize
 

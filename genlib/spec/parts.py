@@ -145,7 +145,7 @@ class Builder:
                 name: expr.let(
                     name, expr.cast(self.dtype.decoded(expr.name(name, raw.type)), working)
                 )
-                for name in ("middle", "last")
+                for name in ("second", "third")
             }
             identity = self.initial("identity", parts, reading.including(samples), working)
             part = references("part", identity)

@@ -39,7 +39,7 @@ class Block:
 
     @property
     def samples(self) -> bool:
-        return bool({"middle", "last"} & expr.variables(*self.identity.values()))
+        return bool({"second", "third"} & expr.variables(*self.identity.values()))
 
     def uses(self, variable: str) -> bool:
         parts = [*self.identity.values(), *self.step.values(), *self.finish.values()]

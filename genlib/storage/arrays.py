@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
+from numpy import ndarray
 
 from genlib.runtime.orders import Format
 from genlib.runtime.overlap import address_of, overlaps_itself
@@ -57,7 +58,7 @@ class Deferred(Repeatable):
 
 def as_source(given: Any, operation: str) -> Source:
     """Without a copy, unless `given` is a list or a scalar."""
-    if type(given) is np.ndarray:
+    if type(given) is ndarray:
         return View(given, resolve(given.dtype, operation))
     if isinstance(given, Deferred) and not kind_of(given):
         return given._source()
@@ -66,7 +67,7 @@ def as_source(given: Any, operation: str) -> Source:
 
 def as_view(given: Any, operation: str) -> View:
     """As `as_source`, but that an expression is evaluated."""
-    if type(given) is np.ndarray:
+    if type(given) is ndarray:
         return View(given, resolve(given.dtype, operation))
     if isinstance(given, Viewable):
         return View(given._array, given._format)
@@ -84,7 +85,7 @@ def as_view(given: Any, operation: str) -> View:
 
 def as_target(given: Any, operation: str, role: str) -> View:
     """As `as_view`, for memory that will be written."""
-    if type(given) is not np.ndarray and not has_memory(given):
+    if type(given) is not ndarray and not has_memory(given):
         raise TypeError(f"{operation}: {role} must be an array, not {type(given).__name__}")
     view = as_view(given, operation)
     if not view.array.flags.writeable:
@@ -100,7 +101,7 @@ def check_target(given: Any, array: np.ndarray, operation: str, role: str) -> No
             f"{operation}: {role} has elements that share memory, with shape {array.shape} and "
             f"strides {array.strides}; write to a copy"
         )
-    if type(given) is not np.ndarray and is_instance(given, "torch", "Tensor"):
+    if type(given) is not ndarray and is_instance(given, "torch", "Tensor"):
         tensors.announce_write(given, operation)
 
 
@@ -133,7 +134,7 @@ def as_bytes(given: Any, operation: str, writable: str = "") -> np.ndarray:
 
 
 def _as_bytes(given: Any, operation: str) -> np.ndarray:
-    if type(given) is np.ndarray and given.dtype == np.uint8 and given.strides == (1,):
+    if type(given) is ndarray and given.dtype == np.uint8 and given.strides == (1,):
         return given
     if isinstance(given, bytes | bytearray):
         return np.frombuffer(given, np.uint8)

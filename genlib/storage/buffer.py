@@ -242,8 +242,11 @@ class Buffer(Viewable, Operators):
     def __setitem__(self, index: Any, values: Any) -> None:
         target = self._writable(self._select(index if isinstance(index, tuple) else (index,)))
         source = as_values(values, self._format, "Buffer")
-        check_fits(source, self._format)
-        write(View(target, self._format), source, "raise")
+        if target.ndim or type(source) is not View or source.shape:
+            check_fits(source, self._format)
+            write(View(target, self._format), source, "raise")
+        else:  # one element is quicker to convert aside than to try first
+            target[()] = converted(source, self._format, "raise")
 
     def __repr__(self) -> str:
         head = np.empty(min(self.size, _SHOWN), self._array.dtype)

@@ -10,7 +10,7 @@ import operator
 from collections.abc import Hashable
 from typing import Any
 
-import numpy as np
+from numpy import ndarray
 
 from genlib.runtime import plans
 from genlib.runtime.native.protocol import DISJOINT, IN_PLACE
@@ -26,23 +26,32 @@ DONE = object()
 
 def replay(call: Hashable, target: Any, given: Any) -> Hashable:
     """DONE, if the write was repeated; else the key to `write_under`, or None."""
-    if type(target) is not np.ndarray:
+    if type(target) is not ndarray:
         return None
-    signature: Hashable
-    if type(given) is np.ndarray:
-        signature = given.shape, given.strides, given.dtype
-    elif not (isinstance(given, Repeatable) and (signature := given._signature())):
+    key: Hashable
+    if is_array := type(given) is ndarray:
+        key = (
+            call,
+            target.shape,
+            target.strides,
+            target.dtype,
+            given.shape,
+            given.strides,
+            given.dtype,
+        )
+    elif isinstance(given, Repeatable) and (signature := given._signature()):
+        key = call, target.shape, target.strides, target.dtype, signature
+    else:
         return None
-    key = call, target.shape, target.strides, target.dtype, signature
     try:
         known = recall(key)
     except TypeError:  # an unhashable argument, which the checks will name
         return None
     if known is None or not target.flags.writeable:
         return key
+    if is_array:
+        return None if known[0](given, target) else DONE
     run, pick = known
-    if type(given) is np.ndarray:
-        return None if run(given, target) else DONE
     return None if run(*(pick(given._leaves) if pick else given._leaves), target) else DONE
 
 
@@ -58,7 +67,7 @@ def write_under(
 
 
 def write_array(
-    array: np.ndarray, to: Format, given: Any, overflow: str, fresh: bool, operation: str
+    array: ndarray, to: Format, given: Any, overflow: str, fresh: bool, operation: str
 ) -> None:
     """Write any values to an array of genlib's own making."""
     key = replay((to, overflow, fresh), array, given)

@@ -49,9 +49,9 @@ def test_the_ends_of_the_range(scale, dtype):
 
 
 @pytest.mark.parametrize("dtype", sweep(["f8", "c16", "i2", "i4", "i8"], "f8", "i2"))
-@pytest.mark.parametrize("outlier", [30, 1e3, 3e4, 1e6, 1e8, 2e9])
+@pytest.mark.parametrize("outlier", sweep([30, 1e3, 3e4, 1e6, 1e8, 2e9], 3e4, 1e8))
 def test_outliers(outlier, dtype):
-    for length, places in ((70, [0]), (4000, [0]), (4000, [0, 256, 504]), (9001, range(8))):
+    for length, places in ((70, [0]), (4000, [0]), (4000, [0, 8, 16, 256]), (9001, range(8))):
         row = np.random.default_rng(length).normal(0, 3, length)
         row[list(places)] = min(outlier, 3e4) if dtype == "i2" else outlier
         check(row.astype(dtype), 16)

@@ -16,17 +16,17 @@ from support.projects import SUMSQ, run, write
 
 pytestmark = pytest.mark.xdist_group("build")  # so that one process builds the shared folder
 
-CHOICE = ("--ops", "var, any", "--ops=decode", "--dtypes", ">f4")
+CHOICE = ("--ops", "sum, any", "--ops=decode", "--dtypes", ">f4")
 BITS = """
 import hashlib, sys
 a = np.sin(np.arange(300 * 1003, dtype="f4")).reshape(300, 1003)
 results = [gl.decode(a, ">f4", to="f8")]
 for b in (a, a.astype(">f4"), a[::-1, ::-1], a.reshape(-1, 3), a[:, ::2], a.T):
-    results += [op(b, axis) for op in (gl.var, gl.any) for axis in (None, 0, 1)]
+    results += [op(b, axis) for op in (gl.sum, gl.any) for axis in (None, 0, 1)]
 print(hashlib.sha256(b"".join(x.tobytes() for x in results)).hexdigest())
 print(*{"numba", "llvmlite"} & set(sys.modules))
 """
-PROBE = "import sys; print(gl.var(np.arange(2, dtype='f4')), 'numba' in sys.modules)"
+PROBE = "import sys; print(gl.sum(np.arange(2, dtype='f4') / 4), 'numba' in sys.modules)"
 
 
 @pytest.fixture(scope="module")
@@ -58,8 +58,8 @@ def test_built_kernels_release_the_gil(built):
 import sys, threading
 sys.setswitchinterval(1e6)
 a, seen = np.broadcast_to(np.ones(1 << 14, "f4"), (1 << 15, 1 << 14)), []
-gl.var(a)
-worker = threading.Thread(target=lambda: seen.append(gl.var(a)))
+gl.sum(a)
+worker = threading.Thread(target=lambda: seen.append(gl.sum(a)))
 worker.start()
 print(seen, "numba" in sys.modules)
 """

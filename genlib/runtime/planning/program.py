@@ -6,6 +6,7 @@ import functools
 import itertools
 import math
 import struct
+from array import array
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -21,6 +22,10 @@ TEMPLATE_LENGTH = 1 << 16
 _BYTES_PER_THREAD = 768 << 10
 _BYTES_PER_CLAIM = 256 << 10
 _GIL_ELEMENTS = 1 << 12  # less work than this is not worth a wait to get the GIL back
+# The number of each of the header's words in a plan.
+_AT = protocol.Header._make(
+    n for n, _ in enumerate(protocol.Header._fields, len(protocol.PythonApi._fields))
+)
 
 
 class Operand(NamedTuple):
@@ -84,44 +89,36 @@ class Program:
     The arrays must be ndarrays of the planned shapes and strides.
     """
 
-    __slots__ = ("_constants", "_header", "_loops", "_steps", "_threads", "nbytes", "run")
+    __slots__ = ("_plan", "_threads", "nbytes", "run")
     run: Callable[..., int]
 
-    def __init__(
-        self,
-        header: protocol.Header,
-        loops: Sequence[protocol.Loop],
-        steps: bytes,
-        constants: Sequence[float],
-        useful_threads: int = 1,
-    ) -> None:
-        self._header, self._loops, self._steps, self._constants = header, loops, steps, constants
-        self._threads = useful_threads
-        words = [*entry.python_api(), *header, *itertools.chain.from_iterable(loops)]
-        layout = f"={len(words)}q{len(steps)}s{len(constants)}d"
-        self.nbytes = len(steps)
-        self.run = entry.bind(struct.pack(layout, *words, steps, *constants))
-        if header.shared:
+    def __init__(self, plan: bytes, useful_threads: int = 1) -> None:
+        self._plan, self._threads, self.nbytes = plan, useful_threads, len(plan)
+        self.run = entry.bind(plan)
+        if useful_threads > 1:
             pool = imported("genlib.runtime.pool")  # which small arrays never need
             self.run = functools.partial(pool.share, self.run, useful_threads)
 
     def guarded(self, guard: int) -> Program:
         """This plan, but giving CLASH at once if an input may overlap the last array."""
-        header = self._header._replace(guard=guard)
-        return Program(header, self._loops, self._steps, self._constants, self._threads)
+        words = array("q", self._plan)
+        words[_AT.guard] = guard
+        return Program(words.tobytes(), self._threads)
 
     def shortened(self, length: int) -> Program:
         """This plan for a vector of `TEMPLATE_LENGTH` elements, cut down to `length`."""
-        header, loops = self._header, list(self._loops)
-        tile = loops[header.column_axis].tile
-        tiles = -(-length // tile)
-        loops[header.column_axis] = protocol.Loop(length, tile, tiles)
-        span, units = (tiles, 1) if self._constants else (1, tiles)  # a reduction has constants
-        header = header._replace(
-            releases_gil=length >= _GIL_ELEMENTS, shared=False, units=units, batch=units, span=span
-        )
-        constants = (length, *self._constants[1:]) if self._constants else ()
-        return Program(header, loops, self._steps, constants)
+        words = array("q", self._plan)
+        loop = _AT[-1] + 1 + len(protocol.Loop._fields) * words[_AT.column_axis]
+        tiles = -(-length // words[loop + 1])
+        words[loop], words[loop + 2] = length, tiles
+        words[_AT.releases_gil], words[_AT.shared] = length >= _GIL_ELEMENTS, False
+        constants = protocol.API_BYTES + words[_AT.constants]
+        if constants < self.nbytes:  # a reduction's, of which the first is its count
+            struct.pack_into("d", words, constants, length)
+            words[_AT.span] = tiles
+        else:
+            words[_AT.units] = words[_AT.batch] = tiles
+        return Program(words.tobytes())
 
 
 def assemble(
@@ -163,7 +160,8 @@ def assemble(
         ending=start + len(steps[0]),
         constants=start + len(steps[0]) + len(steps[1]),
     )
-    return Program(header, nest.loops, b"".join(steps), constants, useful_threads)
+    words = array("q", [*entry.python_api(), *header, *itertools.chain(*nest.loops)])
+    return Program(b"".join([words, *steps, array("d", constants)]), useful_threads)
 
 
 def _pack(steps: Sequence[Step], axes: int) -> bytes:
@@ -173,4 +171,4 @@ def _pack(steps: Sequence[Step], axes: int) -> bytes:
         for source, offset, row_stride, stride, strides, unit_stride in places:
             words += protocol.OperandWords(source, offset, unit_stride, row_stride, stride)
             words += strides or (0,) * axes
-    return struct.pack(f"={len(words)}q", *words)
+    return array("q", words).tobytes()

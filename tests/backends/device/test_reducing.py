@@ -50,7 +50,9 @@ def test_many_blocks_and_slabs_of_results(monkeypatch):
     monkeypatch.setattr("genlib.backends.cuda.device_folds._STEPS", 2)
     monkeypatch.setattr("genlib.backends.cuda.device_folds._MAX_RESULTS", 2)
     host = small((3, 1101)).astype("f4")
-    for view, axis in ((host, None), (host, 1), (host[:, :1090], None), (host.T.copy(), 0)):
+    for view, axis in ((host, None), (host, 1), (host[:, :1090], None), (host.T.copy(), 0))[
+        examples(2, 0) :
+    ]:
         check(gl.sum, view, axis)
 
 
