@@ -14,8 +14,9 @@ __version__ = "0.1.0"
 _HOMES = {
     "api.conversions": ("assign", "astype", "byteswap", "decode", "encode"),
     "api.expressions": ("scaled", "stack"),
+    "api.segments": ("cumsum", "cumulative", "grouped", "nancumsum", "rolling"),
     "api.settings": ("get_num_threads", "native_byte_order", "set_num_threads"),
-    "api.summaries": ("minmax", "stats"),
+    "api.summaries": ("average", "minmax", "stats"),
     "fusion.expression": ("lazy",),
     "runtime.errors": ("UnsupportedDTypeError",),
     "storage.buffer": ("Buffer",),
@@ -26,8 +27,9 @@ if _typing.TYPE_CHECKING:
     from genlib.api.conversions import assign, astype, byteswap, decode, encode
     from genlib.api.expressions import scaled, stack
     from genlib.api.reductions import *  # noqa: F403
+    from genlib.api.segments import cumsum, cumulative, grouped, nancumsum, rolling
     from genlib.api.settings import get_num_threads, native_byte_order, set_num_threads
-    from genlib.api.summaries import minmax, stats
+    from genlib.api.summaries import average, minmax, stats
     from genlib.fusion.expression import lazy
     from genlib.runtime.errors import UnsupportedDTypeError
     from genlib.storage.buffer import Buffer

@@ -16,10 +16,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from genlib.runtime.guard import imported
-from genlib.runtime.native.protocol import FRESH, STREAM
+from genlib.runtime.native.protocol import ALERT, EMPTY, FRESH, STRAY, STREAM
 from genlib.runtime.registry import package
 
-__all__ = ["FRESH", "STREAM", "package"]
+__all__ = ["ALERT", "EMPTY", "FRESH", "STRAY", "STREAM", "package"]
 
 # For signatures. They are spelt through this module because an operation may be called `int`.
 Array: TypeAlias = Any
@@ -29,6 +29,7 @@ Flag: TypeAlias = bool
 Methods: TypeAlias = tuple[
     Callable[[np.ndarray, Any], None], Callable[[Any], Any], Callable[[Any, Any], Any]
 ]
+Mask: TypeAlias = Any
 Real: TypeAlias = float
 Result: TypeAlias = Any
 Target: TypeAlias = Any
@@ -45,6 +46,8 @@ _COMPILE_TIME = {
     **dict.fromkeys(
         ("alignment", "indices", "live", "load", "prefetch", "store", "tiles"), "compiler.tiles"
     ),
+    **dict.fromkeys(("ramp", "slide", "spread"), "compiler.tiles"),
+    "stack_bytes": "compiler.words",
     "traced": "lanes._numba",
     "unless": "compiler.branches",
     "expose_to_numba": "compiler.exposure",

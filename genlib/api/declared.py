@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from genlib.api.dispatch import as_axis, as_ddof, reduce_arguments, reduce_array
+from genlib.api.dispatch import reduce_any, reduce_array
 from genlib.runtime.orders import Format, named
 from genlib.runtime.registry import Package
-from genlib.runtime.requests import Request, choose_kernel, wrong_out
+from genlib.runtime.requests import choose_kernel, wrong_out
 from genlib.runtime.sources import Computed, Formula, shape_of
 from genlib.runtime.writing import converted, write
 from genlib.storage.arrays import as_target
@@ -28,11 +28,12 @@ def reduce(
     keepdims: bool,
     out: Any = None,
     ddof: float = 0,
+    where: Any = True,
 ) -> Any:
+    reduction = package.reductions[name]
     if len(arguments) == 1:
-        return reduce_array(package.reductions[name], arguments[0], axis, keepdims, out, None, ddof)
-    request = Request(package.reductions[name], as_axis(axis), bool(keepdims), None, as_ddof(ddof))
-    return reduce_arguments(request, arguments, out)
+        return reduce_array(reduction, arguments[0], axis, keepdims, out, None, ddof, where)
+    return reduce_any(reduction, arguments, axis, keepdims, out, None, ddof, where)
 
 
 def apply(package: Package, name: str, arguments: Sequence[Any], out: Any) -> Any:

@@ -6,25 +6,41 @@ import math
 import numbers
 import operator
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
 from genlib.runtime import registry
+from genlib.runtime.guard import imported
 from genlib.runtime.native.protocol import DISJOINT
 from genlib.runtime.planning.program import TEMPLATE_LENGTH, Program
 from genlib.runtime.plans import recall
 from genlib.runtime.reducing import plan_for, reduce, reduce_into
 from genlib.runtime.requests import Request
+from genlib.runtime.sources import Source
 from genlib.storage.arrays import Repeatable, as_source, as_target
-from genlib.storage.foreign import backend_for
+from genlib.storage.foreign import PLAIN_TYPES, backend_for
 from genlib.storage.formats import resolve
 from genlib.storage.labels import check_labels
+from genlib.storage.masks import split_mask
 from genlib.storage.promotion import as_sources
 from genlib.storage.shortcuts import DONE, remember, replay
 
 Axis = int | tuple[int, ...] | None
+
+
+class Along(NamedTuple):
+    """`grouped`, `rolling` and `cumulative` pass this as the `axis` of a reduction's function."""
+
+    axis: Any
+    form: str = ""
+    by: Any = None
+    size: int | None = None
+    window: int | None = None
+    center: bool = False
+    min_count: int = 0
+    fill_value: Any = None
 
 
 def reduce_array(
@@ -35,8 +51,12 @@ def reduce_array(
     out: Any = None,
     dtype: Any = None,
     ddof: float = 0,
+    where: Any = True,
+    initial: Any = None,
 ) -> Any:
     """Reduce one argument; a built-in reduction goes by its name."""
+    if where is not True or initial is not None or type(axis) is Along:
+        return reduce_any(operation, [a], axis, keepdims, out, dtype, ddof, where, initial)
     if dtype is not None:
         dtype = resolve(dtype, str(operation))
     if axis is not None and type(axis) is not int:
@@ -59,7 +79,9 @@ def reduce_array(
         operation = registry.built_in().reductions[operation]
     request = Request(operation, axis, keepdims, dtype, ddof)
     if key is None:
-        return reduce_arguments(request, [a], out)
+        if type(a) in PLAIN_TYPES or isinstance(a, Repeatable):
+            return reduce_arguments(request, [a], out)
+        return reduce_any(operation, [a], axis, keepdims, out, dtype, ddof)
     source = as_source(a, operation.name)
     if out is not None:
         plan = reduce_into(request, [source], [as_target(out, operation.name, "out")])
@@ -73,14 +95,43 @@ def reduce_array(
     return plan.answer(*arrays)
 
 
+def reduce_any(
+    operation: str | registry.Reduction,
+    arguments: Sequence[Any],
+    axis: Any,
+    keepdims: bool,
+    out: Any = None,
+    dtype: Any = None,
+    ddof: float = 0,
+    where: Any = True,
+    initial: Any = None,
+) -> Any:
+    """The long way, for several arguments, masks, groups and windows."""
+    if isinstance(operation, str):
+        operation = registry.built_in().reductions[operation]
+    along = axis if type(axis) is Along else Along(axis)
+    dtype = None if dtype is None else resolve(dtype, operation.name)
+    request = Request(operation, as_axis(along.axis), bool(keepdims), dtype, as_ddof(ddof))
+    is_plain = where is True and initial is None and along is not axis
+    if is_plain and all(type(x) in PLAIN_TYPES or split_mask(x)[1] is None for x in arguments):
+        return reduce_arguments(request, arguments, out)
+    selecting = imported("genlib.api.selecting")
+    return selecting.reduce_selected(request, arguments, out, where, initial, along)
+
+
 def reduce_arguments(request: Request, arguments: Sequence[Any], out: Any) -> Any:
     if backend := backend_for(*arguments, out):
         return backend.reduce(request, arguments, out)
     name = request.reduction.name
-    sources = as_sources(arguments, name)
+    return reduce_sources(request, as_sources(arguments, name), arguments, out)
+
+
+def reduce_sources(
+    request: Request, sources: list[Source], arguments: Sequence[Any], out: Any
+) -> Any:
     if out is None:
         return reduce(request, sources)
-    outs = out if request.reduction.labels[0] else [out]
+    name, outs = request.reduction.name, out if request.reduction.labels[0] else [out]
     if any(type(each) is not ndarray for each in outs):
         check_labels(name, [*arguments, *outs])
     reduce_into(request, sources, [as_target(each, name, "out") for each in outs])
@@ -102,3 +153,11 @@ def as_ddof(ddof: Any) -> float:
     if np.ndim(ddof) or not isinstance(np.asarray(ddof).item(), numbers.Real):
         raise TypeError(f"ddof must be a number, not {ddof!r}")
     return float(ddof)
+
+
+def as_correction(ddof: Any, correction: Any) -> Any:
+    if correction is None:
+        return ddof
+    if ddof != 0:
+        raise ValueError("ddof and correction can't be provided simultaneously.")
+    return correction

@@ -1,15 +1,17 @@
-"""The public reductions that give several results from one pass."""
+"""The public reductions that give several results from one pass, or take several arguments."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from genlib.api.dispatch import Axis, reduce_array
+from genlib.api.dispatch import Along, Axis, as_correction, reduce_any, reduce_array
+from genlib.runtime import registry
+from genlib.runtime.guard import imported
 from genlib.storage.foreign import kind_of
 
 
@@ -28,7 +30,12 @@ class Stats:
 
 
 def minmax(
-    a: Any, axis: Axis = None, *, out: tuple[Any, Any] | None = None, keepdims: bool = False
+    a: Any,
+    axis: Axis = None,
+    *,
+    out: tuple[Any, Any] | None = None,
+    keepdims: bool = False,
+    where: Any = True,
 ) -> tuple[Any, Any]:
     """`(min, max)`, reading the data once. `out` is a pair of arrays.
 
@@ -37,11 +44,19 @@ def minmax(
     """
     if out is not None and not (isinstance(out, tuple) and len(out) == 2):
         raise TypeError("minmax: out must be a tuple of two arrays")
-    pair: tuple[Any, Any] = reduce_array("minmax", a, axis, keepdims, out)
+    pair: tuple[Any, Any] = reduce_array("minmax", a, axis, keepdims, out, where=where)
     return pair
 
 
-def stats(a: Any, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False) -> Stats:
+def stats(
+    a: Any,
+    axis: Axis = None,
+    *,
+    ddof: float = 0,
+    keepdims: bool = False,
+    where: Any = True,
+    correction: float | None = None,
+) -> Stats:
     """Counts, extremes, sum, mean and standard deviation, reading the data once.
 
     NaN is skipped and left out of `count`. With nothing to count, `min`, `max`, `mean` and
@@ -51,13 +66,38 @@ def stats(a: Any, axis: Axis = None, *, ddof: float = 0, keepdims: bool = False)
     >>> int(s.count), int(s.nan_count), float(s.mean), float(s.std)
     (2, 1, 3.0, 1.0)
     """
-    results = reduce_array("stats", a, axis, keepdims, ddof=ddof)
-    count = results[0]
+    results = reduce_array(
+        "stats", a, axis, keepdims, None, None, as_correction(ddof, correction), where
+    )
+    count, _, _, low, high, *_ = results
     if kind_of(a) != "dask":
-        return as_stats(results, count.size and not count.flat[0])
+        if low.dtype.kind == "f" or isinstance(axis, Along) or hasattr(low, "mask") or count.all():
+            return Stats(*results)
+        # Integers have no NaN, so where something is missing, the extremes are floats.
+        low, high = (np.where(count > 0, x, np.nan)[()] for x in (low, high))
+        return replace(Stats(*results), min=low, max=high)
     if math.isnan(a.size) and results[3].dtype.kind != "f":
         raise ValueError("stats of integers needs the chunks' sizes; call .compute_chunk_sizes()")
     return as_stats(results, count.size and not a.size)
+
+
+def average(
+    a: Any, axis: Axis = None, weights: Any = None, *, keepdims: bool = False, where: Any = True
+) -> Any:
+    """The weighted mean. `weights` has the shape of `a`, or that of the reduced axes.
+
+    >>> gl.average(np.array([[1, 5], [3, 9]], ">i2"), axis=0, weights=[3, 1])
+    array([1.5, 6. ])
+    """
+    if weights is None:
+        return reduce_array("mean", a, axis, keepdims, where=where)
+    weights, dtype = imported("genlib.api.selecting").as_weights(a, weights, axis)
+    try:
+        return reduce_any("average", [a, weights], axis, keepdims, dtype=dtype, where=where)
+    except ValueError as error:
+        if str(error) == registry.built_in().reductions["average"].error:
+            raise ZeroDivisionError(error) from None
+        raise
 
 
 def as_stats(results: Sequence[Any], counted_nothing: bool) -> Stats:

@@ -15,6 +15,9 @@ from genlib.runtime.native import cpus
 @click.command()
 @click.option("--ops", multiple=True, metavar="A,B", help="Operations, or decode, encode, assign.")
 @click.option("--dtypes", multiple=True, metavar="X,Y", help="Formats, each in both byte orders.")
+@click.option(
+    "--forms", multiple=True, metavar="F,G", help="Also masked, grouped, rolling, cumulative."
+)
 @click.option("--all", "everything", is_flag=True, help="Go beyond the common set.")
 @click.option("--package", help="A generated package. Default: the project's, and the built-in.")
 @click.option(
@@ -31,6 +34,7 @@ from genlib.runtime.native import cpus
 def build(
     ops: tuple[str, ...],
     dtypes: tuple[str, ...],
+    forms: tuple[str, ...],
     everything: bool,
     package: str | None,
     cpu: str | None,
@@ -43,7 +47,7 @@ def build(
     and everything in the project's own package.
     """
     packages = _packages(package, config)
-    kernels = selection.select(packages, _names(ops), _names(dtypes), everything)
+    kernels = selection.select(packages, _names(ops), _names(dtypes), everything, _names(forms))
     try:
         destination = libraries.open_destination(output, cpu or (cpus.usable() or ["generic"])[0])
         missing = [kernel for kernel in kernels if not destination.has(kernel)]

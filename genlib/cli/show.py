@@ -10,6 +10,7 @@ from genlib.cli.common import config_option, find_project, import_project
 from genlib.compiler import selection
 from genlib.generator.excerpts import Definitions
 from genlib.runtime import registry
+from genlib.runtime.native.loader import Module
 from genlib.runtime.orders import Format, named
 from genlib.spec.mistakes import SpecError, unknown
 from genlib.spec.project import Project
@@ -18,9 +19,10 @@ from genlib.spec.project import Project
 @click.command()
 @click.argument("op")
 @click.argument("dtype")
+@click.option("--form", type=click.Choice(list(selection.FORMS)), help="A reduction in this form.")
 @click.option("--asm", is_flag=True, help="Print this CPU's machine code instead.")
 @config_option
-def show(op: str, dtype: str, asm: bool, config: Path | None) -> None:
+def show(op: str, dtype: str, form: str | None, asm: bool, config: Path | None) -> None:
     """Print the generated source of OP for DTYPE.
 
     OP is the project's or a built-in operation, a template, `decode` or `encode`.
@@ -28,6 +30,8 @@ def show(op: str, dtype: str, asm: bool, config: Path | None) -> None:
     project = find_project(config)
     packages = [*([import_project(project)] if project else []), registry.built_in()]
     given = selection.find_format(dtype)
+    if form and not any(op in package.reductions for package in packages):
+        raise SpecError(f"only a reduction has a {form} form, and {op} is none")
     if project is not None and op in project.user_templates:
         click.echo(_template_source(project, op, given, asm), nl=False)
         return
@@ -37,15 +41,22 @@ def show(op: str, dtype: str, asm: bool, config: Path | None) -> None:
         raise SpecError(f"{given.name} declares no `encode`")
     if name is None:
         raise _lacking(op, given, selection.offered_formats(package, op))
-    kernels = selection.own_kernels(package, op, named(name, given.order))
+    kernels = own = selection.own_kernels(package, op, named(name, given.order))
+    if form and op in package.reductions:
+        kernels = selection.form_kernels(package, op, named(name, given.order), form)
     if asm:
         for kernel in kernels:
             click.echo(kernel.compiled(as_text=True))
-    else:
-        module = kernels[0].module
-        source = Path(module.path).read_text(encoding="utf-8-sig")
-        excerpt = Definitions(source).excerpt(kernel.listed.name for kernel in kernels)
-        click.echo(f"# {module.name.replace('.', '/')}.py\n\n{excerpt}")
+        return
+    wanted = {own[0].module: [f"_{kernel.listed.name}" for kernel in own]}
+    for recipe in (kernel.recipe for kernel in kernels if kernel.recipe):
+        wanted.setdefault(recipe.loops, []).append(recipe.factory)
+    click.echo("\n\n\n".join(_excerpt(*each) for each in wanted.items()))
+
+
+def _excerpt(module: Module, names: list[str]) -> str:
+    source = Path(module.path).read_text(encoding="utf-8-sig")
+    return f"# {module.name.replace('.', '/')}.py\n\n{Definitions(source).excerpt(names)}"
 
 
 def _template_source(project: Project, name: str, dtype: Format, asm: bool) -> str:

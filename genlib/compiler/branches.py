@@ -17,7 +17,7 @@ def unless(holds: Traced, usual: Any, rare: Callable[[], Any]) -> Any:
     is_needed = build.not_(build.extract_element(lanes.all_true(holds).value.llvm, I32(0)))
     before = build.block
     with build.if_then(is_needed, likely=False):
-        mixed, after = lanes.where(holds, usual, rare()), build.block
+        mixed, after = fieldwise(_narrowed, usual, lanes.where(holds, usual, rare())), build.block
 
     def either(plain: Traced, mended: Traced) -> Traced:
         joined = build.phi(plain.value.llvm.type)
@@ -26,3 +26,8 @@ def unless(holds: Traced, usual: Any, rare: Callable[[], Any]) -> Any:
         return Traced(Value(joined, plain.element))
 
     return fieldwise(either, usual, mixed)
+
+
+def _narrowed(like: Traced, x: Traced) -> Traced:
+    """States of one lane can be merged too, though a constant in them is a whole vector."""
+    return Traced(x.value.shuffle(range(like.value.width)))

@@ -59,6 +59,19 @@ def _extent(wanted: int, rows: int, columns: int) -> int:
 
 
 @inline
+def _call_clipped(step: protocol.StepWords, operands: int, rows: int, columns: int) -> int:
+    is_down = step.rows == peek(operands + WORD)
+    start = max(0, peek(operands))
+    length = min(rows if is_down else columns, peek(operands + 3 * WORD)) - start
+    if length <= 0:
+        return 0
+    for entry in range(operands + 6 * WORD, operands + 3 * WORD * step.operands, 3 * WORD):
+        poke(entry, peek(entry) + start * peek(entry + (WORD if is_down else 2 * WORD)))
+    rows, columns = (length, columns) if is_down else (rows, length)
+    return call(step.kernel, operands + 6 * WORD, rows, columns, step.flags)
+
+
+@inline
 def _is_interrupted(plan: int, scratch: int, thread: int) -> bool:
     """Whether a signal's handler has raised. `thread` is the state that the GIL was left with."""
     python = read_record(protocol.PythonApi, plan - protocol.API_BYTES)
@@ -98,7 +111,11 @@ def _drive(plan: int, header: Header, arrays: int, scratch: int, claims: int, th
                     width = _extent(step.columns, rows, columns)
                     fresh = tile == first and not step.flags & protocol.CONTINUES
                     flags = step.flags | (protocol.FRESH if fresh else 0)
-                    status |= call(step.kernel, scratch + protocol.OPERANDS, height, width, flags)
+                    operands = scratch + protocol.OPERANDS
+                    if flags & protocol.CLIPPED:
+                        status |= _call_clipped(step, operands, height, width)
+                    else:
+                        status |= call(step.kernel, operands, height, width, flags)
                     unpolled += height * width
                     if unpolled >= _POLL_ELEMENTS and thread:
                         unpolled = 0

@@ -16,12 +16,12 @@ from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from genlib.runtime import pool, registry
 from genlib.runtime.native import cache, cpus, keys
 from genlib.runtime.native.entry import DRIVER
 from genlib.runtime.native.loader import Kernel, Module
-from genlib.runtime.native.protocol import Variant
 
 # A kernel's two byte orders are lowered together. Larger batches would unbalance the cores.
 _BATCH = 8
@@ -81,7 +81,7 @@ def build(
     """Yields how many kernels each finished batch held. What is finished stays, come what may."""
     batches = []
     for module in dict.fromkeys(kernel.module for kernel in kernels):
-        wanted = [(*k.listed[:2], k.variant) for k in kernels if k.module is module]
+        wanted = [_portable(kernel) for kernel in kernels if kernel.module is module]
         batches += [(module.name, wanted[n : n + _BATCH]) for n in range(0, len(wanted), _BATCH)]
     workers = ProcessPoolExecutor(
         pool.usable_cores(),
@@ -106,6 +106,12 @@ def compile_bytecode(packages: Iterable[registry.Package]) -> None:
         compileall.compile_dir(folder, maxlevels=0, quiet=2)
 
 
+def _portable(kernel: Kernel) -> tuple[Any, ...]:
+    """For a worker, which has modules of its own."""
+    recipe: Any = kernel.recipe
+    return kernel.listed, kernel.variant, recipe and recipe._replace(loops=recipe.loops.name)
+
+
 def _start_worker(cpu: str, packages: list[tuple[str, str]]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     threading.Thread(target=_exit_with_parent, daemon=True).start()
@@ -122,12 +128,14 @@ def _exit_with_parent() -> None:
 
 
 def _build_batch(
-    module: str, wanted: list[tuple[str, str, Variant]], linker: list[str], to: Destination
+    module: str, wanted: list[tuple[Any, ...]], linker: list[str], to: Destination
 ) -> int:
     from genlib.compiler.inlining import lower
 
     lower.cache_clear()  # the IR of earlier batches would only fill the memory
-    for kernel in (_modules[module].kernel(*each) for each in wanted):
+    for listed, variant, recipe in wanted:
+        recipe = recipe and recipe._replace(loops=_modules[recipe.loops])
+        kernel = Kernel(_modules[module], listed, variant, recipe)
         file = kernel.library_name(to.cpu)
         library = _link(kernel.compiled(), linker)
         if not keys.compiler_matches():

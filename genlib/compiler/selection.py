@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -10,7 +11,9 @@ from genlib.runtime.native.entry import DRIVER
 from genlib.runtime.native.loader import Kernel, Module
 from genlib.runtime.orders import Format, named
 from genlib.runtime.planning.staging import MAX_CHANNELS
+from genlib.runtime.recipes import Recipes
 from genlib.runtime.registry import Package
+from genlib.runtime.requests import Request, Terms, settle
 from genlib.spec.mistakes import SpecError, unknown
 from genlib.storage.formats import resolve
 
@@ -21,6 +24,12 @@ COMMON_OPS = (
     *("nansum", "nanmean", "nanvar", "nanstd", "nanmin", "nanmax", "decode", "assign"),
 )
 COMMON_DTYPES = ("uint8", "int16", "uint16", "int32", "int64", "float32", "float64")
+FORMS = {
+    "masked": Terms(is_masked=True),
+    "grouped": Terms(groups=1),
+    "rolling": Terms(reach=(1, 0)),
+    "cumulative": Terms(reach=(None, 0)),
+}
 # The roles of kernels that are compiled for a byte order.
 _ORDERED = ("rows", "columns", "into", "map", "convert")
 
@@ -69,13 +78,36 @@ def own_kernels(package: Package, op: str, dtype: Format) -> list[Kernel]:
     ]
 
 
+def form_kernels(package: Package, op: str, dtype: Format, form: str) -> list[Kernel]:
+    """A reduction's kernels in one of `FORMS`, with no other option."""
+    terms = FORMS[form]
+    given = [dtype] * (1 if terms.reach else 2)  # the second stands for the mask or the labels
+    recipes, kernels = (
+        Recipes(settle(Request(package.reductions[op], terms=terms), (1,), given)),
+        [],
+    )
+    for result, along in itertools.product(recipes.call.results, (True, False)):
+        if terms.reach:
+            kernels.append(recipes.scanning(result, along))
+        if form != "rolling":
+            kernels.append(recipes.taking(result, recipes.rows(result), along))
+            kernels.append(recipes.carrying(result) if terms.reach else recipes.finishing(result))
+    return list(dict.fromkeys(kernels))
+
+
 def select(
-    packages: Sequence[Package], ops: Sequence[str], dtypes: Sequence[str], everything: bool
+    packages: Sequence[Package],
+    ops: Sequence[str],
+    dtypes: Sequence[str],
+    everything: bool,
+    forms: Sequence[str] = (),
 ) -> list[Kernel]:
     """The kernels to build. What is not chosen is everything, or the built-in common set."""
     known = {op for package in packages for op in operations(package)}
     for op in set(ops) - known:
         raise unknown("operation", op, known)
+    for form in set(forms) - FORMS.keys():
+        raise unknown("form", form, FORMS)
     chosen = [find_format(name) for name in dtypes]
     kernels, served = [DRIVER.kernel("driver", "plans")], set()
     for package in packages:
@@ -87,6 +119,8 @@ def select(
                     if serving(package, op, dtype):
                         served |= {op, dtype}
                         kernels += _needed(package, op, dtype)
+                        for form in forms if op in package.reductions else ():
+                            kernels += _needed_for(form, package, op, dtype)
     for wanted in (*ops, *chosen):
         if wanted not in served:
             raise SpecError(f"no kernel is generated for {wanted} with the rest of this selection")
@@ -115,6 +149,25 @@ def _needed(package: Package, op: str, dtype: Format) -> Iterator[Kernel]:
     for each in written:
         movers = registry.movers(each.itemsize)
         yield from _variants(movers, movers.kernels, each.itemsize)
+
+
+def _needed_for(form: str, package: Package, op: str, dtype: Format) -> Iterator[Kernel]:
+    """With what brings masks and labels to the kernels, and takes a window's results away."""
+    try:
+        package.check_is_current()
+    except TypeError as error:
+        raise SpecError(str(error)) from None
+    name = serving(package, op, dtype) or ""
+    for order in ("little", "big"):
+        yield from form_kernels(package, op, named(name, order), form)
+    others = {"masked": ["bool"], "grouped": ["int32", "int64"]}.get(form, [])
+    for each in map(named, [*others, *(x.type for x in package.reductions[op].results(name))]):
+        yield from _needed(registry.built_in(), "assign", each)
+    if form == "grouped":
+        labels = named("int32").codec
+        yield labels.module.kernel("convert", labels.stores["int64"][2], sys.byteorder)
+        for each in others:
+            yield from _needed(registry.built_in(), "max", named(each))
 
 
 def _variants(module: Module, wanted: Iterable[tuple[str, str]], itemsize: int) -> Iterator[Kernel]:

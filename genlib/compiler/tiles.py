@@ -8,9 +8,9 @@ from llvmlite import ir
 
 from genlib.compiler.inlining import inline
 from genlib.compiler.words import read_words
-from genlib.lanes._elements import INT32, INT64, Element
+from genlib.lanes._elements import FLOAT64, INT32, INT64, Element
 from genlib.lanes._memory import Order, emit_load, emit_store, emit_stream
-from genlib.lanes._numba import primitive
+from genlib.lanes._numba import fieldwise, primitive
 from genlib.lanes._values import I32, Value, builder, call, index, scalar, sequence
 from genlib.runtime.native.protocol import LINE, STREAM
 
@@ -93,3 +93,23 @@ def alignment(tile: Tile, row: int, columns: int, flags: int, width: int) -> tup
     if columns < _WORTH_ALIGNING * width or size & (size - 1) or address & (size - 1):
         return 0, False
     return (-address & min(LINE, size * width) - 1) // size, flags & STREAM != 0
+
+
+@primitive
+def ramp(width: int) -> Value:
+    """Each lane's number, as a float64."""
+    return sequence(INT32, width).cast("sitofp", FLOAT64)
+
+
+@primitive
+def slide(before: Any, state: Any, places: int) -> Any:
+    """Move every lane up by `places`, and fill the first from the end of `before`."""
+    return fieldwise(
+        lambda a, b: a.shuffle(range(a.width - places, 2 * a.width - places), b), before, state
+    )
+
+
+@primitive
+def spread(state: Any, lane: int, width: int) -> Any:
+    """One lane of each field, `width` times."""
+    return fieldwise(lambda x: x.shuffle([lane] * width), state)

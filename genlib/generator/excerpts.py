@@ -32,9 +32,9 @@ class Definitions:
                     self.nodes[name] = node
                     self._texts[name] = "\n".join(lines[start : node.end_lineno])
 
-    def excerpt(self, kernels: Iterable[str]) -> str:
-        """The kernels and the definitions that they use, in the module's order."""
-        wanted, pending = set(), [f"_{name}" for name in kernels]
+    def excerpt(self, names: Iterable[str]) -> str:
+        """These definitions and the private ones that they use, in the module's order."""
+        wanted, pending = set(), list(names)
         while pending:
             name = pending.pop()
             if name in self._texts and name not in wanted:
@@ -50,7 +50,7 @@ class Definitions:
             is_own = found[0] in self._texts
             return numbers.setdefault(found[0], f"_{len(numbers)}") if is_own else found[0]
 
-        text = _PRIVATE_NAME.sub(renamed, self.excerpt([kernel]))
+        text = _PRIVATE_NAME.sub(renamed, self.excerpt([f"_{kernel}"]))
         text = re.sub(r"(?<=[(,])\s+|,?\s+(?=\))", "", text)  # longer names make a call wrap
         return hashlib.sha256((loops + text).encode()).hexdigest()[:20]
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from genlib.spec import types
-from genlib.spec.expr import Expr
+from genlib.spec.expr import Expr, variables
 from genlib.spec.format_tables import FormatSpec
 from genlib.spec.reduction_tables import ReductionSpec
 from genlib.spec.states import Finish, State
@@ -48,11 +48,12 @@ class FinishKernel:
     alert: Expr | None
 
     @property
-    def entry(self) -> tuple[str, str, str, str, bool, bool]:
+    def entry(self) -> tuple[object, ...]:
         """This result as the manifest lists it."""
-        state = self.source.state
+        state, read = self.source.state, variables(*filter(None, (self.value, self.alert)))
         codes = " ".join(types.code(field.type) for field in state.identity.values())
-        return self.name, self.value.type, self.source.name, codes, state.indexed, bool(self.alert)
+        flags = state.indexed, bool(self.alert), "count" in read
+        return self.name, self.value.type, self.source.name, codes, *map(int, flags)
 
 
 class ReduceModule:

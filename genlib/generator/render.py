@@ -20,6 +20,7 @@ from genlib.spec.project import BUILT_IN_TEMPLATES, Project, UserTemplate
 # Raised when generated code needs something that an older runtime lacks.
 FORMAT_VERSION = 2
 _ITEM_SIZES = sorted({types.size(name) for name in (*types.VALUE_TYPES, *types.NARROW_CARRIERS)})
+_TRAVERSALS = ("tallies", "groups", "scans")
 _FOLDERS = {
     "codec": "Conversions, a module per format.",
     "reduce": "Reductions, a module per format.",
@@ -74,6 +75,8 @@ class _Renderer:
         }
         if kernels:
             self.built_in("_loops.py", "loops.py.j2")
+        for name in _TRAVERSALS if reducers else ():
+            self.built_in(f"_{name}.py", f"{name}.py.j2")
         checksums = {
             path: found.checksum
             for path, text in sorted(self.files.items())

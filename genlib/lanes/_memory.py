@@ -7,8 +7,9 @@ given, only that many elements are touched in memory, and the other lanes load a
 from __future__ import annotations
 
 import functools
+import itertools
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -69,23 +70,27 @@ def move(target: Value, source: Value, size: Any) -> None:
 @primitive
 def load_fields(like: Any, address: Value, pitch: Value, at: Any, count: Any) -> Any:
     """Read vectors typed as `like`, from element `at` of arrays that lie `pitch` bytes apart."""
-    places = _field_addresses(like, address, pitch, at)
-    return fieldwise(lambda x: emit_load(next(places), x.element, x.width, "native", count), like)
+    place = _field_placer(address, pitch, at)
+    return fieldwise(lambda x: emit_load(place(x), x.element, x.width, "native", count), like)
 
 
 @primitive
 def store_fields(fields: Any, address: Value, pitch: Value, at: Any, count: Any) -> None:
     """Write what `load_fields` reads."""
-    places = _field_addresses(fields, address, pitch, at)
-    fieldwise(lambda x: emit_store(next(places), x.element, x, "native", count), fields)
+    place = _field_placer(address, pitch, at)
+    fieldwise(lambda x: emit_store(place(x), x.element, _first(x, count), "native", count), fields)
 
 
-def _field_addresses(fields: Any, address: Value, pitch: Value, at: Any) -> Iterator[ir.Value]:
-    build = builder()
-    for n, field in enumerate(fields if isinstance(fields, tuple) else [fields]):
-        yield build.add(
-            row_address(address, pitch, n), build.mul(index(at), I64(field.element.size))
-        )
+def _first(x: Value, count: Any) -> Value:
+    return x.shuffle([0]) if isinstance(count, int) and count == 1 else x
+
+
+def _field_placer(address: Value, pitch: Value, at: Any) -> Callable[[Value], ir.Value]:
+    """Gives each field's address in turn."""
+    numbers, build = itertools.count(), builder()
+    return lambda field: build.add(
+        row_address(address, pitch, next(numbers)), build.mul(index(at), I64(field.element.size))
+    )
 
 
 def row_address(address: Value, stride: Value, row: int) -> ir.Value:

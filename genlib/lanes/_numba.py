@@ -170,8 +170,8 @@ def _wrap(context: Any, result: Any) -> ir.Value:
 
 
 def fieldwise(emit: Primitive, *operands: Any) -> Any:
-    """Apply `emit` to vectors, or to each field of equally shaped tuples of vectors."""
+    """Apply `emit` to vectors, or to each field of equally shaped tuples, however nested."""
     if not isinstance(operands[0], tuple):
         return emit(*operands)
     rebuild = getattr(operands[0], "_make", tuple)
-    return rebuild(emit(*fields) for fields in zip(*operands, strict=True))
+    return rebuild(fieldwise(emit, *fields) for fields in zip(*operands, strict=True))

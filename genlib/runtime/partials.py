@@ -6,6 +6,7 @@ The `call` is that of the whole, so that every piece uses the same format's kern
 from __future__ import annotations
 
 import math
+import struct
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -49,8 +50,8 @@ def finish(call: Call, partials: Sequence[Partial]) -> list[np.ndarray]:
     """Merge the last partial states into the results, whose reduced axes are kept."""
     natural = [named(result.type) for result in call.results]
     views = [View(np.empty(partials[0].shape, dtype.storage), dtype) for dtype in natural]
-    if _combine(call._replace(finals=natural), partials, Results(views)):
-        alert(call.request.reduction)
+    if status := _combine(call._replace(finals=natural), partials, Results(views)):
+        alert(call, status)
     pairs = zip(views, call.finals, strict=True)
     return [view.array if view.format is to else converted(view, to) for view, to in pairs]
 
@@ -74,9 +75,9 @@ def _combine(call: Call, partials: Sequence[Partial], sink: Sink) -> int:
         starts[name], row = row * pitch, row + len(state.fields)
     targets = (Operand(n + 1, 0, 0, 0) for n in range(len(sink.views)))
     steps = []
-    for kernel, name, outputs in sink.endings(call, shape):
+    for kernel, name, outputs, _ in sink.endings(call, shape):
         operands = [Operand(0, starts[name], between, pitch), *(next(targets) for _ in outputs)]
         steps.append(Step(kernel, [*operands, CONSTANTS], len(partials), columns))
     nest = Nest([Axis(1, ()), Axis(columns, ())], 0, 1, 1, columns)
-    constants = sum(partial.length for partial in partials), call.request.ddof
+    constants = struct.pack("2d", sum(partial.length for partial in partials), call.request.ddof)
     return assemble(nest, steps, constants=constants).run(stacked, *[x.array for x in sink.views])

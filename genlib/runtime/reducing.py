@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from genlib.runtime import folds, plans
-from genlib.runtime.overlap import overlaps
+from genlib.runtime.overlap import coincide, overlaps
 from genlib.runtime.planning.axes import Shape, broadcast_strides, memory_order
 from genlib.runtime.planning.program import TEMPLATE_LENGTH
 from genlib.runtime.requests import Call, Request, alert, settle
@@ -37,11 +37,20 @@ def reduce(request: Request, sources: Sequence[Source]) -> Any:
 
 def reduce_into(request: Request, sources: Sequence[Source], outs: Sequence[View]) -> Plan:
     plan, arrays = plan_for(request, sources, outs)
-    may_fail = request.reduction.error and plan.call.may_alert
+    call, reduction = plan.call, request.reduction
+    may_fail = bool(reduction.error and call.may_alert) or bool(
+        request.terms and reduction.needs_values
+    )
+    may_fail = call.lacks_fill if request.terms and request.terms.fills else may_fail
     goes_aside = may_fail and arrays[-1].nbytes <= _ASIDE_BYTES
+    # A running result replaces only the element that it has just taken in.
+    runs_in_place = (
+        len(outs) == 1 and plan.program and request.terms and request.terms.reach == (None, 0)
+    )
     for n in range(-len(outs), 0):  # results are written before all of the input is read
         for array in arrays[:n]:
-            goes_aside = goes_aside or overlaps(arrays[n], array)
+            if overlaps(arrays[n], array):
+                goes_aside = goes_aside or not (runs_in_place and coincide(arrays[n], array))
     if goes_aside:
         aside = [View(np.empty(x.shape, x.format.storage), x.format) for x in outs]
         _run(*plan_for(request, sources, aside))
@@ -66,7 +75,7 @@ def plan_for(
     plan: Plan | None = plans.recall(key)
     if plan is not None:
         return plan, arrays
-    if not outs and request.axis != () and fits_template(whole, arrays):
+    if not (outs or request.terms) and request.axis != () and fits_template(whole, arrays):
         _, _, long, call, order = plan_for(request, sources, (), (TEMPLATE_LENGTH,))[0]
         program = long.shortened(whole[0])
         plan = Plan(program.run, _answerer(program.run, call, order), program, call, order)
@@ -76,8 +85,8 @@ def plan_for(
 
 
 def _run(plan: Plan, arrays: list[np.ndarray]) -> None:
-    if plan.run(*arrays):
-        alert(plan.call.request.reduction)
+    if status := plan.run(*arrays):
+        alert(plan.call, status)
 
 
 def _plan(
@@ -119,8 +128,8 @@ def _answerer(run: Callable[..., int], call: Call, order: list[int]) -> Callable
 
     def several(*arrays: np.ndarray) -> Any:
         results = [np.empty(shape, each) for each in dtypes]
-        if run(*arrays, *results):
-            alert(reduction)
+        if status := run(*arrays, *results):
+            alert(call, status)
         return tuple([each.transpose(axes) if axes else each[()] for each in results])
 
     def one(*arrays: np.ndarray) -> Any:
@@ -128,8 +137,8 @@ def _answerer(run: Callable[..., int], call: Call, order: list[int]) -> Callable
             result = np.empty(shape, dtype) if shape else cells.pop()
         except IndexError:
             result = np.empty((), dtype)
-        if run(*arrays, result):
-            alert(reduction)
+        if status := run(*arrays, result):
+            alert(call, status)
         if shape:
             return result.transpose(axes) if axes else result
         scalar = result[()]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib.util
+import itertools
 import os
 import sys
 from collections.abc import Sequence
@@ -17,6 +18,13 @@ from genlib.runtime.native import loader
 FORMAT_VERSION = 2
 _BUILT_IN = "genlib_kernels"
 _LOOPS = "_loops.py"
+# The modules of loops, in order, and what each imports.
+_SHARED = {
+    _LOOPS: "",
+    "_tallies.py": _LOOPS,
+    "_groups.py": "_tallies.py",
+    "_scans.py": "_tallies.py",
+}
 
 _packages: dict[str, Package] = {}
 _codecs: dict[str, Codec] = {}
@@ -51,6 +59,8 @@ class Result(NamedTuple):
     codes: str  # of the state's fields' types, as NumPy spells them
     indexed: bool
     alerts: bool = True  # whether its finish can
+    counts: bool = True  # whether its finish reads the number of elements
+    traits: str = ""  # of these words: `needs_values`, `skips_nan`, and `census`, never missing
 
     @property
     def fields(self) -> list[np.dtype[Any]]:
@@ -59,6 +69,10 @@ class Result(NamedTuple):
     @property
     def field_size(self) -> int:
         return max(dtype.itemsize for dtype in self.fields)
+
+    @property
+    def lane_bytes(self) -> int:
+        return len(self.fields) * self.field_size
 
 
 class Reduction:
@@ -73,10 +87,12 @@ class Reduction:
         on_gpu: bool = False,
         warning: str = "",
         error: str = "",
+        initial: str = "",
+        traits: Sequence[str] = (),
     ) -> None:
         self.package, self.name, self.labels, self.formats = package, name, labels, formats
         self.keywords, self.needs_values, self.on_gpu = keywords, needs_values, on_gpu
-        self.warning, self.error = warning, error
+        self.warning, self.error, self.initial, self.traits = warning, error, initial, traits
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reduction, (self.package, self.name)
@@ -85,7 +101,8 @@ class Reduction:
         return self.package.modules[f"reduce/{format_name}.py"]
 
     def results(self, format_name: str) -> list[Result]:
-        return [Result(*entry) for entry in self.formats[format_name]]
+        entries = itertools.zip_longest(self.formats[format_name], self.traits, fillvalue="")
+        return [Result(*entry, traits=traits) for entry, traits in entries]  # type: ignore[misc]
 
 
 class Elementwise(NamedTuple):
@@ -110,6 +127,13 @@ class Package:
     def __reduce__(self) -> tuple[Any, ...]:
         return imported, (self.name,)
 
+    def check_is_current(self) -> None:
+        if "_tallies.py" not in self.modules:
+            raise TypeError(
+                f"{self.name} is from an older genlib, which had no masks, groups or windows; "
+                "regenerate it with `genlib generate`"
+            )
+
     def add_format(self, name: str, **declared: Any) -> None:
         self.codecs[name] = Codec(self, name, **declared)
 
@@ -125,10 +149,10 @@ class Package:
         kernels: dict[str, str] | None = None,
         crcs: dict[str, int] | None = None,
     ) -> None:
-        for path in sorted(checksums, key=lambda path: path != _LOOPS):
+        for path in dict.fromkeys([*filter(checksums.get, _SHARED), *checksums]):
             name = f"{self.name}.{path.removesuffix('.py').replace('/', '.')}"
             listing = None if kernels is None else kernels.get(path, "")
-            loops = self.modules[_LOOPS] if listing else None
+            loops = self.modules.get(_SHARED.get(path, _LOOPS if listing else ""))
             file, crc = f"{self.folder}/{path}", crcs.get(path) if crcs else None
             self.modules[path] = loader.Module(name, file, listing, loops, checksums[path], crc=crc)
         if self.name != _BUILT_IN and self.codecs:

@@ -10,9 +10,27 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from genlib.runtime.errors import unsupported, warn
+from genlib.runtime.native.protocol import ALERT, EMPTY, STRAY
 from genlib.runtime.orders import Format, named
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.registry import Reduction, Result
+
+
+class Terms(NamedTuple):
+    """What a call asks beyond a plain reduction. Its last sources are the mask, then the labels."""
+
+    is_masked: bool = False
+    initial: tuple[str, bytes] | None = None  # a number's type and bytes, which hash exactly
+    allows_empty: bool = False  # the caller masks the results that have no elements
+    groups: int | None = None
+    # How far a window reaches back, None for all the way, and ahead.
+    reach: tuple[int | None, int] | None = None
+    min_count: int = 0
+    fill: tuple[str, bytes] | None = None
+
+    @property
+    def fills(self) -> bool:
+        return self.groups is not None or self.reach is not None
 
 
 class Request(NamedTuple):
@@ -21,6 +39,7 @@ class Request(NamedTuple):
     keepdims: bool = False
     dtype: Format | None = None
     ddof: float = 0
+    terms: Terms | None = None
 
 
 class Call(NamedTuple):
@@ -34,6 +53,7 @@ class Call(NamedTuple):
     finals: list[Format]  # what each result is returned as
     visible: list[int]  # the input's axes that the results have
     shape: Shape  # of each result
+    lacks_fill: bool = False  # whether a result that may be missing has no value to show that
 
     @property
     def length(self) -> int:
@@ -61,7 +81,9 @@ def settle(
     given: Sequence[Format],
     outs: Sequence[tuple[Shape, Format]] = (),
 ) -> Call:
-    reduction, axis, keepdims, dtype, _ = request
+    reduction, axis, keepdims, dtype, _, terms = request
+    terms = terms or Terms()
+    given = given[: len(given) - terms.is_masked - (terms.groups is not None)]
     if dtype is not None and dtype.numpy is None:
         raise unsupported(reduction.name, f"dtype={dtype}", ["NumPy's own types as result types"])
     is_every_axis = axis is None or (not whole and axis in (0, -1))
@@ -69,10 +91,26 @@ def settle(
     kernels = _kernel_format(reduction, given, dtype or (outs[0][1] if outs else None))
     results = reduction.results(kernels.name)
     finals = [named(dtype.name if dtype else each.type) for each in results]
-    visible = [n for n in range(len(whole)) if keepdims or n not in reduced]
-    shape = tuple(1 if n in reduced else whole[n] for n in visible)
-    call = Call(request, whole, reduced, kernels, results, finals, visible, shape)
-    if reduction.needs_values and not call.length:
+    left = {} if terms.reach else dict.fromkeys(reduced, 1 if keepdims else -1)
+    left |= {} if terms.groups is None else {min(reduced): terms.groups}
+    visible = [n for n in range(len(whole)) if left.get(n) != -1]
+    shape = tuple(left.get(n, whole[n]) for n in visible)
+    has_fill = terms.fill is not None and not np.isnan(
+        np.frombuffer(terms.fill[1], terms.fill[0])[0]
+    )
+    written = zip(results, finals, [to for _, to in outs] or finals, strict=False)
+    lacks_fill = (
+        terms.fills
+        and not has_fill
+        and any(
+            "census" not in result.traits
+            and (result.alerts or "needs_values" in result.traits or terms.min_count)
+            and any(each.value.kind in "biu" for each in (named(result.type), *formats))
+            for result, *formats in written
+        )
+    )
+    call = Call(request, whole, reduced, kernels, results, finals, visible, shape, lacks_fill)
+    if reduction.needs_values and not (call.length or request.terms):
         raise no_values(reduction.name)
     for result, (extents, to) in zip(results, outs, strict=False):
         if extents != shape:
@@ -95,23 +133,43 @@ def choose_kernel(operation: str, given: Sequence[Format], offered: Collection[s
     return named(promoted)
 
 
-def no_values(name: str) -> ValueError:
-    return ValueError(f"zero-size array to reduction operation {name}, which has no identity")
+def no_values(name: str, advice: str = "") -> ValueError:
+    return ValueError(
+        f"zero-size array to reduction operation {name}, which has no identity{advice}"
+    )
 
 
 def wrong_out(name: str, given: Shape, wanted: Shape) -> ValueError:
     return ValueError(f"{name}: out has shape {given}, but the result has shape {wanted}")
 
 
-def alert(reduction: Reduction) -> None:
-    if reduction.error:
-        raise ValueError(reduction.error)
-    if reduction.warning:
-        warn(reduction.warning, RuntimeWarning)
+def alert(call: Call, status: int) -> None:
+    """Raise or warn, as what the kernels have reported asks."""
+    reduction, terms = call.request.reduction, call.request.terms or Terms()
+    if status & STRAY:
+        raise stray_label(terms.groups)
+    if terms.fills:
+        if call.lacks_fill:
+            raise ValueError(
+                f"{reduction.name} has too few elements for some results, and integers have no "
+                "NaN; pass an integer fill_value"
+            )
+    elif status & EMPTY and reduction.needs_values and not terms.allows_empty:
+        raise no_values(reduction.name, "; pass `initial`" * bool(reduction.initial))
+    elif status & ALERT or not terms.allows_empty:
+        if reduction.error:
+            raise ValueError(reduction.error)
+        if reduction.warning:
+            warn(reduction.warning, RuntimeWarning)
+
+
+def stray_label(groups: int | None) -> ValueError:
+    return ValueError(f"grouped: with size={groups}, every label must be below {groups}")
 
 
 def _kernel_format(reduction: Reduction, given: Sequence[Format], wanted: Format | None) -> Format:
     """The input's own format, unless the result asked for is finer than its kernels give."""
+    given = [*given, named("float64")] if "widens" in reduction.keywords else given
     kernels = choose_kernel(reduction.name, given, reduction.formats)
     if wanted is None or "dtype" not in reduction.keywords:
         return kernels

@@ -13,6 +13,7 @@ from genlib.runtime.planning.axes import Shape
 from genlib.runtime.planning.folding import Ending
 from genlib.runtime.planning.routes import onward
 from genlib.runtime.planning.staging import Stream
+from genlib.runtime.recipes import Recipes
 from genlib.runtime.requests import Call
 from genlib.runtime.sources import View
 
@@ -23,13 +24,25 @@ class Results(NamedTuple):
     views: Sequence[View]
 
     def endings(self, call: Call, shape: Shape) -> list[Ending]:
-        module, endings = call.request.reduction.module(call.kernels.name), []
+        recipes, endings = Recipes(call), []
+        for result, (size, stream) in zip(call.results, self.outputs(call, shape), strict=True):
+            # A group's stride is that of the first reduced axis. To the loops, results have none.
+            strides = tuple(0 if n in call.reduced else x for n, x in enumerate(stream.strides))
+            between = stream.strides[min(call.reduced)] if call.reduced else 0
+            kernel, output = recipes.finishing(result).address(), stream._replace(strides=strides)
+            endings.append(Ending(kernel, result.state, [(size, output)], between))
+        return endings
+
+    def outputs(self, call: Call, shape: Shape) -> list[tuple[int, Stream]]:
+        """The size of the items that each kernel writes, and the way from there to its view."""
+        outputs = []
         for result, final, view in zip(call.results, call.finals, self.views, strict=True):
             written = named(result.type)
             stages = onward(written, final) + onward(final, view.format)
-            output = written.itemsize, Stream(view.strides(shape), view.format.itemsize, stages)
-            endings.append(Ending(module.address("finish", result.finish), result.state, [output]))
-        return endings
+            outputs.append(
+                (written.itemsize, Stream(view.strides(shape), view.format.itemsize, stages))
+            )
+        return outputs
 
 
 class States(NamedTuple):

@@ -24,7 +24,7 @@ _PARTS: dict[str, tuple[type, ...]] = {
 }
 _OWN = ("doc", "dtypes", "args", "reference", "combine", "needs_values", "warning", "error")
 # Only for genlib's own reductions, whose public functions are written by hand.
-_BUILT_IN_KEYS = ("keywords", "on_gpu")
+_BUILT_IN_KEYS = ("keywords", "on_gpu", "traits", "initial")
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class ReductionSpec:
     # What the caller is told when `alert` holds for a result.
     warning: str
     error: str
+    initial: str  # the operation that takes in an initial value, if a call may give one
     finishes: dict[str, tuple[Finish, ...]]  # by format name
     combiners: dict[str, Combiner]  # by format name; empty without `combine`
 
@@ -82,7 +83,8 @@ class _Reader:
         table.allow([*_OWN, *extra_keys, *parts])
         args, dtypes = read_args(table), select(table, self.formats)
         texts = {
-            key: table.get(key, str, default="") for key in ("doc", "warning", "error", "combine")
+            key: table.get(key, str, default="")
+            for key in ("doc", "warning", "error", "combine", "initial")
         }
         finishes = {dtype.name: self.finishes(name, args, dtype) for dtype in dtypes}
         combiners = {}
@@ -118,10 +120,14 @@ class _Reader:
             layers = self.layers(self.known(member, table), dtype, ())
             with located(f"{self.tables[member].place} for {dtype.name}"):
                 built = Builder(layers, args, dtype).finishes()
-            composed = "of" in table.values
-            found += [
-                replace(f, label=f.label or member, alert=None) if composed else f for f in built
-            ]
+            own, composed = self.tables[member], "of" in table.values
+            for finish in built:
+                # A member loses its alert, which is taken to have been about having no elements.
+                needs = own.get("needs_values", bool) or (composed and finish.alert)
+                traits = frozenset({*own.strings("traits", ()), *["needs_values"] * bool(needs)})
+                if composed:
+                    finish = replace(finish, label=finish.label or member, alert=None)
+                found.append(replace(finish, traits=traits))
         return tuple(found)
 
     def known(self, name: str, table: Table) -> str:

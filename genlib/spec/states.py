@@ -38,8 +38,10 @@ class Block:
     lanes: int | None = None
 
     @property
-    def samples(self) -> bool:
-        return bool({"second", "third"} & expr.variables(*self.identity.values()))
+    def samples(self) -> int:
+        """How many of its first elements the identity reads."""
+        read = expr.variables(*self.identity.values())
+        return 3 if read & {"second", "third"} else len(read)
 
     def uses(self, variable: str) -> bool:
         parts = [*self.identity.values(), *self.step.values(), *self.finish.values()]
@@ -106,6 +108,7 @@ class Finish:
     state: State
     value: Expr
     alert: Expr | None
+    traits: frozenset[str] = frozenset()  # see `registry.Result`
 
 
 def _pruned_block(block: Block, outer: set[str]) -> Block:

@@ -62,7 +62,7 @@ def as_source(given: Any, operation: str) -> Source:
         return View(given, resolve(given.dtype, operation))
     if isinstance(given, Deferred) and not kind_of(given):
         return given._source()
-    return as_view(given, operation)
+    return given if isinstance(given, Source) else as_view(given, operation)
 
 
 def as_view(given: Any, operation: str) -> View:

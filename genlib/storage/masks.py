@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,28 @@ def check_unmasked(given: Any, operation: str) -> None:
         raise TypeError(f"{operation} would ignore the mask; fill the masked elements first")
     if _has_nulls(given):
         raise TypeError(f"{operation} would read nulls as numbers; drop or fill them first")
+
+
+def split_mask(given: Any) -> tuple[Any, Any]:
+    """The numbers, and which are missing; or `given` and None, for `check_unmasked` to judge."""
+    if is_instance(given, "numpy.ma", "MaskedArray"):
+        return given.data, given.mask
+    if _has_mask(given):
+        return given.unmasked if hasattr(given, "unmasked") else given.data, given.mask
+    if not _has_nulls(given):
+        return given, None
+    # Nulls lie in bitmaps, or behind private names, so these are copies.
+    if _is_any(given, _PANDAS) and hasattr(given.dtype, "numpy_dtype"):
+        return given.to_numpy(given.dtype.numpy_dtype, na_value=0), np.asarray(given.isna())
+    if is_instance(given, "polars", "Series"):
+        return given.fill_null(strategy="zero"), given.is_null()
+    if is_instance(given, "polars", "DataFrame"):
+        return given.fill_null(strategy="zero"), given.select(sys.modules["polars"].all().is_null())
+    if _is_any(given, _ARROW):
+        return given.fill_null(sys.modules["pyarrow"].scalar(0).cast(given.type)), np.asarray(
+            given.is_null()
+        )
+    return given, None
 
 
 def _is_any(given: Any, classes: list[tuple[str, str]]) -> bool:

@@ -13,32 +13,12 @@ from support.depth import examples, sweep
 from support.formats import NAMES, REAL, SWEPT, stored
 from support.layouts import lay_out, strided_views
 from support.memory import peak_memory
-from support.reference import OPERATIONS, check, formats_of
+from support.reference import OPERATIONS, check, draw, formats_of
 
 LENGTHS = [*range(1, 36), 63, 64, 65, 97, 191, 193, 385, 1031]
 FLOATS = [name for name in NAMES if formats.value_type(name).kind == "f"]
 IEEE = [name for name in FLOATS if name != "ibm32"]
 quiet = pytest.mark.filterwarnings("ignore::RuntimeWarning")
-
-
-def draw(op, name, shape, seed=0):
-    """Numbers over the format's range, with ties; and NaN where the operation skips it."""
-    rng, dtype = np.random.default_rng(seed), formats.value_type(name)
-    if dtype.kind in "biu":
-        pool = rng.integers(
-            *formats.limits(name), 40, dtype if dtype.kind != "b" else "u1", endpoint=True
-        )
-        pool[:3] = (*formats.limits(name), 0)
-        return rng.choice(pool | 1 if op == "prod" and name != "bool" else pool, shape)
-    if op == "prod":
-        return rng.choice([1, -1, 1, 1.25, 0.75, 1j if dtype.kind == "c" else 1], shape)
-    values = rng.normal(1, 3, shape).round(1) + (
-        1j * rng.normal(size=shape) if dtype.kind == "c" else 0
-    )
-    if op.startswith("nan") and name != "ibm32":
-        holes = rng.random(shape) < 0.3
-        values = np.where(holes & (np.indices(shape).sum(0) % 2 == 1), np.nan, values)
-    return values
 
 
 @pytest.mark.parametrize("name", sweep(NAMES, *SWEPT, "complex64"))
@@ -59,7 +39,7 @@ def test_every_operation_along_both_axes(name):
         if name in formats_of(op):
             a = stored(draw(op, name, (67, 70)), order + name, offset=1)
             for axis in (0, 1, None):
-                check(op, a if axis is not None or op != "prod" else a[:9], axis)
+                check(op, a if axis is not None or "prod" not in op else a[:9], axis)
 
 
 @pytest.mark.parametrize(
@@ -88,7 +68,7 @@ def test_any_format_shape_strides_and_axes(op, data, layout):
         else st.none()
     )
     axis = data.draw(axes | st.none())
-    if op != "prod" or a.size < 500:
+    if "prod" not in op or a.size < 500:
         check(op, a, axis)
 
 
@@ -307,6 +287,29 @@ def test_any_and_all_find_one_element_anywhere():
         a[at] = True
         assert gl.any(a) and not gl.all(~a) and gl.count_nonzero(a) == 1
         np.testing.assert_array_equal(gl.any(a.reshape(-1, 1000), 0), a.reshape(-1, 1000).any(0))
+
+
+def test_indices_count_in_c_order_whatever_the_layout():
+    a = np.random.default_rng(0).integers(0, 5, (30, 70, 40)).astype("i2")
+    for view in (a[::-1, ::-1, ::-1], a.transpose(1, 0, 2), a.transpose(2, 1, 0)):
+        for axes, order in (((0, 1), (2, 0, 1)), ((1, 2), (0, 1, 2)), ((0, 2), (1, 0, 2))):
+            rows = view.transpose(order).reshape(view.shape[order[0]], -1)
+            np.testing.assert_array_equal(gl.argmax(view, axes), rows.argmax(1))
+    rising = np.random.default_rng(1).permutation(9 * 7 * 40).reshape(9, 7, 40).astype("i2")
+    view = rising.transpose(1, 0, 2)
+    np.testing.assert_array_equal(gl.argmax(view, (0, 1)), view.reshape(-1, 40).argmax(0))
+
+
+def test_an_index_of_bytes_may_lie_anywhere_in_a_block():
+    a = np.eye(400, dtype="i1").repeat(32, 1)
+    np.testing.assert_array_equal(gl.argmax(a, 1), np.arange(400) * 32)
+    np.testing.assert_array_equal(gl.argmin(-a, 1), np.arange(400) * 32)
+
+
+@pytest.mark.filterwarnings("error")
+def test_lanes_of_padding_raise_no_alert():
+    for length in (1, 3, 17):
+        assert gl.nanmean(np.ones((2, length), "f4"), 0).tolist() == [1] * length
 
 
 def test_highest_rank():

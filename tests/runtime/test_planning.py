@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from genlib.runtime.planning.axes import Axis, arrange, broadcast_strides, is_nested
 from genlib.runtime.planning.mapping import safe_direction
-from genlib.runtime.planning.staging import Stream
+from genlib.runtime.planning.program import Nest
+from genlib.runtime.planning.staging import Stream, Window
 
 
 def addresses(extents, strides, offsets):
@@ -58,4 +59,11 @@ def test_safe_direction():
     dense, sparse, backward = Stream((4,), 4), Stream((8,), 4), Stream((-4,), 4)
     assert safe_direction((9,), dense, dense, 4) == -1
     assert safe_direction((9,), sparse, dense, 0) == 1
+    assert safe_direction((9,), sparse, Stream((8,), 8), -2) == 0  # a wider item would overtake
     assert safe_direction((9,), sparse, dense, 4) == safe_direction((9,), backward, dense, -32) == 0
+
+
+def test_channels_are_split_only_if_each_tile_has_them_all():
+    for extent, mover in ((8, ("split", 8)), (20, ("transpose", None))):
+        nest = Nest([Axis(extent, (4,)), Axis(64, (32,))], 0, 1, rows=8, columns=64)
+        assert Window(nest)._mover(nest.place(0, 0, 0), 4, gathers=True) == mover

@@ -291,7 +291,6 @@ def test_foreign_inputs_are_read_and_written_in_place(tmp_path):
 
 def test_unreadable_inputs_are_refused():
     for data in (
-        np.ma.array([1, 2], mask=[0, 1]),
         [[np.ma.array([1, 2], mask=[0, 1])]],
         "12",
         None,

@@ -35,6 +35,7 @@ KINDS += [
     "pyarrow.array",
     "pyarrow.table",
 ]
+UNREDUCED = {"MaskedTensor", "pandas.DataFrame", "pandas.Categorical", "pyarrow.table"}
 
 
 @pytest.mark.filterwarnings("ignore:The PyTorch API")
@@ -50,6 +51,19 @@ def test_masks_and_nulls_are_never_read_as_numbers(kind):
     ):
         with pytest.raises(TypeError, match=r"mask|nulls"):
             call()
+
+
+@pytest.mark.parametrize("kind", sorted({*KINDS} - UNREDUCED))
+def test_reductions_leave_them_out(kind):
+    a = with_holes(kind)
+    assert (gl.mean(a), gl.argmax(a), gl.cumsum(a).tolist()) == (3, 2, [2, 2, 6])
+
+
+@pytest.mark.filterwarnings("ignore:The PyTorch API")
+@pytest.mark.parametrize("kind", sorted(UNREDUCED))
+def test_or_refuse_them(kind):
+    with pytest.raises(TypeError, match=r"mask|nulls"):
+        gl.mean(with_holes(kind))
 
 
 def test_arrays_that_could_have_holes_but_have_none_are_read():

@@ -8,8 +8,11 @@ import numpy as np
 
 import genlib as gl
 from genlib_kernels._manifest import PACKAGE
+from support import formats
 
-OPERATIONS = [name for name, entry in PACKAGE.reductions.items() if entry.labels == [""]]
+OPERATIONS = [
+    name for name, entry in PACKAGE.reductions.items() if entry.labels == [""] and name != "average"
+]
 
 
 def formats_of(op):
@@ -39,18 +42,23 @@ def check(op, a, axis=None):
     assert (got.shape, got.dtype) == (shape, result_type(op, values.dtype))
     assert isinstance(got, np.ndarray) == bool(shape)
     for answer, row in zip(np.ravel(got).tolist(), rows, strict=True):
-        want, bound = _exact(op, row, got.dtype)
-        if cmath.isnan(want):
-            assert cmath.isnan(answer), (op, row)
-        elif bound:
-            assert abs(answer - want) <= bound * float(np.finfo(got.dtype).eps), (op, row)
-        else:
-            assert answer == want, (op, row)
+        check_one(op, answer, list(enumerate(row)), got.dtype)
+
+
+def check_one(op, answer, numbered, dtype):
+    """`numbered` pairs each element's index with its value."""
+    want, bound = _exact(op, numbered, dtype)
+    if cmath.isnan(want):
+        assert cmath.isnan(answer), (op, numbered)
+    elif bound:
+        assert abs(answer - want) <= bound * float(np.finfo(dtype).eps), (op, numbered)
+    else:
+        assert answer == want, (op, numbered)
 
 
 def _exact(op, row, result):
     """The answer, and its allowed error in units of eps."""
-    numbered = [(x, n) for n, x in enumerate(row) if not (op.startswith("nan") and x != x)]
+    numbered = [(x, n) for n, x in row if not (op.startswith("nan") and x != x)]
     op, row = op.removeprefix("nan"), [x for x, _ in numbered]
     if op in ("any", "all", "count_nonzero"):
         return {"any": any, "all": all, "count_nonzero": sum}[op](x != 0 for x in row), 0
@@ -86,3 +94,34 @@ def _product(pairs, result, count):
         return (math.inf if real > 0 else -math.inf), 0
     answer = complex(real, imag)
     return answer, (2 * count + 2) * abs(answer) + float(limits.smallest_normal)
+
+
+def draw(op, name, shape, seed=0):
+    """Numbers over the format's range, with ties; and NaN where the operation skips it."""
+    rng, dtype = np.random.default_rng(seed), formats.value_type(name)
+    if dtype.kind in "biu":
+        pool = rng.integers(
+            *formats.limits(name), 40, dtype if dtype.kind != "b" else "u1", endpoint=True
+        )
+        pool[:3] = (*formats.limits(name), 0)
+        return rng.choice(pool | 1 if "prod" in op and name != "bool" else pool, shape)
+    if "prod" in op:
+        return rng.choice(
+            [
+                1,
+                -1,
+                np.nan if op == "nanprod" and name != "ibm32" else 1,
+                1,
+                1.25,
+                0.75,
+                1j if dtype.kind == "c" else 1,
+            ],
+            shape,
+        )
+    values = rng.normal(1, 3, shape).round(1) + (
+        1j * rng.normal(size=shape) if dtype.kind == "c" else 0
+    )
+    if op.startswith("nan") and name != "ibm32":
+        holes = rng.random(shape) < 0.3
+        values = np.where(holes & (np.indices(shape).sum(0) % 2 == 1), np.nan, values)
+    return values

@@ -47,7 +47,7 @@ class Module:
     ) -> None:
         self.name, self.path, self._listing, self._loops = name, path, listing, loops
         self._checksum, self._given, self._crc = checksum, source, crc
-        self._addresses: dict[tuple[str, str, Variant], int] = {}
+        self.addresses: dict[Kernel, int] = {}
 
     @functools.cached_property
     def kernels(self) -> dict[tuple[str, str], Listed]:
@@ -64,12 +64,7 @@ class Module:
         return Kernel(self, self.kernels[role, owner], variant)
 
     def address(self, role: str, owner: str, variant: Variant = None) -> int:
-        key = role, owner, variant
-        if key not in self._addresses:
-            with uninterrupted():
-                wanted = self.kernel(*key)
-                self._addresses[key] = _load_built(wanted) or _load_compiled(wanted)
-        return self._addresses[key]
+        return self.kernel(role, owner, variant).address()
 
     @functools.cached_property
     def _source(self) -> bytes:
@@ -102,15 +97,35 @@ class Module:
         return module
 
 
+class Recipe(NamedTuple):
+    """A factory of loops, to be given the parts of listed kernels and then `options`."""
+
+    loops: Module
+    factory: str
+    others: tuple[Listed, ...]
+    options: tuple[Any, ...]
+
+
 class Kernel(NamedTuple):
-    """One function of a module, compiled for one variant."""
+    """One function of a module, or what a recipe makes of it, compiled for one variant."""
 
     module: Module
     listed: Listed
     variant: Variant = None
+    recipe: Recipe | None = None
+
+    def address(self) -> int:
+        if self not in self.module.addresses:
+            with uninterrupted():
+                self.module.addresses[self] = _load_built(self) or _load_compiled(self)
+        return self.module.addresses[self]
 
     @property
     def key(self) -> str:
+        if self.recipe:
+            loops, factory, others, options = self.recipe
+            parts = (Kernel(self.module, each).key for each in (self.listed, *others))
+            return keys.digest(loops.digest, factory, *parts, options, self.variant)
         if self.listed.digest and self.module.is_as_generated:
             return keys.digest(self.listed.digest, self.variant)
         return keys.digest(self.module.digest, self.listed.name, self.variant)
@@ -131,13 +146,22 @@ class Kernel(NamedTuple):
             try:
                 from genlib.compiler.objects import emit
 
-                function = getattr(self.module.loaded, f"_{self.listed.name}")
+                function = _function(self._replace(variant=None))
                 return emit(
                     function, self.variant, self.listed.name if as_text else self.symbol, as_text
                 )
             finally:
                 if collecting:
                     gc.enable()
+
+
+@functools.cache  # so that both byte orders share one lowering
+def _function(kernel: Kernel) -> Any:
+    if kernel.recipe is None:
+        return getattr(kernel.module.loaded, f"_{kernel.listed.name}")
+    loops, factory, others, options = kernel.recipe
+    parts = (_function(Kernel(kernel.module, each)).parts for each in (kernel.listed, *others))
+    return getattr(loops.loaded, factory)(*parts, *options)
 
 
 def _load_built(kernel: Kernel) -> int | None:

@@ -17,6 +17,12 @@ FRESH = 1  # the states hold nothing yet
 STREAM = 2  # the operands are too large for the caches
 # A flag for the driver: an earlier step has filled this one's states, so it is never FRESH.
 CONTINUES = 4
+# And another: the addresses of the step's first two operands are where, along the tile, its work
+# starts and ends. The first one's row stride says which way that is, ROWS or COLUMNS.
+CLIPPED = 8
+
+# What a reduction's kernels report: an alert; a result with too few elements; a label too large.
+ALERT, EMPTY, STRAY = 1, 4, 8
 
 # A step's shape is a number, or one of the tile's extents.
 ROWS, COLUMNS = -1, -2

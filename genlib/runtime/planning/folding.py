@@ -7,12 +7,11 @@ the order of arithmetic, so results have the same bits on any CPU and any number
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from genlib.runtime.native.loader import Module
 from genlib.runtime.native.protocol import COLUMNS, CONTINUES, LINE, NOWHERE, ROWS, SCRATCH
 from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Axis, Shape, arrange
@@ -26,8 +25,10 @@ from genlib.runtime.planning.program import (
     round_up,
 )
 from genlib.runtime.planning.routes import copier
-from genlib.runtime.planning.staging import Stream, Window
+from genlib.runtime.planning.staging import Stream, Window, guide_of
+from genlib.runtime.recipes import constants_of
 from genlib.runtime.registry import Result
+from genlib.runtime.requests import Terms
 
 _DIRECT_ELEMENTS = 1 << 16
 _STAGED_BYTES = 16 << 10  # half of a small L1 cache
@@ -35,7 +36,10 @@ _STATE_BYTES = 32 << 10
 _MAX_ROWS = 1 << 10
 _DEPTH = 12  # rows folded per visit to the states: few enough streams for the prefetcher
 _SHORT_RUN = 32  # below this, merging a row's lanes costs more than transposing
-_MAX_LANES = 32
+MAX_LANES = 32
+TABLE_BYTES = 256 << 10  # of a tile's groups or windows: within a small L2 cache
+_PARTIAL_BYTES = 32 << 20
+_LABELLED_RUN = 1 << 13  # elements in a tile, whose labels may have to be converted
 _UNITS = 64  # enough to balance many threads, and few enough to merge in no time
 _UNIT_ELEMENTS = 1 << 17
 
@@ -43,13 +47,22 @@ _UNIT_ELEMENTS = 1 << 17
 class Fold(NamedTuple):
     """What to compute."""
 
-    format: Format  # that the loops read
+    formats: Sequence[Format]  # that the loops read: the arguments', any mask's, any labels'
+    arity: int  # of the reduction. An expression's loops have more inputs.
     states: Mapping[str, Result]
-    loops: Mapping[str, tuple[Module, str, str]]  # each state's: their module, owner and order
+    taking: Callable[[str, bool], int]  # a state's kernel, along the tile's rows or not
     steps: Shape  # of the elements' numbers, along each axis
-    ddof: float
-    is_fused: bool = False  # the loops compute an expression of the inputs
-    is_stacked: bool = False
+    constants: bytes
+    is_stacked: bool
+    terms: Terms | None
+
+    @property
+    def lane_bytes(self) -> int:
+        return sum(state.lane_bytes for state in self.states.values())
+
+    @property
+    def groups(self) -> int:
+        return (self.terms and self.terms.groups) or 0
 
 
 class Round(NamedTuple):
@@ -65,6 +78,7 @@ class Ending(NamedTuple):
     kernel: int
     state: str
     outputs: Sequence[tuple[int, Stream]]
+    group_stride: int = 0
 
 
 class TwoPasses:
@@ -98,32 +112,52 @@ def plan_fold(
     places = [nest.place(n, n, offset) for n, offset in enumerate(offsets)]
     index = places.pop()._replace(source=NOWHERE) if indexed else None
 
-    across, capacity = COLUMNS, nest.columns
-    if nest.axes[nest.column_axis].reduced:
+    along, across, capacity = nest.axes[nest.column_axis].reduced, COLUMNS, nest.columns
+    if along:
         across, capacity = (1, 1) if nest.axes[nest.row_axis].reduced else (ROWS, nest.rows)
+    # The states are a table. Its rows lie `span` states apart, and its shape is the ending's.
+    span, ending = int(across != 1), Window(nest, rows=1, columns=across)
+    if groups := fold.groups:
+        span = round_up(groups + 1 if along else capacity, MAX_LANES)
+        ending = Window(nest, across, groups) if along else Window(nest, groups, COLUMNS)
+        capacity = span * (capacity if along else groups)
     elements, count = math.prod(shape), math.prod(shape[axis] for axis in reduced)
-    parts, tiles_per_part = _split(nest, elements * len(rounds))
-    homes, unit_bytes = _state_homes(nest, fold.states, capacity, parts, source=len(places))
+    table_bytes = nest.tiles(reduced=False) * capacity * fold.lane_bytes
+    most = min(_PARTIAL_BYTES // table_bytes, count // (32 * groups)) if groups else _UNITS
+    parts, tiles_per_part = split(nest, elements * len(rounds), most)
+    homes, unit_bytes = state_homes(nest, fold.states, capacity, parts, source=len(places))
+    homes = {name: home._replace(row_stride=span * (across != 1)) for name, home in homes.items()}
     body = _body(nest, fold, rounds, iter(places), index, homes, count)
 
-    ending, targets = Window(nest, rows=1, columns=across), iter(places[len(arrays) :])
-    if across == ROWS:
-        targets = (target._replace(stride=target.row_stride) for target in targets)
-    for kernel, state, written in endings:
-        home = homes[state]._replace(row_stride=unit_bytes, unit_stride=parts * unit_bytes)
-        ways = [(size, stream.stages, next(targets)) for size, stream in written]
+    targets = iter(places[len(arrays) :])
+    for number, (kernel, state, written, between) in enumerate(endings):
+        home, ways = homes[state]._replace(unit_stride=parts * unit_bytes), []
+        for (size, stream), target in zip(written, targets, strict=False):
+            if groups:
+                target = (
+                    target._replace(stride=between)
+                    if along
+                    else target._replace(row_stride=between)
+                )
+            elif across == ROWS:
+                target = target._replace(stride=target.row_stride)
+            ways.append((size, stream.stages, target))
         landings = [ending.landing(*way) for way in ways]
-        ending.steps.append(Step(kernel, [home, *landings, CONSTANTS], parts, across))
+        if fold.terms:
+            tables = Operand(NOWHERE, parts, 0, unit_bytes)
+            ending.add(kernel, home, *landings, constants_of(number), tables)
+        else:
+            home = home._replace(row_stride=unit_bytes)
+            ending.steps.append(Step(kernel, [home, *landings, CONSTANTS], parts, across))
         for landing, (_, stages, target) in zip(landings, ways, strict=True):
             ending.deliver([landing], stages, target)
 
     traffic = elements * sum(stream.itemsize for stream in arrays)
-    constants = (count * len(rounds), fold.ddof)
     if parts == 1:
-        return assemble(nest, body, ending.steps, traffic=traffic, constants=constants)
+        return assemble(nest, body, ending.steps, traffic=traffic, constants=fold.constants)
     return TwoPasses(
         assemble(nest, body, traffic=traffic, parts=parts, tiles_per_part=tiles_per_part),
-        assemble(nest, ending.steps, tiles_per_part=1, constants=constants),
+        assemble(nest, ending.steps, tiles_per_part=1, constants=fold.constants),
         nest.tiles(reduced=False) * parts * unit_bytes,
     )
 
@@ -138,33 +172,37 @@ def _body(
     count: int,
 ) -> list[Step]:
     """The steps that take a tile of each round into the states. `count` is a round's elements."""
-    body, arity = Window(nest), len(rounds[0].inputs)
-    along_rows, along_columns = (nest.axes[n].reduced for n in (nest.row_axis, nest.column_axis))
+    body, along = Window(nest), nest.axes[nest.column_axis].reduced
+    windows = [body] * len(rounds[0].inputs)
+    if fold.groups and not along:  # a row has one label
+        windows[-1] = Window(nest, columns=1)
+        windows[-1].steps = body.steps
 
     def take(inputs: Sequence[Operand], index: Operand | None, rows: int, flags: int) -> None:
-        for name, (module, owner, order) in fold.loops.items():
-            kernel = module.address("rows" if along_columns else "columns", owner, order)
-            home = homes[name]._replace(row_stride=0 if along_rows else 1)
-            numbers = [index] if index and fold.states[name].indexed else []
-            body.steps.append(Step(kernel, [*inputs, *numbers, home], rows, COLUMNS, flags))
+        sizes = [Operand(NOWHERE, fold.groups, 0, 0)] * bool(fold.groups)
+        for name, state in fold.states.items():
+            operands = [*inputs, *sizes, *([index] if index and state.indexed else []), homes[name]]
+            body.steps.append(Step(fold.taking(name, along), operands, rows, COLUMNS, flags))
 
     if not count:
-        take([next(places)] * arity, index, ROWS, 0)
+        take([next(places)] * len(windows), index, ROWS, 0)
         return body.steps
     # Where a round gives one row, a block of rounds fills the rows of one tile.
-    depth = _DEPTH if len(rounds) > 1 and count == 1 and not along_columns else 1
-    tiles = [body.scratch(fold.format.itemsize, depth) for _ in range(arity) if depth > 1]
+    depth = _DEPTH if len(rounds) > 1 and count == 1 and not along else 1
+    tiles = [body.scratch(dtype.itemsize, depth) for dtype in fold.formats if depth > 1]
     mark = nest.scratch
     for start in range(0, len(rounds), depth):
         batch, inputs = rounds[start : start + depth], tiles
         for row, (_, streams) in enumerate(batch):
             nest.scratch = mark
-            for tile, stream in zip(tiles, streams, strict=False):
-                copied = stream._replace(stages=stream.stages or [copier(fold.format)])
-                body.fetch(
-                    copied, places, tile._replace(offset=tile.offset + row * tile.row_stride)
+            for window, tile, dtype, stream in zip(
+                windows, tiles, fold.formats, streams, strict=False
+            ):
+                place = tile._replace(offset=tile.offset + row * tile.row_stride)
+                window.fetch(
+                    stream._replace(stages=stream.stages or [copier(dtype)]), places, place
                 )
-            inputs = tiles or [body.fetch(stream, places) for stream in streams]
+            inputs = tiles or [w.fetch(x, places) for w, x in zip(windows, streams, strict=True)]
         numbers = index and index._replace(offset=index.offset + batch[0].first)
         numbers = numbers._replace(row_stride=1) if numbers and tiles else numbers
         take(inputs, numbers, len(batch) if tiles else ROWS, CONTINUES if start else 0)
@@ -185,13 +223,8 @@ def _arrange(
     empty = not all(shape)
     if empty:
         shape = tuple(1 if axis in reduced else n for axis, n in enumerate(shape))
-    # The first input that varies along an axis decides where that axis goes.
-    guide = [
-        next((s.strides[axis] / s.itemsize for s in inputs if s.strides[axis]), 0)
-        for axis in range(len(shape))
-    ]
     # A block takes the first of equal values, so indices must rise along every axis.
-    axes, offsets = arrange(shape, strides, guide, reduced, flip=steps is None)
+    axes, offsets = arrange(shape, strides, guide_of(inputs), reduced, flip=steps is None)
     for is_reduced in (True, False):
         if not any(axis.reduced == is_reduced for axis in axes):
             axes.insert(0, Axis(0 if empty and is_reduced else 1, (0,) * len(strides), is_reduced))
@@ -200,7 +233,7 @@ def _arrange(
 
 def _nest(axes: list[Axis], fold: Fold, inputs: Sequence[Stream]) -> Nest:
     """Columns run along the innermost axis that is long enough for vectors."""
-    inward, itemsize = range(len(axes) - 1, -1, -1), fold.format.itemsize
+    inward, itemsize = range(len(axes) - 1, -1, -1), fold.formats[0].itemsize
 
     def is_long(axis: Axis) -> bool:
         return axis.extent * itemsize >= LINE and (axis.extent >= _SHORT_RUN or not axis.reduced)
@@ -214,14 +247,13 @@ def _nest(axes: list[Axis], fold: Fold, inputs: Sequence[Stream]) -> Nest:
 
     # A user's several inputs, and a stack's items, are tiled as if staged, since byte orders
     # decide whether they are.
-    arity = 1 if fold.is_fused else len(inputs)
+    arity, inputs = fold.arity, inputs[: len(inputs) - bool(fold.groups)]
     direct = len(fold.states) == arity == 1 and not (
         fold.is_stacked or any(s.stages for s in inputs)
     )
     direct = direct and columns.strides[: len(inputs)] == tuple(s.itemsize for s in inputs)
-    lane_bytes = sum(len(state.fields) * state.field_size for state in fold.states.values())
     budget = _DIRECT_ELEMENTS if direct else max(256, _STAGED_BYTES // itemsize // arity)
-    most_states = max(64, _STATE_BYTES // lane_bytes // 64 * 64)
+    most_states = max(64, _STATE_BYTES // fold.lane_bytes // 64 * 64)
     if row_axis > column_axis:
         height = max(1, rows.extent)
         width = min(
@@ -235,6 +267,10 @@ def _nest(axes: list[Axis], fold: Fold, inputs: Sequence[Stream]) -> Nest:
         width = min(columns.extent, most_states, max(64, budget // depth // 64 * 64))
         in_cache = min(budget, 2 * _STAGED_BYTES // itemsize)
         height = min(_MAX_ROWS, max(1, in_cache // width // _DEPTH) * _DEPTH)
+    if fold.groups:
+        tables = max(1, TABLE_BYTES // (fold.groups * fold.lane_bytes))
+        width = min(width, _LABELLED_RUN if columns.reduced else round_up(tables, MAX_LANES))
+        height = height if rows.reduced else min(height, tables)
 
     order = sorted(range(len(axes)), key=lambda n: axes[n].reduced)
     return Nest(
@@ -246,19 +282,19 @@ def _nest(axes: list[Axis], fold: Fold, inputs: Sequence[Stream]) -> Nest:
     )
 
 
-def _split(nest: Nest, elements: int) -> tuple[int, int]:
+def split(nest: Nest, elements: int, most: int = _UNITS) -> tuple[int, int]:
     """Into how many parts, of how many tiles, each result's work is cut for threads."""
     groups, span = nest.tiles(reduced=False), nest.tiles(reduced=True)
-    wanted = max(1, min(_UNITS, elements // _UNIT_ELEMENTS) // groups)
+    wanted = max(1, min(most, min(_UNITS, elements // _UNIT_ELEMENTS) // groups))
     tiles_per_part = -(-span // wanted)
     return -(-span // tiles_per_part), tiles_per_part
 
 
-def _state_homes(
+def state_homes(
     nest: Nest, states: Mapping[str, Result], capacity: int, parts: int, source: int
 ) -> tuple[dict[str, Operand], int]:
     """Where each state's fields lie, and the bytes that a unit keeps for the second pass."""
-    pitches = {n: round_up(capacity, _MAX_LANES) * s.field_size + LINE for n, s in states.items()}
+    pitches = {n: round_up(capacity, MAX_LANES) * s.field_size + LINE for n, s in states.items()}
     size = round_up(sum(pitches[name] * len(state.fields) for name, state in states.items()), LINE)
     source, offset, unit_bytes = (
         (source, 0, size) if parts > 1 else (SCRATCH, nest.reserve(size), 0)

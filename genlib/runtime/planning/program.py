@@ -130,7 +130,7 @@ def assemble(
     parts: int = 1,
     tiles_per_part: int = 0,
     backward: bool = False,
-    constants: Sequence[float] = (),
+    constants: bytes = b"",
 ) -> Program:
     """A program that runs `body` on every tile, and `ending` after each unit's last one.
 
@@ -161,7 +161,7 @@ def assemble(
         constants=start + len(steps[0]) + len(steps[1]),
     )
     words = array("q", [*entry.python_api(), *header, *itertools.chain(*nest.loops)])
-    return Program(b"".join([words, *steps, array("d", constants)]), useful_threads)
+    return Program(b"".join([words, *steps, constants]), useful_threads)
 
 
 def _pack(steps: Sequence[Step], axes: int) -> bytes:

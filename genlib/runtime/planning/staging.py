@@ -35,20 +35,32 @@ class Stream(NamedTuple):
         return [each for each in self.tree() if not each.inputs]
 
 
+def guide_of(arrays: Sequence[Stream]) -> list[float]:
+    """Strides in elements. The first array that varies along an axis decides where that goes."""
+    axes = range(len(arrays[0].strides))
+    return [next((x.strides[n] / x.itemsize for x in arrays if x.strides[n]), 0) for n in axes]
+
+
 class Window:
     """Collects the steps over one shape: a whole tile, or a tile's row of results."""
 
     def __init__(
-        self, nest: Nest, rows: int = ROWS, columns: int = COLUMNS, move_flags: int = 0
+        self,
+        nest: Nest,
+        rows: int = ROWS,
+        columns: int = COLUMNS,
+        move_flags: int = 0,
+        padding: int = 1,
     ) -> None:
         self.nest, self.rows, self.columns, self.move_flags = nest, rows, columns, move_flags
+        self.padding = padding  # a row of scratch has room for a multiple of this many elements
         self.steps: list[Step] = []
 
     def add(self, kernel: int, *places: Operand, flags: int = 0) -> None:
         self.steps.append(Step(kernel, places, self.rows, self.columns, flags))
 
     def scratch(self, itemsize: int, rows: int = 0) -> Operand:
-        pitch = round_up(self._limit(self.columns) * itemsize, LINE)
+        pitch = round_up(round_up(self._limit(self.columns), self.padding) * itemsize, LINE)
         pitch += LINE * (pitch % CRITICAL_STRIDE == 0)
         return Operand(
             SCRATCH, self.nest.reserve(pitch * (rows or self._limit(self.rows))), pitch, itemsize

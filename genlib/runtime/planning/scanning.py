@@ -1,0 +1,188 @@
+"""Plans for running and rolling results. As in a fold, only shapes and strides decide them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+
+from genlib.runtime.native.protocol import CLIPPED, COLUMNS, CONTINUES, NOWHERE, ROWS, SCRATCH
+from genlib.runtime.orders import named
+from genlib.runtime.planning import folding
+from genlib.runtime.planning.axes import Axis, Shape, arrange
+from genlib.runtime.planning.folding import MAX_LANES, TABLE_BYTES, TwoPasses
+from genlib.runtime.planning.program import Nest, Operand, Program, Step, assemble, round_up
+from genlib.runtime.planning.routes import copier
+from genlib.runtime.planning.staging import MAX_CHANNELS, Stream, Window, guide_of
+from genlib.runtime.recipes import Recipes, constants_of
+
+_TILE_ELEMENTS = 1 << 12
+_WIDEST = 512  # columns in a tile: long runs of memory, and yet strips for several threads
+_MIN_LANES = 16  # with fewer results side by side, the lanes go along the axis
+_LIGHT_BYTES = 24  # for a larger state, transposing costs less than a row's extra merges
+_WINDOWS_PER_PART = 8  # a part first reads the window before it
+_HISTORY_LANES = 16 * MAX_LANES  # what a row kernel keeps beside its two rings
+
+
+class Scan:
+    """Plans a program over each round's arrays, then the outputs. A stack has many rounds."""
+
+    def __init__(
+        self,
+        shape: Shape,
+        recipes: Recipes,
+        rounds: Sequence[Sequence[Stream]],
+        outputs: Sequence[tuple[int, Stream]],
+    ) -> None:
+        self.recipes, self.rounds, self.outputs = recipes, rounds, outputs
+        (self.axis,), self.results = recipes.call.reduced, recipes.call.results
+        self.length, (behind, self.ahead) = recipes.call.length, recipes.terms.reach or (None, 0)
+        self.window = 0 if behind is None else behind + self.ahead + 1
+        self.states = {str(n): recipes.state(result) for n, result in enumerate(self.results)}
+        arrays = [each for inputs in rounds for stream in inputs for each in stream.arrays()]
+        streams = [*arrays, *(x for _, x in outputs)]
+        # Two more operands count positions: along the axis, and along a part of it.
+        counter = tuple(int(n == self.axis) for n in range(len(shape)))
+        strides, guide = [*(x.strides for x in streams), counter, counter], guide_of(arrays)
+        beside = (*shape[: self.axis], 1, *shape[self.axis + 1 :])
+        kept, self.offsets = arrange(beside, strides, guide)
+        steps = (abs(x) for x, extent in zip(guide, shape, strict=True) if x and extent > 1)
+        is_inner = shape[self.axis] > 1 and abs(guide[self.axis]) <= min(steps, default=0)
+        scan = Axis(shape[self.axis], tuple(each[self.axis] for each in strides), reduced=True)
+        self.nest = self._nest(kept or [Axis(1, (0,) * len(strides))], scan, is_inner)
+        self.along = self.nest.axes[self.nest.column_axis].reduced
+        self.traffic = math.prod(shape) * sum(x.itemsize for x in streams)
+        self.parts, self.tiles_per_part = folding.split(self.nest, math.prod(shape))
+
+    def plan(self) -> Program | TwoPasses:
+        return self._rolling() if self.window else self._running()
+
+    def _nest(self, kept: list[Axis], scan: Axis, is_inner: bool) -> Nest:
+        beside = max(reversed(range(len(kept))), key=lambda n: min(kept[n].extent, _MIN_LANES))
+        extent, sizes = kept[beside].extent, [x.lane_bytes for x in self.states.values()]
+        rings = max(1, TABLE_BYTES // (self.window * sum(sizes) or 1))
+        is_light = max(sizes) <= _LIGHT_BYTES or rings < _MIN_LANES
+        if scan.extent >= MAX_LANES and (extent < _MIN_LANES or (is_inner and is_light)):
+            height = (
+                min(_TILE_ELEMENTS // scan.extent if is_inner else MAX_CHANNELS, extent, rings) or 1
+            )
+            return Nest(
+                [*kept, scan], beside, len(kept), height, round_up(_TILE_ELEMENTS // height, 64)
+            )
+        width = min(extent, round_up(rings, MAX_LANES), MAX_LANES if is_inner else _WIDEST)
+        height = _TILE_ELEMENTS // width if scan.extent > 1 else 1
+        return Nest([*kept, scan], len(kept), beside, height, width)
+
+    def _running(self) -> Program | TwoPasses:
+        """With several parts, a first pass totals each, and the second starts from those before."""
+        nest, recipes, constants = self.nest, self.recipes, self.recipes.constants()
+        *places, numbers, _ = (nest.place(n, n, offset) for n, offset in enumerate(self.offsets))
+        across, capacity = (ROWS, nest.rows) if self.along else (COLUMNS, nest.columns)
+        homes = folding.state_homes(nest, self.states, capacity, 1, SCRATCH)[0]
+        body, sources, mark, taking = Window(nest), iter(places), nest.scratch, []
+        totals, unit_bytes = folding.state_homes(nest, self.states, capacity, 2, len(places))
+        for turn, streams in enumerate(self.rounds):
+            nest.scratch, number = mark, numbers._replace(source=NOWHERE, offset=turn)
+            inputs = [body.fetch(stream, sources) for stream in streams]
+            if self.parts > 1:
+                taking, unit = list(body.steps), Operand(NOWHERE, 0, 0, self.parts, unit_stride=1)
+                for result, (name, total) in zip(self.results, totals.items(), strict=True):
+                    kernel = recipes.taking(result, recipes.rows(result), self.along).address()
+                    operands = [*inputs, *[number] * result.indexed, total._replace(row_stride=1)]
+                    taking.append(Step(kernel, operands, ROWS, COLUMNS))
+                    operands = [total._replace(row_stride=unit_bytes), unit, homes[name]]
+                    body.steps.append(Step(recipes.carrying(result).address(), operands, 1, across))
+            tails = [[number, home] for home in homes.values()]
+            self._write(body, inputs, places, tails, turn, bool(turn or taking), [])
+        cut = {"traffic": self.traffic, "parts": self.parts, "tiles_per_part": self.tiles_per_part}
+        second = assemble(nest, body.steps, constants=constants, **cut)  # type: ignore[arg-type]
+        if not taking:
+            return second
+        state_bytes = nest.tiles(reduced=False) * self.parts * unit_bytes
+        return TwoPasses(assemble(nest, taking, **cut), second, state_bytes)  # type: ignore[arg-type]
+
+    def _rolling(self) -> Program:
+        """Parts overlap, so they are an axis. Steps are clipped to the elements that exist."""
+        (*kept, scan), nest, window, ahead = self.nest.axes, self.nest, self.window, self.ahead
+        parts, is_stacked = (
+            min(self.parts, scan.extent // (_WINDOWS_PER_PART * window)) or 1,
+            len(self.rounds) > 1,
+        )
+        # So many positions precede a part's first result.
+        lead, step = window - 1 if parts > 1 else ahead, -(-scan.extent // parts)
+        between = Axis(parts, (*(step * x for x in scan.strides[:-1]), 0))
+        # A tile of few rows could go to a mover of channels, which cannot be clipped.
+        scan = scan._replace(extent=1 if is_stacked else max(lead + step, MAX_CHANNELS + 1))
+        nest = Nest(
+            [between, *kept, scan], nest.row_axis + 1, nest.column_axis + 1, nest.rows, nest.columns
+        )
+        shifts = [*[-lead] * len(self.outputs), ahead - lead, -lead]
+        shifts[:0] = [ahead - lead] * (len(self.offsets) - len(shifts))
+        starts = zip(self.offsets, shifts, scan.strides, strict=True)
+        *places, numbers, local = (
+            nest.place(n, n, at + k * s) for n, (at, k, s) in enumerate(starts)
+        )
+
+        ring = 2 * window + _HISTORY_LANES if self.along else window + 2
+        lanes = ring * (nest.rows if self.along else round_up(nest.columns, MAX_LANES))
+        homes = [
+            Operand(SCRATCH, nest.reserve(lanes * x.lane_bytes), x.lane_bytes, x.field_size)
+            for x in self.states.values()
+        ]
+        body, sources, mark = Window(nest, padding=MAX_LANES), iter(places), nest.scratch
+        for turn in range(self.length + lead if is_stacked else 1):
+            nest.scratch, number = (
+                mark,
+                numbers._replace(source=NOWHERE, offset=numbers.offset + turn),
+            )
+            edges = (0, numbers), (self.length, numbers), (0, local), (self.length + ahead, numbers)
+            bounds = [self._distance(position - turn, counter) for position, counter in edges]
+            if turn < len(self.rounds):
+                start, inputs = len(body.steps), [*self._staged(body, self.rounds[turn], sources)]
+                _clip(body.steps, start, bounds[:2])
+            sizes = (Operand(NOWHERE, window, self.length, ring * x.row_stride) for x in homes)
+            tails = [[*bounds, size, number, home] for size, home in zip(sizes, homes, strict=True)]
+            self._write(body, inputs, places, tails, turn, bool(turn), bounds[2:])
+        return assemble(nest, body.steps, traffic=self.traffic, constants=self.recipes.constants())
+
+    def _staged(
+        self, body: Window, streams: Sequence[Stream], sources: Iterator[Operand]
+    ) -> Iterator[Operand]:
+        for stream, dtype in zip(streams, self.recipes.formats(len(streams)), strict=True):
+            place = body.fetch(stream, sources)
+            yield place if place.source == SCRATCH else body.deliver([place], [copier(dtype)], None)
+
+    def _write(
+        self,
+        body: Window,
+        inputs: list[Operand],
+        places: list[Operand],
+        tails: list[list[Operand]],
+        turn: int,
+        continues: bool,
+        bounds: list[Operand],
+    ) -> None:
+        """Each result's kernel, and its way to the output: with `bounds`, through scratch."""
+        for n, (result, (size, stream)) in enumerate(zip(self.results, self.outputs, strict=True)):
+            target, stages = places[n - len(self.outputs)], stream.stages
+            target = target._replace(offset=target.offset + turn * stream.strides[self.axis])
+            if bounds and not stages and body.is_contiguous(target, size):
+                stages = [copier(named(result.type))]
+            landing, kernel = (
+                body.landing(size, stages, target),
+                self.recipes.scanning(result, self.along),
+            )
+            operands = *inputs, landing, constants_of(n), *tails[n]
+            body.add(kernel.address(), *operands, flags=CONTINUES * continues)
+            start = len(body.steps)
+            body.deliver([landing], stages, target)
+            _clip(body.steps, start, bounds)
+
+    def _distance(self, position: int, counter: Operand) -> Operand:
+        """An operand whose address is how far `position` lies past the tile's start."""
+        way, strides = COLUMNS if self.along else ROWS, tuple(-x for x in counter.strides)
+        return Operand(NOWHERE, position - counter.offset, way, 0, strides)
+
+
+def _clip(steps: list[Step], start: int, bounds: list[Operand]) -> None:
+    for n, step in enumerate(steps[start:] if bounds else (), start):
+        steps[n] = step._replace(places=[*bounds, *step.places], flags=step.flags | CLIPPED)
