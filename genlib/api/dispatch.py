@@ -15,8 +15,8 @@ from genlib.runtime import registry
 from genlib.runtime.guard import imported
 from genlib.runtime.native.protocol import DISJOINT
 from genlib.runtime.planning.program import TEMPLATE_LENGTH, Program
-from genlib.runtime.plans import recall
-from genlib.runtime.reducing import plan_for, reduce, reduce_into
+from genlib.runtime.plans import keep, recall
+from genlib.runtime.reducing import plan_for, reduce_into
 from genlib.runtime.requests import Request
 from genlib.runtime.sources import Source
 from genlib.storage.arrays import Repeatable, as_source, as_target
@@ -25,7 +25,7 @@ from genlib.storage.formats import resolve
 from genlib.storage.labels import check_labels
 from genlib.storage.masks import split_mask
 from genlib.storage.promotion import as_sources
-from genlib.storage.shortcuts import DONE, remember, replay
+from genlib.storage.shortcuts import DONE, key_for, remember, replay
 
 Axis = int | tuple[int, ...] | None
 
@@ -35,12 +35,12 @@ class Along(NamedTuple):
 
     axis: Any
     form: str = ""
-    by: Any = None
     size: int | None = None
     window: int | None = None
     center: bool = False
     min_count: int = 0
     fill_value: Any = None
+    by: Any = None
 
 
 def reduce_array(
@@ -107,30 +107,44 @@ def reduce_any(
     initial: Any = None,
 ) -> Any:
     """The long way, for several arguments, masks, groups and windows."""
+    along = axis if type(axis) is Along else Along(axis)
+    arrays = [*arguments, *[where] * (where is not True), *[along.by] * (along.form == "grouped")]
+    options = *along[:-1], keepdims, dtype, ddof, initial
+    key = None
+    # Without a `size`, the plan depends on the labels' values.
+    if out is None and (along.by is None or along.size is not None):
+        key = key_for(operation, arrays, options)
+        if answer := recall(key):
+            return answer(*arrays)
     if isinstance(operation, str):
         operation = registry.built_in().reductions[operation]
-    along = axis if type(axis) is Along else Along(axis)
     dtype = None if dtype is None else resolve(dtype, operation.name)
     request = Request(operation, as_axis(along.axis), bool(keepdims), dtype, as_ddof(ddof))
     is_plain = where is True and initial is None and along is not axis
     if is_plain and all(type(x) in PLAIN_TYPES or split_mask(x)[1] is None for x in arguments):
-        return reduce_arguments(request, arguments, out)
+        return reduce_arguments(request, arguments, out, key)
     selecting = imported("genlib.api.selecting")
-    return selecting.reduce_selected(request, arguments, out, where, initial, along)
+    return selecting.reduce_selected(request, arguments, out, where, initial, along, key)
 
 
-def reduce_arguments(request: Request, arguments: Sequence[Any], out: Any) -> Any:
+def reduce_arguments(
+    request: Request, arguments: Sequence[Any], out: Any, key: Hashable = None
+) -> Any:
     if backend := backend_for(*arguments, out):
         return backend.reduce(request, arguments, out)
     name = request.reduction.name
-    return reduce_sources(request, as_sources(arguments, name), arguments, out)
+    return reduce_sources(request, as_sources(arguments, name), arguments, out, key)
 
 
 def reduce_sources(
-    request: Request, sources: list[Source], arguments: Sequence[Any], out: Any
+    request: Request, sources: list[Source], arguments: Sequence[Any], out: Any, key: Hashable
 ) -> Any:
+    """`key` is for repeating the call, on arrays that start where the sources' do."""
     if out is None:
-        return reduce(request, sources)
+        plan, arrays = plan_for(request, sources)
+        if key is not None:
+            keep(key, plan.answer, plan.program.nbytes if plan.program else 0)
+        return plan.answer(*arrays)
     name, outs = request.reduction.name, out if request.reduction.labels[0] else [out]
     if any(type(each) is not ndarray for each in outs):
         check_labels(name, [*arguments, *outs])

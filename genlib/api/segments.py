@@ -44,7 +44,7 @@ def grouped(
     >>> gl.grouped(gl.mean, [4, 6, 1, 9], by=[0, 0, 2, -1])
     array([ 5., nan,  1.])
     """
-    along = Along(axis, "grouped", by, size, min_count=min_count, fill_value=fill_value)
+    along = Along(axis, "grouped", size, None, False, min_count, fill_value, by)
     return _apply(op, args, along, options)
 
 
@@ -66,7 +66,7 @@ def rolling(
     >>> gl.rolling(gl.sum, [1e20, 1, 2, 3], window=2)[2:]
     array([3., 5.])
     """
-    along = Along(axis, "rolling", None, None, window, bool(center), min_count, fill_value)
+    along = Along(axis, "rolling", None, window, bool(center), min_count, fill_value)
     return _apply(op, args, along, options)
 
 

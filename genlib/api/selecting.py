@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,13 @@ MAX_GROUPS = 1 << 31
 
 
 def reduce_selected(
-    request: Request, arguments: Sequence[Any], out: Any, where: Any, initial: Any, along: Along
+    request: Request,
+    arguments: Sequence[Any],
+    out: Any,
+    where: Any,
+    initial: Any,
+    along: Along,
+    key: Hashable,
 ) -> Any:
     name = along.form or request.reduction.name
     if kind := next(filter(None, map(kind_of, (*arguments, out, where, along.by))), None):
@@ -62,7 +68,7 @@ def reduce_selected(
         )
     is_masked_out = hides and out is not None
     result = reduce_sources(
-        request._replace(terms=terms), sources, numbers, out.data if is_masked_out else out
+        request._replace(terms=terms), sources, numbers, out.data if is_masked_out else out, key
     )
     if not hides:
         return result

@@ -17,7 +17,8 @@ def unless(holds: Traced, usual: Any, rare: Callable[[], Any]) -> Any:
     is_needed = build.not_(build.extract_element(lanes.all_true(holds).value.llvm, I32(0)))
     before = build.block
     with build.if_then(is_needed, likely=False):
-        mixed, after = fieldwise(_narrowed, usual, lanes.where(holds, usual, rare())), build.block
+        chosen = rare() if holds.value.width == 1 else lanes.where(holds, usual, rare())
+        mixed, after = fieldwise(_narrowed, usual, chosen), build.block
 
     def either(plain: Traced, mended: Traced) -> Traced:
         joined = build.phi(plain.value.llvm.type)
@@ -30,4 +31,4 @@ def unless(holds: Traced, usual: Any, rare: Callable[[], Any]) -> Any:
 
 def _narrowed(like: Traced, x: Traced) -> Traced:
     """States of one lane can be merged too, though a constant in them is a whole vector."""
-    return Traced(x.value.shuffle(range(like.value.width)))
+    return Traced(x.value.shuffle(n % x.value.width for n in range(like.value.width)))

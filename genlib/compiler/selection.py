@@ -166,8 +166,8 @@ def _needed_for(form: str, package: Package, op: str, dtype: Format) -> Iterator
     if form == "grouped":
         labels = named("int32").codec
         yield labels.module.kernel("convert", labels.stores["int64"][2], sys.byteorder)
-        for each in others:
-            yield from _needed(registry.built_in(), "max", named(each))
+        for label in others:
+            yield from _needed(registry.built_in(), "max", named(label))
 
 
 def _variants(module: Module, wanted: Iterable[tuple[str, str]], itemsize: int) -> Iterator[Kernel]:

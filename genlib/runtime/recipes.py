@@ -106,17 +106,13 @@ class Recipes:
         sizes_vary = terms.groups is not None and (is_unsure or any(x.counts for x in peers))
         return (terms.is_masked, skips_nan) if terms.is_masked or skips_nan or sizes_vary else None
 
-    def _rules(self, result: Result) -> tuple[bool, bool, bool, str]:
+    def _rules(self, result: Result) -> tuple[bool, bool, bool, bool, str]:
         terms = self.terms
         may_be_empty = terms.reach is None or self._tally(result) is not None
         needs_values = may_be_empty and "needs_values" in result.traits
         has_minimum = terms.min_count > 0 and "census" not in result.traits
-        return (
-            needs_values,
-            has_minimum,
-            terms.fills,
-            self.reduction.initial if terms.initial else "",
-        )
+        initial = self.reduction.initial if terms.initial else ""
+        return needs_values, has_minimum, terms.fills, self.call.lacks_fill, initial
 
 
 def _number(given: tuple[str, bytes] | None, result: Result, is_fill: bool) -> bytes:

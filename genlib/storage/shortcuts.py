@@ -22,6 +22,14 @@ from genlib.runtime.writing import write
 from genlib.storage.arrays import Deferred, Repeatable, as_values
 
 DONE = object()
+_PLAIN = frozenset({type(None), bool, int, float, str})
+
+
+def key_for(call: Hashable, arrays: list[Any], options: tuple[Any, ...]) -> Hashable:
+    """For any number of ndarrays, if the options are so plain that their text tells them apart."""
+    if {*map(type, arrays)} == {ndarray} and _PLAIN.issuperset(map(type, options)):
+        return call, repr(options), *[(x.shape, x.strides, x.dtype) for x in arrays]
+    return None
 
 
 def replay(call: Hashable, target: Any, given: Any) -> Hashable:

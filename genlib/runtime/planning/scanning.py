@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from genlib.runtime.native.protocol import CLIPPED, COLUMNS, CONTINUES, NOWHERE, ROWS, SCRATCH
 from genlib.runtime.orders import named
@@ -20,7 +20,7 @@ _WIDEST = 512  # columns in a tile: long runs of memory, and yet strips for seve
 _MIN_LANES = 16  # with fewer results side by side, the lanes go along the axis
 _LIGHT_BYTES = 24  # for a larger state, transposing costs less than a row's extra merges
 _WINDOWS_PER_PART = 8  # a part first reads the window before it
-_HISTORY_LANES = 16 * MAX_LANES  # what a row kernel keeps beside its two rings
+_HISTORY_LANES = 12 * MAX_LANES  # what a row kernel keeps beside its two rings
 
 
 class Scan:
@@ -107,8 +107,9 @@ class Scan:
             min(self.parts, scan.extent // (_WINDOWS_PER_PART * window)) or 1,
             len(self.rounds) > 1,
         )
-        # So many positions precede a part's first result.
-        lead, step = window - 1 if parts > 1 else ahead, -(-scan.extent // parts)
+        # So many positions precede a part's first result. Its inputs start at a whole vector.
+        lead = ahead + round_up(window - 1 - ahead, MAX_LANES) * (parts > 1)
+        step = -(-scan.extent // parts)
         between = Axis(parts, (*(step * x for x in scan.strides[:-1]), 0))
         # A tile of few rows could go to a mover of channels, which cannot be clipped.
         scan = scan._replace(extent=1 if is_stacked else max(lead + step, MAX_CHANNELS + 1))
@@ -128,7 +129,7 @@ class Scan:
             Operand(SCRATCH, nest.reserve(lanes * x.lane_bytes), x.lane_bytes, x.field_size)
             for x in self.states.values()
         ]
-        body, sources, mark = Window(nest, padding=MAX_LANES), iter(places), nest.scratch
+        body, sources, mark = Window(nest), iter(places), nest.scratch
         for turn in range(self.length + lead if is_stacked else 1):
             nest.scratch, number = (
                 mark,
@@ -137,19 +138,12 @@ class Scan:
             edges = (0, numbers), (self.length, numbers), (0, local), (self.length + ahead, numbers)
             bounds = [self._distance(position - turn, counter) for position, counter in edges]
             if turn < len(self.rounds):
-                start, inputs = len(body.steps), [*self._staged(body, self.rounds[turn], sources)]
+                start, inputs = len(body.steps), [body.fetch(x, sources) for x in self.rounds[turn]]
                 _clip(body.steps, start, bounds[:2])
-            sizes = (Operand(NOWHERE, window, self.length, ring * x.row_stride) for x in homes)
-            tails = [[*bounds, size, number, home] for size, home in zip(sizes, homes, strict=True)]
+            sizes = Operand(NOWHERE, window, self.length, ring)
+            tails = [[*bounds, sizes, number, home] for home in homes]
             self._write(body, inputs, places, tails, turn, bool(turn), bounds[2:])
         return assemble(nest, body.steps, traffic=self.traffic, constants=self.recipes.constants())
-
-    def _staged(
-        self, body: Window, streams: Sequence[Stream], sources: Iterator[Operand]
-    ) -> Iterator[Operand]:
-        for stream, dtype in zip(streams, self.recipes.formats(len(streams)), strict=True):
-            place = body.fetch(stream, sources)
-            yield place if place.source == SCRATCH else body.deliver([place], [copier(dtype)], None)
 
     def _write(
         self,
@@ -161,11 +155,16 @@ class Scan:
         continues: bool,
         bounds: list[Operand],
     ) -> None:
-        """Each result's kernel, and its way to the output: with `bounds`, through scratch."""
+        """Each result's kernel, and its way to the output, clipped to any `bounds`."""
         for n, (result, (size, stream)) in enumerate(zip(self.results, self.outputs, strict=True)):
             target, stages = places[n - len(self.outputs)], stream.stages
             target = target._replace(offset=target.offset + turn * stream.strides[self.axis])
-            if bounds and not stages and body.is_contiguous(target, size):
+            if (
+                self.along
+                and self.ahead % MAX_LANES
+                and not stages
+                and body.is_contiguous(target, size)
+            ):
                 stages = [copier(named(result.type))]
             landing, kernel = (
                 body.landing(size, stages, target),

@@ -45,22 +45,16 @@ class Window:
     """Collects the steps over one shape: a whole tile, or a tile's row of results."""
 
     def __init__(
-        self,
-        nest: Nest,
-        rows: int = ROWS,
-        columns: int = COLUMNS,
-        move_flags: int = 0,
-        padding: int = 1,
+        self, nest: Nest, rows: int = ROWS, columns: int = COLUMNS, move_flags: int = 0
     ) -> None:
         self.nest, self.rows, self.columns, self.move_flags = nest, rows, columns, move_flags
-        self.padding = padding  # a row of scratch has room for a multiple of this many elements
         self.steps: list[Step] = []
 
     def add(self, kernel: int, *places: Operand, flags: int = 0) -> None:
         self.steps.append(Step(kernel, places, self.rows, self.columns, flags))
 
     def scratch(self, itemsize: int, rows: int = 0) -> Operand:
-        pitch = round_up(round_up(self._limit(self.columns), self.padding) * itemsize, LINE)
+        pitch = round_up(self._limit(self.columns) * itemsize, LINE)
         pitch += LINE * (pitch % CRITICAL_STRIDE == 0)
         return Operand(
             SCRATCH, self.nest.reserve(pitch * (rows or self._limit(self.rows))), pitch, itemsize
