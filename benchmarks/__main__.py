@@ -6,14 +6,16 @@ import warnings
 
 import click
 
-from benchmarks import peers, report
-from benchmarks.cases import GROUPS, Count
+from benchmarks import cases as plain
+from benchmarks import peers, report, segments
+from benchmarks.cases import Count
 from benchmarks.chunked import chunked
 from benchmarks.duels import duels
 from benchmarks.measure import measure
 from benchmarks.startup import startups
 from benchmarks.timing import CORES, MEMORY_BYTES, memory_bandwidth
 
+GROUPS = {**plain.GROUPS, "segments": segments.CASES}
 # Each regime's threads, and its element count for an item size.
 _REGIMES: dict[str, tuple[int, Count]] = {
     "cache": (1, lambda itemsize: 1 << 16),

@@ -28,6 +28,7 @@ _TITLES = {
     "layout": "Axes, statistics and copies",
     "packed": "Formats that NumPy lacks",
     "fused": "Expressions",
+    "segments": "Masks, groups and windows",
 }
 _COLOURS = {"cache": "#d9822b", "memory": "#2b6cb0"}
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
-import sys
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -143,17 +143,19 @@ def _flattened(source: Source, out: Any, dtype: Any) -> tuple[Source, Any]:
 
 def _apply(op: Operation, args: tuple[Any, ...], along: Along, options: dict[str, Any]) -> Any:
     function = op.func if isinstance(op, functools.partial) else op
-    home, name = (
-        sys.modules.get(getattr(function, "__module__", "")),
-        getattr(function, "__name__", ""),
-    )
-    package = (
-        registry.built_in() if home in (reductions, summaries) else getattr(home, "_PACKAGE", None)
-    )
-    if not isinstance(package, registry.Package) or name not in package.reductions:
+    if not (isinstance(function, FunctionType) and _is_reduction(function)):
         raise TypeError(
             f"{along.form} takes one of genlib's reductions, such as gl.mean, or one that you "
             f"have declared, not {op!r}"
         )
-    package.check_is_current()
     return op(*args, axis=along, **options)
+
+
+@functools.lru_cache(maxsize=256)
+def _is_reduction(function: FunctionType) -> bool:
+    is_built_in = function.__module__ in (reductions.__name__, summaries.__name__)
+    package = registry.built_in() if is_built_in else function.__globals__.get("_PACKAGE")
+    if not isinstance(package, registry.Package) or function.__name__ not in package.reductions:
+        return False
+    package.check_is_current()
+    return True

@@ -8,6 +8,7 @@ import click
 
 from genlib.cli.common import config_option, find_project, import_project
 from genlib.compiler import selection
+from genlib.compiler.misses import compiled
 from genlib.generator.excerpts import Definitions
 from genlib.runtime import registry
 from genlib.runtime.native.loader import Module
@@ -46,7 +47,7 @@ def show(op: str, dtype: str, form: str | None, asm: bool, config: Path | None) 
         kernels = selection.form_kernels(package, op, named(name, given.order), form)
     if asm:
         for kernel in kernels:
-            click.echo(kernel.compiled(as_text=True))
+            click.echo(compiled(kernel, as_text=True))
         return
     wanted = {own[0].module: [f"_{kernel.listed.name}" for kernel in own]}
     for recipe in (kernel.recipe for kernel in kernels if kernel.recipe):

@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from genlib.compiler.misses import compiled, compiler_matches
 from genlib.runtime import pool, registry
 from genlib.runtime.native import cache, cpus, keys
 from genlib.runtime.native.entry import DRIVER
@@ -137,8 +138,8 @@ def _build_batch(
         recipe = recipe and recipe._replace(loops=_modules[recipe.loops])
         kernel = Kernel(_modules[module], listed, variant, recipe)
         file = kernel.library_name(to.cpu)
-        library = _link(kernel.compiled(), linker)
-        if not keys.compiler_matches():
+        library = _link(compiled(kernel), linker)
+        if not compiler_matches():
             raise BuildError("genlib's own sources changed during the build; run it again")
         cache.replace(to.folder, file, library, to.mode)
     return len(wanted)

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.lib import format as npy
 
 from genlib.api.summaries import Stats, as_stats
+from genlib.backends import partials
 from genlib.files.reading import Input
-from genlib.runtime import partials, registry
+from genlib.runtime import registry
 from genlib.runtime.misfits import misfits_counted_from
 from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape

@@ -95,25 +95,29 @@ def evaluate(root: Expr, values: Values, dtype: FormatSpec | None = None) -> np.
 
 
 def reduce_rows(
-    finish: Finish, inputs: Sequence[np.ndarray], dtype: FormatSpec, ddof: int
-) -> np.ndarray:
-    """Reduce each row of 2-D inputs by stepping through it from the identity."""
-    state, (rows, count) = finish.state, inputs[0].shape
+    finish: Finish, inputs: Sequence[np.ndarray], dtype: FormatSpec, ddof: int, keep: Any = True
+) -> tuple[np.ndarray, np.ndarray]:
+    """Step through what is kept of each row of 2-D inputs. Gives the results and their alerts."""
+    state, (rows, length) = finish.state, inputs[0].shape
+    keep = np.broadcast_to(keep, (rows, length))
 
     def fields(owner: str, parts: Fields, values: Values) -> dict[str, np.ndarray]:
         return {qualified(owner, name): evaluate(x, values, dtype) for name, x in parts.items()}
 
     owner = "a" if state.lifts else "acc"
     acc = fields(owner, state.identity, {})
-    for index in range(count):
+    for index in range(length):
         element = {"index": index} | {
             a: x[:, index] for a, x in zip(state.args, inputs, strict=True)
         }
         if state.lifts:
-            acc = fields(owner, state.merge, acc | fields("b", state.step, element))
+            after = fields(owner, state.merge, acc | fields("b", state.step, element))
         else:
-            acc = fields(owner, state.step, acc | element)
+            after = fields(owner, state.step, acc | element)
+        acc = {name: np.where(keep[:, index], x, acc[name]) for name, x in after.items()}
     final = {qualified("acc", name): acc[qualified(owner, name)] for name in state.identity}
-    return np.broadcast_to(
-        evaluate(finish.value, final | {"count": count, "ddof": ddof}, dtype), rows
+    known = final | {"count": keep.sum(1), "ddof": ddof}
+    alerts = evaluate(finish.alert, known, dtype) if finish.alert else False
+    return np.broadcast_to(evaluate(finish.value, known, dtype), rows), np.broadcast_to(
+        alerts, rows
     )

@@ -19,6 +19,7 @@ from genlib.spec.reduction_tables import ReductionSpec
 from genlib.verification import interpreter, samples
 from genlib.verification.comparison import Judge, Mismatch, mismatch, wrong_places
 from genlib.verification.samples import Sample
+from genlib.verification.traversals import check_forms
 
 _ORDER_NAMES = {"<": "little-endian", ">": "big-endian"}
 
@@ -56,6 +57,7 @@ def check_reduction(package: Package, reduction: ReductionSpec, dtype: FormatSpe
                         raise mismatch(where, shown, got[row], want[row], _source(reduction))
     judge.conclude()
     _check_threads(run, reduction, dtype)
+    check_forms(package, reduction, dtype, judge)
 
 
 def check_elementwise(package: Package, operation: ElementwiseSpec, dtype: FormatSpec) -> None:
@@ -127,7 +129,7 @@ def _expected_rows(
     """An array for each result; or none, where the reference is undefined."""
     finishes = reduction.finishes[dtype.name]
     if not reduction.reference:
-        return [interpreter.reduce_rows(finish, rows, dtype, ddof) for finish in finishes]
+        return [interpreter.reduce_rows(finish, rows, dtype, ddof)[0] for finish in finishes]
     answers = [_reference(reduction, row, ddof) for row in zip(*rows, strict=True)]
     if any(answer is None for answer in answers):
         return []

@@ -143,6 +143,14 @@ def test_the_arguments_dimensions_must_agree(kernels):
                 call(x, a.T)
 
 
+def test_a_reduction_is_masked_grouped_rolling_and_cumulative(kernels):
+    f, x, w = kernels.weighted_mean, np.array([1, 5, 9, 3], "f4"), np.array([3, 1, 1, 1], "f4")
+    assert f(x, w, where=x < 9) == f(x, np.ma.array(w, mask=x == 9)) == np.float32(2.2)
+    assert gl.grouped(f, x, w, by=[0, 0, 1, 1]).tolist() == [2, 6]
+    assert gl.rolling(f, x, 2, window=2).tolist() == [1, 3, 7, 6]
+    assert gl.cumulative(f, x, w).tolist()[:2] == [1, 2]
+
+
 def test_elementwise_promotes_broadcasts_and_overlaps(kernels):
     a, b = np.arange(210.0).reshape(70, 3).astype("f4"), np.full(3, 8, ">f2")
     got = kernels.lerp(a, b, 0.25)
@@ -213,6 +221,7 @@ def test_the_package_is_first_class(kernels, folder):
         "axis",
         "out",
         "keepdims",
+        "where",
     ]
     lint = [
         sys.executable,

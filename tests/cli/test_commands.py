@@ -39,6 +39,33 @@ def test_show(tmp_path):
     assert "return acc + x * x" in genlib(tmp_path, "show", "sumsq", "i2")[1]
 
 
+def test_show_a_form(tmp_path):
+    output = run(tmp_path, "show", "max", "i2", "--form", "rolling")[1]
+    assert "def _max_merge(" in output and "def window_row_kernel(" in output
+    assert "def running_" not in output
+    assert "tallied_row_kernel:" in run(tmp_path, "show", "sum", "i2", "--form=masked", "--asm")[1]
+    status, output = run(tmp_path, "show", "decode", "i2", "--form", "rolling")
+    assert status == 2 and "only a reduction" in output
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "form"),
+    [
+        ("_scans.py", "ring + slot + 1", "ring + slot", "rolling"),
+        ("_scans.py", "spread(acc, width - 1,", "spread(acc, 0,", "cumulative"),
+        ("_groups.py", "range(row, row + run)", "range(row, row + 1)", "grouped"),
+        ("_tallies.py", "(after, acc[1] + 1), acc)", "(after, acc[1]), (after, acc[1]))", "masked"),
+    ][examples(3, 0) :],
+)
+def test_verify_finds_a_fault_in_any_form(tmp_path, file, old, new, form):
+    write(tmp_path, ONE_FORMAT)
+    run(tmp_path, "generate")
+    path = tmp_path / "kernels" / file
+    path.write_text(path.read_text().replace(old, new))
+    status, output = genlib(tmp_path, "verify")
+    assert status == 1 and f"FAILED sumsq on float32: {form}, shape" in output
+
+
 def test_init_never_overwrites(tmp_path):
     (tmp_path / "README.md").write_text("mine")
     status, output = run(tmp_path, "init", ".")

@@ -96,6 +96,30 @@ def test_a_users_package_for_any_cpu(tmp_path):
     assert python(code, tmp_path, **cache) == "(8+0j) False"
 
 
+@full_only
+def test_masks_groups_and_windows_can_be_built(tmp_path):
+    forms = "--forms=masked,grouped,rolling,cumulative"
+    assert (
+        genlib(tmp_path, "build", "--ops=mean", "--dtypes=i2", forms, GENLIB_CACHE_DIR=tmp_path)[0]
+        == 0
+    )
+    code = """
+import sys
+for a in (np.ones((40, 50), ">i2"), np.ones((700_000, 2), "i2")):
+    for axis in (0, 1):
+        by = np.arange(a.shape[axis]) % 3
+        results = [
+            gl.mean(a, axis, where=a > 0),
+            gl.grouped(gl.mean, a, by=by, axis=axis),
+            gl.rolling(gl.mean, a, window=5, center=True, axis=axis),
+            gl.cumulative(gl.mean, a, axis=axis),
+        ]
+        assert all((x == 1).all() for x in results)
+print("numba" in sys.modules)
+"""
+    assert python(code, GENLIB_CACHE_DIR=tmp_path) == "False"
+
+
 def test_an_interrupted_build_keeps_whole_libraries_only(tmp_path):
     # Whatever started the tests may have set the signal to be ignored.
     code = "import genlib.cli, signal as s; s.signal(s.SIGINT, s.default_int_handler)\n"
@@ -120,6 +144,7 @@ def test_an_interrupted_build_keeps_whole_libraries_only(tmp_path):
         (["--ops=summ"], {}, "did you mean 'sum'"),
         (["--dtypes=flaot32"], {}, "did you mean 'float32'"),
         (["--ops=max", "--dtypes=c8"], {}, "no kernel is generated for max"),
+        (["--forms=roling"], {}, "did you mean 'rolling'"),
         (["--cpu=pentium"], {}, "'generic'"),
         (["--package=nowhere"], {}, "cannot import nowhere"),
         (["--package=json"], {}, "json is not a package that genlib generated"),
@@ -141,7 +166,7 @@ def test_all_leaves_no_kernel_out():
     chosen = {kernel.key for kernel in selection.select([package], [], [], everything=True)}
     for path, module in package.modules.items():
         source = Path(module.path).read_text()
-        if not path.startswith(("cuda/", "_loops")):
+        if not path.startswith(("cuda/", "_")):
             assert len(module.kernels) == source.count("_kernel(") + source.count("@abi.kernel")
         for role, owner in module.kernels:
             assert chosen & {module.kernel(role, owner, x).key for x in (None, "little", 2)}

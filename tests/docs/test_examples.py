@@ -51,7 +51,9 @@ def test_docstring(name):
     assert run_examples(getattr(gl, name).__doc__, name)
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/api.md", "docs/numerics.md", "docs/dask.md"])
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/api.md", "docs/numerics.md", "docs/dask.md", "docs/segments.md"]
+)
 def test_page(name):
     assert run_examples(page(name), name)
 

@@ -99,3 +99,9 @@ for module, names in {exports}.items():
     print(*(name for name in names if not hasattr(importlib.import_module(module), name)))
 """
     assert python(code, NUMBA_ENABLE_CUDASIM=1) == ""
+
+
+def test_it_is_told_to_regenerate_for_windows_and_masks(project):
+    for call in ("gl.rolling(pinned.energy, a, window=2)", "pinned.energy(np.ma.array(a, mask=a))"):
+        with pytest.raises(AssertionError, match=r"TypeError: pinned is from an older.*regenerate"):
+            python(f"import pinned; a = np.ones(3, 'f4'); {call}", project)

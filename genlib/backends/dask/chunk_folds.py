@@ -13,9 +13,9 @@ import numpy as np
 from dask.core import flatten
 
 from genlib.backends.dask.chunks import aligned, chunks_of, edges, map_chunks, meta, needs_sizes
+from genlib.backends.partials import Partial, finish, merge, take
 from genlib.runtime import pool
 from genlib.runtime.folds import Origin
-from genlib.runtime.partials import Partial, finish, merge, take
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.requests import Call, Request, no_values, settle
 from genlib.storage.promotion import as_sources

@@ -52,21 +52,11 @@ def host() -> str:
         features = llvm.get_host_cpu_features().flatten()
     except RuntimeError:  # LLVM cannot tell on this platform
         features = ""
-    return digest(_settings(), llvm.get_host_cpu_name(), features, length=16)
+    return digest(settings(), llvm.get_host_cpu_name(), features, length=16)
 
 
 @functools.cache
-def compiler_matches() -> bool:
-    """False if the sources or the CPU settings changed between the first key and the import."""
-    from numba.core import config
-
-    cpu, features, _ = _settings()
-    same_cpu = cpu == config.CPU_NAME and (features or "") == (config.CPU_FEATURES or "")
-    return bool(same_cpu and toolchain() == toolchain.__wrapped__())
-
-
-@functools.cache
-def _settings() -> tuple[str | None, ...]:
+def settings() -> tuple[str | None, ...]:
     return tuple(map(os.environ.get, cpus.SETTINGS))
 
 

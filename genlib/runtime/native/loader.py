@@ -9,14 +9,13 @@ import binascii
 import contextlib
 import ctypes
 import functools
-import gc
 import itertools
 import os
 import sys
 import types
 from typing import Any, NamedTuple
 
-from genlib.runtime.guard import uninterrupted
+from genlib.runtime.guard import imported, uninterrupted
 from genlib.runtime.native import cache, cpus, keys
 from genlib.runtime.native.protocol import Variant
 
@@ -137,32 +136,6 @@ class Kernel(NamedTuple):
     def library_name(self, cpu: str) -> str:
         return f"{keys.toolchain()}-{self.key}.{cpu}.so"
 
-    def compiled(self, as_text: bool = False) -> Any:
-        """An object file's bytes, or its assembly."""
-        with uninterrupted():
-            # Numba makes so many objects that looking for cycles takes a tenth of its time.
-            collecting = gc.isenabled()
-            gc.disable()
-            try:
-                from genlib.compiler.objects import emit
-
-                function = _function(self._replace(variant=None))
-                return emit(
-                    function, self.variant, self.listed.name if as_text else self.symbol, as_text
-                )
-            finally:
-                if collecting:
-                    gc.enable()
-
-
-@functools.cache  # so that both byte orders share one lowering
-def _function(kernel: Kernel) -> Any:
-    if kernel.recipe is None:
-        return getattr(kernel.module.loaded, f"_{kernel.listed.name}")
-    loops, factory, others, options = kernel.recipe
-    parts = (_function(Kernel(kernel.module, each)).parts for each in (kernel.listed, *others))
-    return getattr(loops.loaded, factory)(*parts, *options)
-
 
 def _load_built(kernel: Kernel) -> int | None:
     place = os.path.abspath(cache.folder())
@@ -179,9 +152,7 @@ def _load_compiled(kernel: Kernel) -> int:
     name = f"{keys.toolchain()}-{kernel.key}.{keys.host()}.o"
     code = cache.read(cache.folder(), name)
     if code is None:
-        code = kernel.compiled()
-        if keys.compiler_matches():
-            cache.write(name, code)
+        code = imported("genlib.compiler.misses").compile_into_cache(kernel, name)
     return int(_link(code, kernel.symbol)[kernel.symbol])
 
 

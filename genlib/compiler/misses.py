@@ -1,0 +1,54 @@
+"""Compiles a kernel that the cache lacks. Numba is imported only then."""
+
+from __future__ import annotations
+
+import functools
+import gc
+from typing import Any
+
+from genlib.runtime.guard import uninterrupted
+from genlib.runtime.native import cache, keys
+from genlib.runtime.native.loader import Kernel
+
+
+def compile_into_cache(kernel: Kernel, name: str) -> bytes:
+    code: bytes = compiled(kernel)
+    if compiler_matches():
+        cache.write(name, code)
+    return code
+
+
+def compiled(kernel: Kernel, as_text: bool = False) -> Any:
+    """An object file's bytes, or its assembly."""
+    label = kernel.recipe.factory if kernel.recipe else kernel.listed.name
+    with uninterrupted():
+        # Numba makes so many objects that looking for cycles takes a tenth of its time.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            from genlib.compiler.objects import emit
+
+            function = _function(kernel._replace(variant=None))
+            return emit(function, kernel.variant, label if as_text else kernel.symbol, as_text)
+        finally:
+            if collecting:
+                gc.enable()
+
+
+@functools.cache
+def compiler_matches() -> bool:
+    """False if the sources or the CPU settings changed between the first key and the import."""
+    from numba.core import config
+
+    cpu, features, _ = keys.settings()
+    same_cpu = cpu == config.CPU_NAME and (features or "") == (config.CPU_FEATURES or "")
+    return bool(same_cpu and keys.toolchain() == keys.toolchain.__wrapped__())
+
+
+@functools.cache  # so that both byte orders share one lowering
+def _function(kernel: Kernel) -> Any:
+    if kernel.recipe is None:
+        return getattr(kernel.module.loaded, f"_{kernel.listed.name}")
+    loops, factory, others, options = kernel.recipe
+    parts = (_function(Kernel(kernel.module, each)).parts for each in (kernel.listed, *others))
+    return getattr(loops.loaded, factory)(*parts, *options)
