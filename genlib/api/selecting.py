@@ -91,7 +91,7 @@ def _hidden(result: Any, is_empty: Any, request: Request) -> Any:
     if not request.reduction.labels[0]:
         return hide(result)
     pairs = zip(result, request.reduction.traits, strict=True)
-    return tuple(x if "census" in traits else hide(x) for x, traits in pairs)
+    return tuple(x if "always" in traits else hide(x) for x, traits in pairs)
 
 
 def _keep(

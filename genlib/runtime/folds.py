@@ -42,7 +42,7 @@ def programs(
 
     The positions on reduced stacked axes are its rounds, which it takes in turn on every tile.
     """
-    if 0 in call.shape:
+    if 0 in (call.shape if call.request.terms else call.kept):
         return
     rank, stacked = len(call.whole), gather(sources)[1]
     kept = {axis: extent for axis, extent in stacked.items() if axis + rank not in call.reduced}

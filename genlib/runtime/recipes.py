@@ -110,17 +110,17 @@ class Recipes:
         terms = self.terms
         may_be_empty = terms.reach is None or self._tally(result) is not None
         needs_values = may_be_empty and "needs_values" in result.traits
-        has_minimum = terms.min_count > 0 and "census" not in result.traits
+        has_minimum = terms.min_count > 0 and "always" not in result.traits
         initial = self.reduction.initial if terms.initial else ""
         return needs_values, has_minimum, terms.fills, self.call.lacks_fill, initial
 
 
 def _number(given: tuple[str, bytes] | None, result: Result, is_fill: bool) -> bytes:
     """In the result's type. A fill value defaults to NaN, and in an integer must be exact."""
-    number = np.frombuffer(given[1], given[0]).reshape(()) if given else np.array(np.nan)
     to = named(result.type)
-    if to.value.kind in "biu" and (is_fill or not given) and np.isnan(number):
-        return b""
+    number = np.frombuffer(given[1], given[0]).reshape(()) if given else None
+    if number is None or (is_fill and np.isnan(number)):
+        return np.array(np.nan, to.value).tobytes() if to.value.kind in "fc" else b""
     held = converted(View(number, named(number.dtype.name)), to, "raise")
     if is_fill and to.value.kind in "biu" and held.item() != number.item():
         raise ValueError(f"the result is {to}, which cannot hold the fill_value {number}")

@@ -60,7 +60,7 @@ class Result(NamedTuple):
     indexed: bool
     alerts: bool = True  # whether its finish can
     counts: bool = True  # whether its finish reads the number of elements
-    traits: str = ""  # of these words: `needs_values`, `skips_nan`, and `census`, never missing
+    traits: str = ""  # of these words: `needs_values`, `skips_nan`, and `always` has a value
 
     @property
     def fields(self) -> list[np.dtype[Any]]:

@@ -103,7 +103,7 @@ def settle(
         terms.fills
         and not has_fill
         and any(
-            "census" not in result.traits
+            "always" not in result.traits
             and (result.alerts or "needs_values" in result.traits or terms.min_count)
             and any(each.value.kind in "biu" for each in (named(result.type), *formats))
             for result, *formats in written

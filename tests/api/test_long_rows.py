@@ -59,7 +59,7 @@ def test_a_block_that_overflows_is_summed_again_in_full(length):
 
 
 @pytest.mark.parametrize("length", LENGTHS)
-@pytest.mark.parametrize("dtype", [*FLOATS, *INTEGERS])
+@pytest.mark.parametrize("dtype", sweep([*FLOATS, *INTEGERS], ">float32", "<int16"))
 def test_tied_extremes(dtype, length):
     for value, extreme, position in ((100, gl.max, gl.argmax), (0, gl.min, gl.argmin)):
         rows, places = rows_marked(length, value, 3)

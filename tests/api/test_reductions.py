@@ -82,7 +82,10 @@ def test_short_last_axis(dtype, channels):
 
 
 @pytest.mark.parametrize(
-    "shape", [(3_000_017,), (1201, 2503), (1_000_003, 3), (3, 1_000_003), (5, 70_001, 9)]
+    "shape",
+    sweep(
+        [(3_000_017,), (1201, 2503), (1_000_003, 3), (3, 1_000_003), (5, 70_001, 9)], (1201, 2503)
+    ),
 )
 def test_threads_change_no_bit(shape, threads):
     a = np.random.default_rng(0).standard_normal(shape)

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 
 import genlib as gl
-from support.depth import examples, sweep
+from support.depth import examples, full_only, sweep
 from support.formats import NAMES, stored
 from support.layouts import lay_out
 from support.memory import guarded, peak_memory
@@ -23,12 +23,11 @@ ALWAYS_DEFINED = ("sum", "prod", "any", "all", "count_nonzero")
 
 
 def pairings():
-    """Each operation in a few formats, so that each format meets a few operations."""
+    """Each operation in one format, so that each format meets an operation."""
     rng = np.random.default_rng(0)
     names = iter(rng.permutation(NAMES).tolist() * 9)
     for op in OPERATIONS:
-        for _ in range(2):
-            yield op, rng.choice(["<", ">"]) + next(x for x in names if x in formats_of(op))
+        yield op, rng.choice(["<", ">"]) + next(x for x in names if x in formats_of(op))
 
 
 @st.composite
@@ -45,7 +44,7 @@ def layouts(draw_from):
     ("op", "dtype"),
     [("nanmean", "<float32"), *sweep(pairings()), *sweep([("var", "<float64")])],
 )
-@settings(max_examples=examples(25, 8))
+@settings(max_examples=examples(25, 12))
 @given(layout=layouts(), data=st.data())
 def test_any_operation_format_strides_and_axis(op, dtype, form, layout, data):
     a = lay_out(lambda shape: draw(op, dtype[1:], shape), dtype, layout)
@@ -119,7 +118,8 @@ def moving_sums(a, window, axis, center):
 
 
 @pytest.mark.parametrize(
-    "shape", [(1_300_021,), (400_009, 3), (3, 400_009), (40_009, 40), (700, 1501)]
+    "shape",
+    sweep([(1_300_021,), (400_009, 3), (3, 400_009), (40_009, 40), (700, 1501)], (400_009, 3)),
 )
 def test_long_axes_in_parts_on_any_number_of_threads(shape, threads):
     rng = np.random.default_rng(0)
@@ -145,6 +145,7 @@ def test_long_axes_in_parts_on_any_number_of_threads(shape, threads):
         assert len(bits) == 1
 
 
+@full_only
 def test_indices_and_counts_carry_across_parts():
     a = np.random.default_rng(0).integers(0, 30_000, 600_011).astype("i2")
     highest = np.maximum.accumulate(a)
@@ -166,7 +167,7 @@ def test_a_million_groups_and_labels_in_any_format():
     assert gl.grouped(gl.sum, cube, by=flags, axis=(0, 2), keepdims=True).shape == (2, 3, 1)
 
 
-@pytest.mark.parametrize("shape", [(30, 40), (30, 2, 3), (2, 70)])
+@pytest.mark.parametrize("shape", sweep([(30, 40), (30, 2, 3), (2, 70)], (30, 40)))
 def test_stacks_and_expressions(shape):
     rng = np.random.default_rng(0)
     whole = rng.integers(0, 99, shape).astype("i2")

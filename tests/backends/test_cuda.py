@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from support.depth import full_only
 from support.processes import ROOT, nested_pytest, python
 
 needs_extra = pytest.mark.skipif(
@@ -20,6 +21,22 @@ except Exception as error:
 """
 
 
+@needs_extra
+def test_a_sample_in_the_simulator():
+    chosen = {
+        "test_every_format",
+        "test_dtype_out_and_expressions",
+        "test_every_pair_of_formats",
+        "test_transposes_through_tiles",
+        "test_an_expression_is_one_kernel",
+        "test_work_is_ordered_against_every_producers_stream",
+        "test_what_the_interface_gets_wrong",
+    }
+    options = "tests/backends/device", "-k", " or ".join(chosen)
+    assert nested_pytest(*options, NUMBA_ENABLE_CUDASIM=1, GENLIB_TEST_ALL="") == (chosen, set())
+
+
+@full_only
 @needs_extra
 @pytest.mark.parametrize(
     "path", sorted(ROOT.glob("tests/backends/device/*.py")), ids=lambda p: p.stem

@@ -135,6 +135,7 @@ def test_masked_chunks_are_refused_even_if_the_array_does_not_say_so():
             result.compute()
 
 
+@full_only
 def test_a_graph_imports_the_project_that_declares_its_chunks_format(tmp_path):
     declared = 'carrier = "uint8"\nvalue = "float32"\ndecode = "view(uint32(raw) << 23, float32)"'
     build(tmp_path, f"[format.float8_e8m0fnu]\n{declared}")

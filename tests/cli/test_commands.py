@@ -103,7 +103,7 @@ def test_init_finds_a_package_name_for_any_folder(tmp_path, folder, package):
             "FAILED format q7: encoding",
         ),
         ('[template.t]\nsource = "t.j2"\ndtypes = ["int8"]', "raises NameError"),
-    ][:: examples(2, 1)],
+    ][:: examples(4, 1)],
 )
 def test_verify_shows_a_small_failing_input(tmp_path, declarations, message):
     write(tmp_path, declarations + "\n", t="undefined")

@@ -120,6 +120,7 @@ print("numba" in sys.modules)
     assert python(code, GENLIB_CACHE_DIR=tmp_path) == "False"
 
 
+@full_only
 def test_an_interrupted_build_keeps_whole_libraries_only(tmp_path):
     # Whatever started the tests may have set the signal to be ignored.
     code = "import genlib.cli, signal as s; s.signal(s.SIGINT, s.default_int_handler)\n"

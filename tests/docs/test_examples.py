@@ -18,6 +18,7 @@ from genlib.compiler import selection
 from genlib.spec import elementwise_tables, format_tables, parts, reduction_tables
 from genlib.spec.vocabulary import FUNCTIONS
 from genlib_kernels._manifest import PACKAGE
+from support.depth import full_only
 from support.processes import ROOT, python
 
 
@@ -101,6 +102,7 @@ def test_recipes(tmp_path, monkeypatch):
     assert run_examples(page("docs/recipes.md"), "recipes") > 20
 
 
+@full_only
 def test_tutorial(tmp_path):
     """Each `toml` block is appended to the settings, and each `sh` and `python` block is run."""
     folder = tmp_path

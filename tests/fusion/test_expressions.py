@@ -83,7 +83,7 @@ def compute(tree, wrap):
     return wrap(tree) if isinstance(tree, np.ndarray) else tree
 
 
-@settings(max_examples=examples(20, 100))
+@settings(max_examples=examples(12, 100))
 @given(branches(st.recursive(leaves(), branches, max_leaves=5)))
 def test_random_trees_agree_with_numpy(tree):
     with np.errstate(all="ignore"):

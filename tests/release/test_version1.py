@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import genlib as gl
+from support.depth import full_only
 from support.processes import genlib, python
 from support.projects import run
 
@@ -66,6 +67,7 @@ def test_its_format_runs_on_a_device(project):
     assert python(ON_DEVICE, project, NUMBA_ENABLE_CUDASIM=1) == "[254   3] [0.25 8.  ]"
 
 
+@full_only
 def test_the_package_can_be_built(project):
     (project / "genlib.toml").unlink()
     cache = {"GENLIB_CACHE_DIR": project / "cache"}
