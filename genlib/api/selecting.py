@@ -8,13 +8,14 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index
 
-from genlib.api.dispatch import Along, as_axis, reduce_array, reduce_sources
+from genlib.api.alignment import along_axes, axes_of, check_dims
+from genlib.api.dispatch import Along, reduce_array, reduce_sources
 from genlib.fusion.expression import lazy
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.requests import Request, Terms, stray_label
-from genlib.runtime.sources import Source, View, shape_of
+from genlib.runtime.sources import Source, shape_of
 from genlib.runtime.writing import converted
 from genlib.storage.arrays import as_source
 from genlib.storage.foreign import is_instance, kind_of
@@ -50,36 +51,40 @@ def reduce_selected(
     terms = Terms(keep is not None, _number(name, "initial", initial), hides)
     sources += [] if keep is None else [as_source(keep, name)]
     if along.form:
-        if not whole:
-            raise ValueError(f"{name} needs an array with an axis, not a scalar")
-        fill = _number(name, "fill_value", along.fill_value)
-        terms = terms._replace(
-            min_count=_at_least(name, "min_count", along.min_count, 0), fill=fill
-        )
-    if along.form == "grouped":
-        labels = _labels(along.by, whole, request.axis)
-        sources.append(along_axes(labels, whole, request.axis))
-        terms = terms._replace(groups=_size(labels, along.size, out is not None))
-    elif along.form:
-        if request.keepdims or not isinstance(request.axis, int):
-            raise TypeError(f"{name} takes one axis, and no keepdims")
-        terms = terms._replace(
-            reach=_reach(along, whole[normalize_axis_index(request.axis, len(whole))])
-        )
+        terms = _with_form(terms, request, along, arguments[0], sources, out is not None)
     is_masked_out = hides and out is not None
     result = reduce_sources(
         request._replace(terms=terms), sources, numbers, out.data if is_masked_out else out, key
     )
     if not hides:
         return result
-    is_left = (
-        np.broadcast_to(True, whole) if keep is None else lazy(np.broadcast_to(True, whole)) & keep
-    )
+    everywhere = lazy(np.broadcast_to(True, whole))
+    is_left = everywhere & (True if keep is None else keep)
     is_empty = ~reduce_array("any", is_left, request.axis, request.keepdims)
     if is_masked_out:
         out.mask = is_empty
         return out
     return _hidden(result, is_empty, request)
+
+
+def _with_form(
+    terms: Terms, request: Request, along: Along, first: Any, sources: list[Source], has_out: bool
+) -> Terms:
+    """The terms of a group or window. Labels are added to `sources`."""
+    name, axis, whole = along.form, request.axis, shape_of(sources)
+    if not whole:
+        raise ValueError(f"{name} needs an array with an axis, not a scalar")
+    least = _at_least(name, "min_count", along.min_count, 0)
+    terms = terms._replace(min_count=least, fill=_number(name, "fill_value", along.fill_value))
+    if name == "grouped":
+        axes = sorted(axes_of(whole, axis))
+        labels = _labels(along.by, tuple(whole[n] for n in axes))
+        check_dims(name, first, along.by, axes, len(whole))
+        sources.append(along_axes(labels, whole, axes))
+        return terms._replace(groups=_size(labels, along.size, has_out))
+    if request.keepdims or not isinstance(axis, int):
+        raise TypeError(f"{name} takes one axis, and no keepdims")
+    return terms._replace(reach=_reach(along, whole[normalize_axis_index(axis, len(whole))]))
 
 
 def _hidden(result: Any, is_empty: Any, request: Request) -> Any:
@@ -127,12 +132,8 @@ def _at_least(name: str, keyword: str, given: Any, least: int) -> int:
     return min(operator.index(given), 1 << 62)
 
 
-def _axes(whole: Shape, axis: Any) -> list[int]:
-    return sorted(range(len(whole)) if axis is None else normalize_axis_tuple(axis, len(whole)))
-
-
-def _labels(by: Any, whole: Shape, axis: Any) -> Source:
-    labels, wanted = as_source(by, "grouped"), tuple(whole[n] for n in _axes(whole, axis))
+def _labels(by: Any, wanted: Shape) -> Source:
+    labels = as_source(by, "grouped")
     if labels.format.value.kind not in "biu" and 0 not in labels.shape:
         raise TypeError(f"grouped: labels must be integers, not {labels.format}")
     if labels.shape != wanted or not wanted:
@@ -142,63 +143,12 @@ def _labels(by: Any, whole: Shape, axis: Any) -> Source:
     return labels
 
 
-def along_axes(source: Source, whole: Shape, axis: Any) -> Source:
-    """What has the shape of some axes, with the others put in so that it broadcasts."""
-    axes = _axes(whole, axis)
-    if axes == list(range(len(whole) - len(axes), len(whole))):
-        return source
-    if source.stacked:  # whose axes cannot move
-        source = View(converted(source, source.format), source.format)
-    index, shape = (
-        tuple(slice(None) if n in axes else None for n in range(len(whole))),
-        source.shape,
-    )
-    spread = source.replaced(
-        lambda x: View(np.broadcast_to(x.array, shape)[index], x.format) if x.shape else x
-    )
-    spread.shape = tuple(extent if n in axes else 1 for n, extent in enumerate(whole))
-    return spread
-
-
-def as_weights(a: Any, weights: Any, axis: Any) -> tuple[Any, np.dtype[Any]]:
-    """Weights that broadcast as NumPy's `average` means them, and the type of its result."""
-    axis = as_axis(axis.axis if type(axis) is Along else axis)
-    numbers, mask = split_mask(weights)
-    given = [
-        x if kind_of(x) == "dask" else as_source(x, "average") for x in (split_mask(a)[0], numbers)
-    ]
-    types = [x.format.value if isinstance(x, Source) else x.dtype for x in given]
-    dtype = np.result_type(*types, np.float64 if types[0].kind in "biu" else np.float32)
-    whole, shape = (x.shape for x in given)
-    if shape == whole:
-        return weights, dtype
-    if axis is None:
-        raise TypeError("Axis must be specified when shapes of a and weights differ.")
-    axes = normalize_axis_tuple(axis, len(whole))
-    if shape != tuple(whole[n] for n in axes):
-        raise ValueError(
-            "Shape of weights must be consistent with shape of a along specified axis."
-        )
-    if isinstance(given[1], Source) and mask is None and list(axes) == sorted(axes):
-        return along_axes(given[1], whole, axis), dtype
-    lying = (
-        weights
-        if kind_of(weights)
-        else np.ma.array(lazy(numbers).evaluate(), mask=mask)
-        if mask is not None
-        else lazy(numbers).evaluate()
-    )
-    index = tuple(slice(None) if n in axes else None for n in range(len(whole)))
-    return lying.transpose(np.argsort(axes).tolist())[index], dtype
-
-
 def _size(labels: Source, size: Any, has_out: bool) -> int:
     """The kernels find a stray label too, but only after some results may have been written."""
     size = None if size is None else _at_least("grouped", "size", size, 0)
     if has_out or size in (None, 0, MAX_GROUPS):
-        needed = (
-            0 if 0 in labels.shape else max(0, int(reduce_array("max", labels, None, False)) + 1)
-        )
+        largest = -1 if 0 in labels.shape else int(reduce_array("max", labels, None, False))
+        needed = max(0, largest + 1)
         if size is not None and needed > size:
             raise stray_label(size)
         size = needed if size is None else size

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from genlib.api.dispatch import Along, Axis, as_correction, reduce_any, reduce_array
+from genlib.api.alignment import as_weights
+from genlib.api.dispatch import Along, Axis, as_axis, as_correction, reduce_any, reduce_array
 from genlib.runtime import registry
-from genlib.runtime.guard import imported
 from genlib.storage.foreign import kind_of
 
 
@@ -91,7 +91,7 @@ def average(
     """
     if weights is None:
         return reduce_array("mean", a, axis, keepdims, where=where)
-    weights, dtype = imported("genlib.api.selecting").as_weights(a, weights, axis)
+    weights, dtype = as_weights(a, weights, as_axis(axis.axis if isinstance(axis, Along) else axis))
     try:
         return reduce_any("average", [a, weights], axis, keepdims, dtype=dtype, where=where)
     except ValueError as error:

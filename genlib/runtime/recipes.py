@@ -27,10 +27,8 @@ class Recipes:
 
     def __init__(self, call: Call) -> None:
         self.call, self.reduction = call, call.request.reduction
-        self.terms, self.module = (
-            call.request.terms or Terms(),
-            self.reduction.module(call.kernels.name),
-        )
+        self.terms = call.request.terms or Terms()
+        self.module = self.reduction.module(call.kernels.name)
         if call.request.terms:
             self.reduction.package.check_is_current()
 
@@ -68,10 +66,8 @@ class Recipes:
         assert self.terms.reach is not None
         form = "running" if self.terms.reach[0] is None else "window"
         factory = f"{form}_{'row' if along else 'column'}"
-        finish, options = (
-            self.module.kernels["finish", result.finish],
-            (self._tally(result), self._rules(result)),
-        )
+        finish = self.module.kernels["finish", result.finish]
+        options = self._tally(result), self._rules(result)
         return self._made(self.rows(result), "scans", factory, (finish,), *options)
 
     def carrying(self, result: Result) -> Kernel:

@@ -95,20 +95,7 @@ def settle(
     left |= {} if terms.groups is None else {min(reduced): terms.groups}
     visible = [n for n in range(len(whole)) if left.get(n) != -1]
     shape = tuple(left.get(n, whole[n]) for n in visible)
-    has_fill = terms.fill is not None and not np.isnan(
-        np.frombuffer(terms.fill[1], terms.fill[0])[0]
-    )
-    written = zip(results, finals, [to for _, to in outs] or finals, strict=False)
-    lacks_fill = (
-        terms.fills
-        and not has_fill
-        and any(
-            "always" not in result.traits
-            and (result.alerts or "needs_values" in result.traits or terms.min_count)
-            and any(each.value.kind in "biu" for each in (named(result.type), *formats))
-            for result, *formats in written
-        )
-    )
+    lacks_fill = terms.fills and _lacks_fill(terms, results, finals + [to for _, to in outs])
     call = Call(request, whole, reduced, kernels, results, finals, visible, shape, lacks_fill)
     if reduction.needs_values and not (call.length or request.terms):
         raise no_values(reduction.name)
@@ -165,6 +152,19 @@ def alert(call: Call, status: int) -> None:
 
 def stray_label(groups: int | None) -> ValueError:
     return ValueError(f"grouped: with size={groups}, every label must be below {groups}")
+
+
+def _lacks_fill(terms: Terms, results: list[Result], formats: list[Format]) -> bool:
+    """`formats` are what the results are returned as, and then any that they are stored in."""
+    if terms.fill and not np.isnan(np.frombuffer(terms.fill[1], terms.fill[0])[0]):
+        return False
+    return any(
+        dtype.value.kind in "biu"
+        for n, result in enumerate(results)
+        if result.alerts or "needs_values" in result.traits or terms.min_count
+        if "always" not in result.traits
+        for dtype in (named(result.type), *formats[n :: len(results)])
+    )
 
 
 def _kernel_format(reduction: Reduction, given: Sequence[Format], wanted: Format | None) -> Format:

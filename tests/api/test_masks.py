@@ -109,3 +109,13 @@ def test_average_refuses_as_numpy_does_and_works_in_a_window():
     assert gl.average(A) == A.mean()
     assert gl.average([1e16, 1, -1e16], weights=[1, 2, 1]) == 0.5
     assert gl.rolling(gl.average, [1, 5, 9], weights=[3, 1, 1], window=2).tolist() == [1, 2, 7]
+
+
+def test_weights_and_labels_may_be_masked_or_named():
+    weights = np.ma.array([3, 5], mask=[0, 1])
+    assert gl.average(A, 0, weights).tolist() == [1, 9, 4]
+    a = pytest.importorskip("xarray").DataArray(A[:, :2], dims=("y", "x"))
+    assert gl.grouped(gl.sum, a, by=a[:, 0] - 1, axis=0).tolist() == [[1, 9], [2, 8]]
+    for call in (lambda: gl.grouped(gl.sum, a, by=a.T), lambda: gl.average(a, 0, a[0])):
+        with pytest.raises(ValueError, match="goes by position"):
+            call()

@@ -119,6 +119,8 @@ def test_refusals():
         ("takes no `out`", lambda: gl.minmax(lazy, out=(np.empty(()), np.empty(())))),
         ("mask", lambda: gl.sum(da.ma.masked_equal(lazy, 1))),
         ("does not support", lambda: gl.max(lazy.astype("c8"))),
+        ("host memory", lambda: gl.sum(lazy, where=lazy > 0)),
+        ("host memory", lambda: gl.rolling(gl.sum, lazy, window=2)),
         ("map_blocks", lambda: gl.lazy(lazy)),
         ("sum of a list", lambda: gl.sum([[lazy, lazy]])),
         ("cannot hold int24", lambda: gl.astype(lazy, "int24")),
@@ -179,6 +181,15 @@ def test_casts_and_codecs():
     host[9, 20] = 1e6
     with pytest.raises(OverflowError, match=r"index \(9, 20\)"):
         gl.astype(da.from_array(host, UNEVEN), "i2", overflow="raise").compute()
+
+
+def test_average():
+    host, weights = data(), np.arange(1, 12)
+    lazy = da.from_array(host, UNEVEN)
+    for each in (weights, da.from_array(weights, 4)):
+        np.testing.assert_allclose(
+            gl.average(lazy, 0, each), np.average(host, 0, weights), 0, 1e-15
+        )
 
 
 def test_several_arguments(tmp_path):
