@@ -108,7 +108,9 @@ def reduce_any(
 ) -> Any:
     """The long way, for several arguments, masks, groups and windows."""
     along = axis if type(axis) is Along else Along(axis)
-    arrays = [*arguments, *[where] * (where is not True), *[along.by] * (along.form == "grouped")]
+    arrays = [*arguments] if where is True else [*arguments, where]
+    if along.form == "grouped":
+        arrays.append(along.by)
     options = *along[:-1], keepdims, dtype, ddof, initial
     key = None
     # Without a `size`, the plan depends on the labels' values.

@@ -5,19 +5,44 @@ import _thread
 import contextlib
 import importlib
 import os
+import sys
 from collections.abc import Iterator
 from typing import Any
 
 _lock = _thread.RLock()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-    )
+_gate = _thread.RLock()  # held by a `fork` while it waits for the lock
+_is_first_at_forks = False
+
+
+def _guard_forks() -> None:
+    if hasattr(os, "register_at_fork"):
+        for lock in (_lock, _gate):  # hooks before a fork run last to first
+            os.register_at_fork(
+                before=lock.acquire, after_in_parent=lock.release, after_in_child=lock.release
+            )
+
+
+def _go_first_at_forks() -> None:
+    """These modules take locks at a `fork`, and Numba needs them: it must be waited for first."""
+    global _is_first_at_forks
+    with _lock:
+        for name in ("logging", "concurrent.futures.thread"):
+            importlib.import_module(name)
+        _guard_forks()
+        _is_first_at_forks = True
+    with _gate:  # a fork that began meanwhile goes ahead
+        pass
+
+
+_guard_forks()
 
 
 @contextlib.contextmanager
 def uninterrupted() -> Iterator[None]:
     """One thread at a time. A `fork` waits for the end, and Ctrl-C takes effect there."""
+    # A lone thread cannot meet another's fork, so it is spared the imports.
+    if not _is_first_at_forks and len(sys._current_frames()) > 1 and not _lock._is_owned():  # type: ignore[attr-defined]
+        _go_first_at_forks()
     pending: list[Any] = []
     with _lock:
         handler = _signal.getsignal(_signal.SIGINT)

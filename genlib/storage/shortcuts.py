@@ -26,10 +26,18 @@ _PLAIN = frozenset({type(None), bool, int, float, str})
 
 
 def key_for(call: Hashable, arrays: list[Any], options: tuple[Any, ...]) -> Hashable:
-    """For any number of ndarrays, if the options are so plain that their text tells them apart."""
-    if {*map(type, arrays)} == {ndarray} and _PLAIN.issuperset(map(type, options)):
-        return call, repr(options), *[(x.shape, x.strides, x.dtype) for x in arrays]
-    return None
+    """For any number of ndarrays, if the options are so plain that equal ones mean the same."""
+    kinds = (*map(type, options),)
+    key = [call, options, kinds]
+    for array in arrays:
+        if type(array) is not ndarray:
+            return None
+        key += array.shape, array.strides, array.dtype
+    if not _PLAIN.issuperset(kinds):
+        return None
+    if float in kinds:  # -0.0 equals 0.0, and NaN equals nothing
+        key[1] = repr(options)
+    return tuple(key)
 
 
 def replay(call: Hashable, target: Any, given: Any) -> Hashable:

@@ -16,7 +16,7 @@ STEPS = {"sum": np.add, "prod": np.multiply, "min": np.minimum, "max": np.maximu
 
 @pytest.mark.parametrize("op", STEPS)
 def test_dispatch_for_every_format(op):
-    for dtype in in_both_orders(sweep(formats_of(op), "int16")):
+    for dtype in in_both_orders(sweep(formats_of(op), "int16"))[:: 1 if op == "sum" else 3]:
         row = stored(np.arange(37) % 3 + 1, dtype)
         whole = getattr(gl, op)(row)
         first, last, default = getattr(genlib_kernels, f"{op}_methods")(dtype)

@@ -8,7 +8,7 @@ from support.processes import python
 START = """
 import os, signal, sys, threading, time
 signal.signal(signal.SIGINT, signal.default_int_handler)
-signal.alarm(300)
+signal.alarm(100)
 a = np.arange(100.0)
 
 def on_import(module, action):
@@ -43,7 +43,7 @@ print(signal.getsignal(signal.SIGINT) is signal.default_int_handler)
     assert python(START + code, GENLIB_CACHE_DIR=tmp_path).split() == ["True", "9900.0", "True"]
 
 
-@pytest.mark.parametrize("module", sweep(MODULES, MODULES[0]))
+@pytest.mark.parametrize("module", sweep(MODULES, MODULES[-1]))
 def test_a_fork_in_the_middle_of_another_threads_import(tmp_path, module):
     code = f"""
 importing = threading.Event()
@@ -51,7 +51,7 @@ on_import({module!r}, lambda: (importing.set(), time.sleep(0.3)))
 threading.Thread(target=lambda: gl.sum(gl.lazy(a) * 2)).start()
 importing.wait()
 if os.fork() == 0:
-    signal.alarm(300)
+    signal.alarm(100)
     os._exit(int(gl.sum(gl.lazy(a) * 2) != 9900))
 print(os.wait()[1])
 """
