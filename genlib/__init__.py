@@ -12,8 +12,14 @@ __version__ = "0.1.0"
 
 # The public names of each module. Every function of `api.reductions` is public too.
 _HOMES = {
+    "api.clipping": ("sigma_clipped_stats",),
     "api.conversions": ("assign", "astype", "byteswap", "decode", "encode"),
     "api.expressions": ("scaled", "stack"),
+    "api.histograms": ("bincount", "histogram"),
+    "api.quantiles": (
+        *("median", "percentile", "quantile"),
+        *("nanmedian", "nanpercentile", "nanquantile"),
+    ),
     "api.segments": ("cumsum", "cumulative", "grouped", "nancumsum", "rolling"),
     "api.settings": ("get_num_threads", "native_byte_order", "set_num_threads"),
     "api.summaries": ("average", "minmax", "stats"),
@@ -24,8 +30,18 @@ _HOMES = {
 }
 
 if _typing.TYPE_CHECKING:
+    from genlib.api.clipping import sigma_clipped_stats
     from genlib.api.conversions import assign, astype, byteswap, decode, encode
     from genlib.api.expressions import scaled, stack
+    from genlib.api.histograms import bincount, histogram
+    from genlib.api.quantiles import (
+        median,
+        nanmedian,
+        nanpercentile,
+        nanquantile,
+        percentile,
+        quantile,
+    )
     from genlib.api.reductions import *  # noqa: F403
     from genlib.api.segments import cumsum, cumulative, grouped, nancumsum, rolling
     from genlib.api.settings import get_num_threads, native_byte_order, set_num_threads

@@ -47,7 +47,7 @@ _COMPILE_TIME = {
         ("alignment", "indices", "live", "load", "prefetch", "store", "tiles"), "compiler.tiles"
     ),
     **dict.fromkeys(("ramp", "slide", "spread"), "compiler.tiles"),
-    "stack_bytes": "compiler.words",
+    **dict.fromkeys(("fetch_add", "peek", "poke", "stack_bytes"), "compiler.words"),
     "traced": "lanes._numba",
     "unless": "compiler.branches",
     "expose_to_numba": "compiler.exposure",

@@ -18,7 +18,8 @@ NUMBA = ["llvmlite", "numba.core", "numba.extending", "numba.np"]
 ALLOWED = {
     "genlib": ["genlib"],
     "genlib/abi.py": ["genlib.runtime"],
-    "genlib/api": ["genlib.fusion", "genlib.storage", "genlib.runtime"],
+    "genlib/api": ["genlib.fusion", "genlib.order", "genlib.storage", "genlib.runtime"],
+    "genlib/order": ["genlib.runtime"],
     "genlib/storage": ["genlib.runtime"],
     "genlib/runtime": [],
     "genlib/runtime/native": ["genlib.runtime", "llvmlite"],

@@ -45,7 +45,7 @@ def reduce_selected(
     numbers, masks = zip(*map(split_mask, arguments), strict=True)
     sources = as_sources(numbers, name)
     whole = shape_of(sources)
-    keep = _keep(name, whole, where, masks, arguments)
+    keep = keep_mask(name, whole, where, masks, arguments)
     is_numpys = not along.form and any(is_instance(x, "numpy.ma", "MaskedArray") for x in arguments)
     hides = is_numpys and initial is None and (out is None or hasattr(out, "mask"))
     terms = Terms(keep is not None, _number(name, "initial", initial), hides)
@@ -74,7 +74,7 @@ def _with_form(
     name, axis, whole = along.form, request.axis, shape_of(sources)
     if not whole:
         raise ValueError(f"{name} needs an array with an axis, not a scalar")
-    least = _at_least(name, "min_count", along.min_count, 0)
+    least = at_least(name, "min_count", along.min_count, 0)
     terms = terms._replace(min_count=least, fill=_number(name, "fill_value", along.fill_value))
     if name == "grouped":
         axes = sorted(axes_of(whole, axis))
@@ -99,7 +99,7 @@ def _hidden(result: Any, is_empty: Any, request: Request) -> Any:
     return tuple(x if "always" in traits else hide(x) for x, traits in pairs)
 
 
-def _keep(
+def keep_mask(
     name: str, whole: Shape, where: Any, masks: Sequence[Any], arguments: Sequence[Any]
 ) -> Any:
     """An array or expression that is true for the elements that count; or None, if all do."""
@@ -124,7 +124,7 @@ def _number(name: str, keyword: str, given: Any) -> tuple[str, bytes] | None:
     return source.format.value.str, converted(source, source.format.decoded).tobytes()
 
 
-def _at_least(name: str, keyword: str, given: Any, least: int) -> int:
+def at_least(name: str, keyword: str, given: Any, least: int) -> int:
     if isinstance(given, bool | np.bool_) or not hasattr(given, "__index__"):
         raise TypeError(f"{name}: {keyword} must be an integer, not {given!r}")
     if given < least:
@@ -145,7 +145,7 @@ def _labels(by: Any, wanted: Shape) -> Source:
 
 def _size(labels: Source, size: Any, has_out: bool) -> int:
     """The kernels find a stray label too, but only after some results may have been written."""
-    size = None if size is None else _at_least("grouped", "size", size, 0)
+    size = None if size is None else at_least("grouped", "size", size, 0)
     if has_out or size in (None, 0, MAX_GROUPS):
         largest = -1 if 0 in labels.shape else int(reduce_array("max", labels, None, False))
         needed = max(0, largest + 1)
@@ -160,6 +160,6 @@ def _size(labels: Source, size: Any, has_out: bool) -> int:
 def _reach(along: Along, length: int) -> tuple[int | None, int]:
     if along.form == "cumulative":
         return None, 0
-    window, most = _at_least("rolling", "window", along.window, 1), max(length - 1, 0)
+    window, most = at_least("rolling", "window", along.window, 1), max(length - 1, 0)
     ahead = (window - 1) // 2 if along.center else 0
     return min(window - 1 - ahead, most), min(ahead, most)

@@ -21,11 +21,14 @@ from genlib.spec.project import BUILT_IN_TEMPLATES, Project, UserTemplate
 FORMAT_VERSION = 2
 _ITEM_SIZES = sorted({types.size(name) for name in (*types.VALUE_TYPES, *types.NARROW_CARRIERS)})
 _TRAVERSALS = ("tallies", "groups", "scans")
+_ORDER_LOOPS = ("sorting", "keys", "quantiles", "clipping", "bins")
+_ORDER_TYPES = ("int32", "int64", "uint64", "float32", "float64")  # between them, hold any real
 _FOLDERS = {
     "codec": "Conversions, a module per format.",
     "reduce": "Reductions, a module per format.",
     "elementwise": "Elementwise operations, a module per format.",
     "move": "Copies between layouts, a module per item size.",
+    "order": "Order statistics and counts: loops, and a module per type that values are read as.",
     "cuda": "Private parts of CUDA kernels, a module per format and per item size.",
 }
 
@@ -67,11 +70,17 @@ class _Renderer:
             for family, size in itertools.product(("move", "cuda/size"), _ITEM_SIZES):
                 self.kernels(family, f"size{size}", {"size": str(size)}, size=size)
             self.kernels("cuda/kernels", "kernels", {})
+            for name in _ORDER_TYPES:
+                self.kernels("order/type", name, {"dtype": name}, value=name, size=types.size(name))
         loops = self.templates.render(f"{BUILT_IN_PREFIX}loops.py.j2", {})
+        orders = [f"order/_{name}.py" for name in _ORDER_LOOPS if project.is_built_in]
+        for path in orders:
+            self.built_in(path, path.replace("_", "") + ".j2")
+        order_loops = "".join(self.files[path] for path in orders)
         kernels = {
-            path: list_kernels(path, text, loops)
+            path: list_kernels(path, text, order_loops if path.startswith("order/") else loops)
             for path, text in sorted(self.files.items())
-            if not path.startswith("cuda/") and not path.endswith("__init__.py")
+            if not path.startswith(("cuda/", "order/_")) and not path.endswith("__init__.py")
         }
         if kernels:
             self.built_in("_loops.py", "loops.py.j2")
@@ -85,7 +94,7 @@ class _Renderer:
         crcs = {
             path: binascii.crc32(self.files[path].encode())
             for path in checksums
-            if path in (*kernels, "_loops.py")
+            if path in (*kernels, *orders, "_loops.py")
         }
         for template in project.user_templates.values():
             self.user_template(template)

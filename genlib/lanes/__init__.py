@@ -67,6 +67,16 @@ from genlib.lanes._functions import (
 )
 from genlib.lanes._memory import load, load_fields, move, store, store_fields, store_rows
 from genlib.lanes._numba import Vector
+from genlib.lanes._ordering import (
+    count_true,
+    first_true,
+    gather,
+    greatest,
+    least,
+    partition,
+    sort,
+    total,
+)
 from genlib.lanes._shuffles import (
     all_true,
     any_true,

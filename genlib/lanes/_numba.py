@@ -104,13 +104,11 @@ def _signature(emit: Primitive, args: tuple[types.Type, ...]) -> Signature:
 def _lower(
     emit: Primitive, context: Any, build: ir.IRBuilder, sig: Signature, args: Any
 ) -> ir.Value:
-    with emitting(Emitter(build, _converts_half(context))):
+    triple, _, listed = context.codegen().magic_tuple()
+    features = set(listed.split(","))
+    converts_half = triple.startswith(("aarch64", "arm64")) or {"+f16c", "+avx"} <= features
+    with emitting(Emitter(build, converts_half, {"+avx2", "+avx"} <= features)):
         return _wrap(context, emit(*map(_unwrap, sig.args, args)))
-
-
-def _converts_half(context: Any) -> bool:
-    triple, _, features = context.codegen().magic_tuple()
-    return triple.startswith(("aarch64", "arm64")) or {"+f16c", "+avx"} <= set(features.split(","))
 
 
 def _unwrap(numba_type: types.Type, value: ir.Value) -> Any:

@@ -21,6 +21,7 @@ class Emitter:
 
     builder: ir.IRBuilder
     converts_half: bool
+    permutes: bool = False  # whether it has AVX2's shuffle by a vector of lane numbers
 
 
 _emitters: list[Emitter] = []  # Numba's compiler lock keeps this to one thread

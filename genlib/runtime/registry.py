@@ -18,12 +18,17 @@ from genlib.runtime.native import loader
 FORMAT_VERSION = 2
 _BUILT_IN = "genlib_kernels"
 _LOOPS = "_loops.py"
-# The modules of loops, in order, and what each imports.
+# The modules of loops, in order, and the last one that each needs loaded.
 _SHARED = {
     _LOOPS: "",
     "_tallies.py": _LOOPS,
     "_groups.py": "_tallies.py",
     "_scans.py": "_tallies.py",
+    "order/_sorting.py": "",
+    "order/_keys.py": "order/_sorting.py",
+    "order/_quantiles.py": "order/_keys.py",
+    "order/_clipping.py": "order/_quantiles.py",
+    "order/_bins.py": "order/_clipping.py",
 }
 
 _packages: dict[str, Package] = {}
@@ -152,7 +157,8 @@ class Package:
         for path in dict.fromkeys([*filter(checksums.get, _SHARED), *checksums]):
             name = f"{self.name}.{path.removesuffix('.py').replace('/', '.')}"
             listing = None if kernels is None else kernels.get(path, "")
-            loops = self.modules.get(_SHARED.get(path, _LOOPS if listing else ""))
+            usual = "order/_bins.py" if path.startswith("order/") else _LOOPS
+            loops = self.modules.get(_SHARED.get(path, usual if listing else ""))
             file, crc = f"{self.folder}/{path}", crcs.get(path) if crcs else None
             self.modules[path] = loader.Module(name, file, listing, loops, checksums[path], crc=crc)
         if self.name != _BUILT_IN and self.codecs:

@@ -86,7 +86,7 @@ class Formula(NamedTuple):
     module: Module
     role: str
     owner: str
-    order: str
+    order: str | None
     inputs: tuple[Format | None, ...]  # None for a constant, which is one native element
     result: Format
     # A reduction's loops with this formula in place of their loads, if there can be such.

@@ -1,0 +1,83 @@
+"""Statistics of what is left once outliers are clipped."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from genlib.api.dispatch import Axis, as_axis
+from genlib.api.real_values import RealValues, as_doubles, mean_format, result_shapes
+from genlib.api.selecting import at_least
+from genlib.order.readings import read_as
+from genlib.order.slices import Statistic, find
+from genlib.runtime.errors import warn
+from genlib.runtime.orders import named
+from genlib.runtime.sources import View
+from genlib.storage.foreign import is_instance
+
+_NAME = "sigma_clipped_stats"
+
+
+@dataclass(frozen=True)
+class ClippedStats:
+    """What `sigma_clipped_stats` returns. Each field is a scalar, or an array if axes are kept."""
+
+    mean: Any
+    median: Any
+    std: Any
+    count: Any
+
+
+def sigma_clipped_stats(
+    a: Any,
+    axis: Axis = None,
+    *,
+    sigma: float = 3.0,
+    sigma_lower: float | None = None,
+    sigma_upper: float | None = None,
+    maxiters: int | None = 5,
+    where: Any = True,
+) -> ClippedStats:
+    """The mean, median, standard deviation and count of the finite elements that are no outliers.
+
+    Each round drops what lies more than `sigma` standard deviations from the median, until nothing
+    changes or `maxiters` rounds have run. With nothing left it warns and gives NaN.
+
+    >>> s = gl.sigma_clipped_stats(np.array([9, 11, 9, 11, 500], ">i2"), sigma=2)
+    >>> float(s.mean), float(s.median), float(s.std), int(s.count)
+    (10.0, 10.0, 1.0, 4)
+    """
+    sigma = _sigma("sigma", sigma)
+    lower = sigma if sigma_lower is None else _sigma("sigma_lower", sigma_lower)
+    upper = sigma if sigma_upper is None else _sigma("sigma_upper", sigma_upper)
+    rounds = math.inf if maxiters is None else at_least(_NAME, "maxiters", maxiters, 1)
+    given = RealValues.of(_NAME, a, where)
+    dtype, counter = given.values.format, named("int64")
+    reduced, kept, shape = result_shapes(given.values.shape, as_axis(axis), False)
+    final = mean_format(dtype)
+    moments, count = np.empty((3, *kept), final.value), np.empty((1, *kept), np.int64)
+    if 0 in given.values.shape:
+        moments[:], count[:], status = np.nan, 0, count.size
+    else:
+        results = (named("float64"), final), (counter, counter)
+        statistic = Statistic("clip", read_as(dtype, floats=True), results)
+        # Along an axis, astropy applies the last bounds to all of the elements.
+        settings = np.array([lower, upper, rounds, axis is not None], np.float64)
+        targets = [View(moments, final), View(count, counter)]
+        status = find(statistic, settings, given.sources, reduced, targets)[0]
+    fields, count = list(moments.reshape(3, *shape)), count.reshape(shape)
+    if is_instance(a, "numpy.ma", "MaskedArray"):
+        fields = [np.ma.array(each, mask=count == 0)[()] for each in fields]
+    elif status:
+        warn(f"{_NAME}: a slice has no element left", RuntimeWarning)
+    return ClippedStats(fields[0], fields[1], fields[2], count[()])
+
+
+def _sigma(keyword: str, given: Any) -> float:
+    number = given if type(given) in (int, float) else as_doubles(given, _NAME, keyword)[()]
+    if isinstance(number, np.ndarray) or not number > 0:
+        raise ValueError(f"{_NAME}: {keyword} must be one positive number, not {given!r}")
+    return float(number)

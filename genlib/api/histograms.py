@@ -1,0 +1,163 @@
+"""Counts of values in bins, and sums of their weights."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from genlib.api.dispatch import Along, reduce_array
+from genlib.api.real_values import RealValues, as_doubles, as_real
+from genlib.api.selecting import MAX_GROUPS, at_least
+from genlib.fusion.expression import lazy
+from genlib.order.counting import bin_table, tally
+from genlib.order.readings import Reading, labels
+from genlib.runtime.orders import named
+from genlib.runtime.sources import Source, View
+from genlib.runtime.writing import converted
+from genlib.storage.labels import Labels, combined, labels_of
+from genlib.storage.masks import split_mask
+
+
+def histogram(
+    a: Any,
+    bins: Any = 10,
+    range: tuple[float, float] | None = None,
+    *,
+    density: bool = False,
+    weights: Any = None,
+    where: Any = True,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The int64 counts in some bins, and their float64 edges. NaN and infinities are left out.
+
+    `bins` is their number, spread evenly over `range` or else over the values; or increasing edges.
+    A bin holds its lower edge, and the last bin its upper one too. `weights` has the shape of `a`,
+    and is summed in float64. `density` divides by the total and by each bin's width.
+
+    >>> gl.histogram(np.array([0, 1, 1, np.nan, 4], ">f4"), 2)
+    (array([3, 1]), array([0., 2., 4.]))
+    """
+    given, weights = _weighed("histogram", a, weights, where)
+    if isinstance(bins, str):
+        raise TypeError(f"histogram: bins must be a number or the edges; {bins!r} is not offered")
+    if is_even := type(bins) is int or not np.ndim(bins):
+        count = _checked_count("histogram", at_least("histogram", "bins", bins, 1))
+        edges = _even_edges(count, *(_extent(a, given) if range is None else _range(range)))
+    else:
+        edges = _listed_edges(bins)
+    found = given._replace(values=labels(given.values, *bin_table(edges, is_even)))
+    counts = _totals(found, weights, len(edges) - 1)
+    return counts / np.diff(edges) / counts.sum() if density else counts, edges
+
+
+def bincount(a: Any, weights: Any = None, minlength: int = 0) -> np.ndarray:
+    """How often each integer from 0 up occurs, in an array of any rank; or its float64 `weights`.
+
+    >>> gl.bincount(np.array([[0, 3], [3, 1]], ">u2"))
+    array([1, 1, 0, 2])
+    """
+    given, weights = _weighed("bincount", a, weights, True)
+    size = at_least("bincount", "minlength", minlength, 0)
+    if given.values.format.value.kind not in "biu" and 0 not in given.values.shape:
+        raise TypeError(f"bincount counts integers, not {given.values.format}")
+    if _has_any(given):
+        low, high = map(int, reduce_array("minmax", given.values, None, False, where=given.keep))
+        if low < 0:
+            raise ValueError(f"bincount: the values must not be negative, but the least is {low}")
+        size = max(size, high + 1)
+    return _totals(given, weights, _checked_count("bincount", size))
+
+
+def _weighed(name: str, a: Any, weights: Any, where: Any) -> tuple[RealValues, Source | None]:
+    if weights is None:
+        return RealValues.of(name, a, where), None
+    numbers, mask = split_mask(weights)
+    source, shape = as_real(numbers, name), RealValues.of(name, a, True).values.shape
+    if source.shape != shape:
+        raise ValueError(f"{name}: weights have shape {source.shape}, but the values have {shape}")
+    combined(name, [Labels(dims=(labels_of(x, name) or Labels()).dims) for x in (a, weights)])
+    return RealValues.of(name, a, where, mask), source
+
+
+def _totals(given: RealValues, weights: Source | None, size: int) -> np.ndarray:
+    """The values are labels."""
+    if not size or 0 in given.values.shape:
+        return np.zeros(size, np.int64 if weights is None else np.float64)
+    if weights is None:
+        return tally(Reading.of(given.values.shape, given.sources, named("int32")), size)
+    weights, by = (
+        x if x.shape else View(converted(x, x.format).reshape(1), x.format)
+        for x in (weights, given.values)
+    )
+    along = Along(None, "grouped", size, by=by)
+    sums: np.ndarray = reduce_array("sum", weights, along, False, None, "f8", where=given.keep)
+    return sums
+
+
+def _has_any(given: RealValues) -> bool:
+    return 0 not in given.values.shape and (given.keep is True or not given.is_empty())
+
+
+def _checked_count(name: str, count: int) -> int:
+    if count > MAX_GROUPS:
+        raise ValueError(f"{name}: there may be {MAX_GROUPS} bins, not {count}")
+    return count
+
+
+def _extent(a: Any, given: RealValues) -> tuple[float, float]:
+    """Of the finite values. An integer that float64 lacks is rounded outward."""
+    if not _has_any(given):
+        return 0, 1
+    low, high = (
+        x.item() for x in reduce_array("minmax", given.values, None, False, where=given.keep)
+    )
+    if not (math.isfinite(low) and math.isfinite(high)):
+        return _extent(a, given._replace(keep=np.isfinite(lazy(split_mask(a)[0])) & given.keep))
+    first, last = float(low), float(high)
+    return (
+        math.nextafter(first, -math.inf) if first > low else first,
+        math.nextafter(last, math.inf) if last < high else last,
+    )
+
+
+def _range(given: Any) -> tuple[float, float]:
+    is_plain = type(given) is tuple and all(type(x) in (int, float) for x in given)
+    ends = given if is_plain else as_doubles(given, "histogram", "range")
+    if (
+        not (is_plain or ends.ndim == 1)
+        or len(ends) != 2
+        or not -math.inf < ends[0] <= ends[1] < math.inf
+    ):
+        raise ValueError(f"histogram: range must be two finite numbers in order, not {given!r}")
+    return float(ends[0]), float(ends[1])
+
+
+def _even_edges(count: int, first: float, last: float) -> np.ndarray:
+    if first == last:
+        first, last = first - 0.5, last + 0.5
+    scale = 1 if last - first < math.inf else 4
+    edges = np.arange(count + 1.0)
+    edges[:-1] *= (last / scale - first / scale) / count
+    edges += first / scale
+    if scale > 1:
+        edges[:-1] *= scale
+    edges[0], edges[-1] = first, last
+    if not (edges[:-1] < edges[1:]).all():
+        raise ValueError(
+            f"histogram: float64 cannot tell {count} bins apart from {first} to {last}"
+        )
+    return edges
+
+
+def _listed_edges(bins: Any) -> np.ndarray:
+    shape = np.shape(bins)
+    if len(shape) != 1 or shape[0] < 2:
+        raise ValueError(f"histogram: the edges must be a row of two or more, not of shape {shape}")
+    _checked_count("histogram", shape[0] - 1)
+    edges = as_doubles(bins, "histogram", "bins")
+    for n in np.flatnonzero(~(edges[:-1] < edges[1:]))[:1]:
+        raise ValueError(
+            f"histogram: the edges must increase, but {edges[n + 1]} follows {edges[n]}"
+        )
+    return edges

@@ -1,0 +1,67 @@
+"""The argument of an order statistic or a histogram: real values, and which of them count."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from genlib.api.dispatch import Axis, reduce_array
+from genlib.runtime import registry
+from genlib.runtime.errors import unsupported
+from genlib.runtime.guard import imported
+from genlib.runtime.orders import Format, named
+from genlib.runtime.planning.axes import Shape
+from genlib.runtime.sources import Source
+from genlib.runtime.writing import converted
+from genlib.storage.arrays import as_source
+from genlib.storage.masks import split_mask
+
+
+class RealValues(NamedTuple):
+    values: Source
+    keep: Any  # an array or expression, or True
+
+    @classmethod
+    def of(cls, name: str, a: Any, where: Any, *other_masks: Any) -> RealValues:
+        numbers, mask = (a, None) if type(a) is np.ndarray else split_mask(a)
+        values, masks, keep = as_real(numbers, name), (mask, *other_masks), None
+        if where is not True or any(each is not None for each in masks):
+            keep = imported("genlib.api.selecting").keep_mask(name, values.shape, where, masks, [a])
+        return cls(values, True if keep is None else keep)
+
+    @property
+    def sources(self) -> list[Source]:
+        return [self.values, *([] if self.keep is True else [as_source(self.keep, "where")])]
+
+    def is_empty(self, axis: Axis = None, keepdims: bool = False) -> Any:
+        """Which slices have no element left."""
+        everywhere = np.broadcast_to(True, self.values.shape)
+        return ~reduce_array("any", everywhere, axis, keepdims, where=self.keep)
+
+
+def as_real(given: Any, name: str) -> Source:
+    source = as_source(given, name)
+    if source.format.value.kind == "c":
+        raise unsupported(name, f"{source.format.name}, which has no order", ["every real format"])
+    return source
+
+
+def as_doubles(given: Any, name: str, keyword: str) -> np.ndarray:
+    try:
+        return converted(as_real(given, name), named("float64"))
+    except TypeError:
+        raise TypeError(f"{name}: {keyword} must be real numbers, not {given!r}") from None
+
+
+def mean_format(dtype: Format) -> Format:
+    return named(registry.built_in().reductions["mean"].results(dtype.decoded.name)[0].type)
+
+
+def result_shapes(whole: Shape, axis: Axis, keepdims: bool) -> tuple[Shape, Shape, Shape]:
+    """The reduced axes, and a result's shape: with those axes kept, and as it is returned."""
+    is_every_axis = axis is None or (not whole and axis in (0, -1))
+    reduced = normalize_axis_tuple(range(len(whole)) if is_every_axis else axis, len(whole))  # type: ignore[arg-type]
+    kept = tuple(1 if n in reduced else extent for n, extent in enumerate(whole))
+    return reduced, kept, tuple(x for n, x in enumerate(kept) if keepdims or n not in reduced)

@@ -1,0 +1,111 @@
+"""Operations across lanes for sorting, searching and counting."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from llvmlite import ir
+from numba.core import cgutils
+
+from genlib.lanes._casts import convert
+from genlib.lanes._elements import BOOL, INT32, INT64, UINT8, Element
+from genlib.lanes._memory import read
+from genlib.lanes._numba import primitive
+from genlib.lanes._values import I32, I64, Value, builder, call, concatenate, emitter, index, scalar
+
+_WORDS = 8  # of 32 bits, in a vector that `partition` takes: AVX2 permutes no more
+
+
+def _bits(mask: Value) -> ir.Value:
+    """A bit for each lane, of which there may be 64."""
+    return builder().zext(builder().bitcast(mask.llvm, ir.IntType(mask.width)), I64)
+
+
+def _count(word: ir.Value) -> Value:
+    return Value(scalar(word).llvm, INT64, scalar=True)
+
+
+@primitive
+def count_true(mask: Value) -> Value:
+    """How many lanes are set."""
+    return _count(builder().ctpop(_bits(mask)))
+
+
+@primitive
+def first_true(mask: Value) -> Value:
+    """The number of the first lane that is set, or 64."""
+    return _count(builder().cttz(_bits(mask), ir.IntType(1)(0)))
+
+
+def _across(x: Value, combine: Callable[[Value, Value], Value]) -> Value:
+    while x.width > 1:
+        half = x.width // 2
+        x = combine(x.shuffle(range(half)), x.shuffle(range(half, 2 * half)))
+    return x
+
+
+@primitive
+def total(x: Value) -> Value:
+    """The pairwise sum of a power of two of lanes, as one lane."""
+    return _across(x, Value.__add__)
+
+
+@primitive
+def least(x: Value) -> Value:
+    """The smallest of a power of two of lanes, none NaN, as one lane."""
+    return _across(x, Value.at_most)
+
+
+@primitive
+def greatest(x: Value) -> Value:
+    """As `least`, the largest."""
+    return _across(x, Value.at_least)
+
+
+@primitive
+def sort(x: Value) -> Value:
+    """A power of two of integers in rising order, by Batcher's bitonic network."""
+    lanes = range(x.width)
+    for level in range(x.width.bit_length() - 1):
+        for bit in range(level, -1, -1):
+            flip = (2 << bit) - 1 if bit == level else 1 << bit
+            other = x.shuffle(n ^ flip for n in lanes)
+            picks = (n + x.width * (n >> bit & 1) for n in lanes)
+            x = x.at_most(other).shuffle(picks, x.at_least(other))
+    return x
+
+
+@primitive
+def gather(address: Value, element: Element, numbers: Value) -> Value:
+    """The native elements with these numbers, in the array at `address`."""
+    build, places = builder(), convert(numbers, INT64) * element.size
+    offsets = (build.extract_element(places.llvm, I32(n)) for n in range(numbers.width))
+    return concatenate([read(build.add(index(address), at), element, 1) for at in offsets])
+
+
+@primitive
+def partition(x: Value, mask: Value) -> Value:
+    """The lanes of 32 bytes where `mask` is set, in order, and then the others."""
+    if x.width * x.element.size != 4 * _WORDS or x.element.size < 4 or mask.element != BOOL:
+        raise TypeError("partition takes 32 bytes of 4- or 8-byte lanes, and a mask")
+    build, words = builder(), x.view(INT32).llvm
+    row = build.add(_orders(x.width), build.mul(_bits(mask), I64(_WORDS)))
+    order = convert(read(row, UINT8, _WORDS), INT32).llvm
+    if emitter().permutes:
+        return Value(call("llvm.x86.avx2.permd", words.type, [words, order]), INT32).view(x.element)
+    moved = words
+    for lane in map(I32, range(_WORDS)):
+        word = build.extract_element(words, build.extract_element(order, lane))
+        moved = build.insert_element(moved, word, lane)
+    return Value(moved, INT32).view(x.element)
+
+
+def _orders(width: int) -> ir.Value:
+    """The address of a table that gives, for each mask, the word that goes to each place."""
+    module, name, each = builder().module, f"partitions_of_{width}", _WORDS // width
+    if name not in module.globals:
+        orders = bytearray()
+        for mask in range(1 << width):
+            orders.extend(sorted(range(_WORDS), key=lambda word: ~mask >> word // each & 1))
+        cgutils.global_constant(module, name, cgutils.make_bytearray(orders))
+    return builder().ptrtoint(module.globals[name], I64)

@@ -1,0 +1,80 @@
+"""Order statistics by sorting, and data in orders that defeat shortcuts."""
+
+import contextlib
+import math
+import statistics
+from fractions import Fraction
+from unittest import mock
+
+import numpy as np
+
+from genlib.order import ranking, slices
+
+PICKING = ["inverted_cdf", "closest_observation", "lower", "higher", "nearest"]
+METHODS = [
+    *PICKING,
+    *("averaged_inverted_cdf", "interpolated_inverted_cdf", "hazen", "weibull", "linear"),
+    *("median_unbiased", "normal_unbiased", "midpoint"),
+]
+ORDERS = {
+    "random": lambda i, rng: rng.normal(50, 20, i.size),
+    "wide": lambda i, rng: rng.normal(0, 1, i.size) * 10.0 ** rng.integers(-30, 30, i.size),
+    "sorted": lambda i, rng: i - 9.0,
+    "reversed": lambda i, rng: i[::-1] / 3,
+    "constant": lambda i, rng: i * 0.0 + 5,
+    "two values": lambda i, rng: i % 2 * 7.0,
+    "periodic": lambda i, rng: np.where(i % 64 == 0, -i, i % 97) * 1.0,
+    "organ pipe": lambda i, rng: np.minimum(i, i[::-1]) * 1.0,
+    "ends": lambda i, rng: rng.choice([-np.inf, -1e308, -0.0, 0.0, 1e308, np.inf], i.size),
+    "some NaN": lambda i, rng: np.where(rng.random(i.size) < 0.3, np.nan, rng.normal(9, 9, i.size)),
+    "all NaN": lambda i, rng: i * np.nan,
+}
+
+
+def values_in(order, shape, seed=0):
+    return ORDERS[order](np.arange(math.prod(shape)), np.random.default_rng(seed)).reshape(shape)
+
+
+@contextlib.contextmanager
+def as_if_long(packed_bytes=1 << 12):
+    """Small slices take the passes, and have as little room as large ones."""
+    room = mock.patch.object(ranking, "_PACKED_BYTES", packed_bytes)
+    with mock.patch.object(slices, "MAX_KEY_BYTES", 0), room:
+        yield
+
+
+def each_slice(values, keep, axis):
+    """The shape of the results, and the wanted numbers of each."""
+    axes = range(values.ndim) if axis is None else np.atleast_1d(axis).astype(int).tolist()
+    pair = (np.moveaxis(x, axes, range(-len(axes), 0)) for x in np.broadcast_arrays(values, keep))
+    values, keep = pair
+    shape = values.shape[: values.ndim - len(axes)]
+    return shape, [values[at][keep[at]].reshape(-1).tolist() for at in np.ndindex(shape)]
+
+
+def quantile(numbers, q, method, skips_nan):
+    """The exact result, and the size of what it is made of. NumPy only gives the position."""
+    ranked = sorted(x for x in numbers if x == x)
+    if not ranked or (len(ranked) < len(numbers) and not skips_nan):
+        return math.nan, 0
+    position = Fraction(float(np.quantile(np.arange(len(ranked)), q, method=method)))
+    low, high = ranked[math.floor(position)], ranked[math.ceil(position)]
+    if low == high or math.isinf(low) or math.isinf(high):
+        return low if low == high else low + high, 0
+    return Fraction(low) + (Fraction(high) - Fraction(low)) * (position % 1), max(-low, high)
+
+
+def clipped(numbers, lower, upper, rounds, readmits):
+    """Mean, median, standard deviation and count."""
+    finite = kept = [x for x in numbers if math.isfinite(x)]
+    low, high = -math.inf, math.inf
+    while kept and rounds:
+        median, std = statistics.median(kept), statistics.pstdev(kept)
+        below, above = (x if x == math.inf else x * std for x in (lower, upper))
+        low, high, before = median - below, median + above, len(kept)
+        kept = [x for x in kept if low <= x <= high]
+        rounds = 0 if len(kept) == before else rounds - 1
+    kept = [x for x in finite if low <= x <= high] if readmits else kept
+    if not kept:
+        return math.nan, math.nan, math.nan, 0
+    return statistics.mean(kept), statistics.median(kept), statistics.pstdev(kept), len(kept)
