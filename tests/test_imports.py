@@ -23,7 +23,7 @@ ALLOWED = {
     "genlib/storage": ["genlib.runtime"],
     "genlib/runtime": [],
     "genlib/runtime/native": ["genlib.runtime", "llvmlite"],
-    "genlib/compiler": ["genlib.lanes", "genlib.runtime", "genlib.spec", "genlib.storage", *NUMBA],
+    "genlib/compiler": ["genlib.lanes", "genlib.order", "genlib.spec", *RUNNING[1:], *NUMBA],
     "genlib/lanes": ["genlib.spec", *NUMBA],
     "genlib/lanes/gpu": ["numba.config", "numba.cuda"],
     "genlib/spec": [],

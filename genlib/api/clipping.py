@@ -15,8 +15,10 @@ from genlib.order.readings import read_as
 from genlib.order.slices import Statistic, find
 from genlib.runtime.errors import warn
 from genlib.runtime.orders import named
+from genlib.runtime.plans import keep, recall
 from genlib.runtime.sources import View
 from genlib.storage.foreign import is_instance
+from genlib.storage.shortcuts import key_for
 
 _NAME = "sigma_clipped_stats"
 
@@ -50,6 +52,12 @@ def sigma_clipped_stats(
     >>> float(s.mean), float(s.median), float(s.std), int(s.count)
     (10.0, 10.0, 1.0, 4)
     """
+    options = axis, sigma, sigma_lower, sigma_upper, maxiters
+    key = key_for(_NAME, [a], options) if where is True else None
+    if known := recall(key):
+        run, settings, shape, final = known
+        moments, count = np.empty((3, *shape), final.value), np.empty(shape, np.int64)
+        return _stats(moments, count, run(a, moments, count, settings))
     sigma = _sigma("sigma", sigma)
     lower = sigma if sigma_lower is None else _sigma("sigma_lower", sigma_lower)
     upper = sigma if sigma_upper is None else _sigma("sigma_upper", sigma_upper)
@@ -67,13 +75,19 @@ def sigma_clipped_stats(
         # Along an axis, astropy applies the last bounds to all of the elements.
         settings = np.array([lower, upper, rounds, axis is not None], np.float64)
         targets = [View(moments, final), View(count, counter)]
-        status = find(statistic, settings, given.sources, reduced, targets)[0]
-    fields, count = list(moments.reshape(3, *shape)), count.reshape(shape)
+        status, program = find(statistic, settings, given.sources, reduced, targets)
+        if key is not None and program is not None:
+            keep(key, (program.run, settings, shape, final), program.nbytes)
+    moments, count = moments.reshape(3, *shape), count.reshape(shape)
     if is_instance(a, "numpy.ma", "MaskedArray"):
-        fields = [np.ma.array(each, mask=count == 0)[()] for each in fields]
-    elif status:
+        moments, status = np.ma.array(moments, mask=[count == 0] * 3), 0
+    return _stats(moments, count, status)
+
+
+def _stats(moments: np.ndarray, count: np.ndarray, status: int) -> ClippedStats:
+    if status:
         warn(f"{_NAME}: a slice has no element left", RuntimeWarning)
-    return ClippedStats(fields[0], fields[1], fields[2], count[()])
+    return ClippedStats(moments[0], moments[1], moments[2], count[()])
 
 
 def _sigma(keyword: str, given: Any) -> float:

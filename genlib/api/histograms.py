@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,15 @@ from genlib.api.dispatch import Along, reduce_array
 from genlib.api.real_values import RealValues, as_doubles, as_real
 from genlib.api.selecting import MAX_GROUPS, at_least
 from genlib.fusion.expression import lazy
-from genlib.order.counting import bin_table, tally
+from genlib.order.counting import bin_table, counter
 from genlib.order.readings import Reading, labels
 from genlib.runtime.orders import named
+from genlib.runtime.plans import keep, recall
 from genlib.runtime.sources import Source, View
 from genlib.runtime.writing import converted
 from genlib.storage.labels import Labels, combined, labels_of
 from genlib.storage.masks import split_mask
+from genlib.storage.shortcuts import key_for
 
 
 def histogram(
@@ -38,16 +41,23 @@ def histogram(
     >>> gl.histogram(np.array([0, 1, 1, np.nan, 4], ">f4"), 2)
     (array([3, 1]), array([0., 2., 4.]))
     """
+    key = None
+    if weights is None and where is True and type(range) is tuple and not density:
+        key = key_for("histogram", [a], (bins, *range))
+        if known := recall(key):
+            count, table, edges = known
+            return count(a, table), edges.copy()
     given, weights = _weighed("histogram", a, weights, where)
     if isinstance(bins, str):
         raise TypeError(f"histogram: bins must be a number or the edges; {bins!r} is not offered")
     if is_even := type(bins) is int or not np.ndim(bins):
-        count = _checked_count("histogram", at_least("histogram", "bins", bins, 1))
-        edges = _even_edges(count, *(_extent(a, given) if range is None else _range(range)))
+        bins = _checked_count("histogram", at_least("histogram", "bins", bins, 1))
+        edges = _even_edges(bins, *(_extent(a, given) if range is None else _range(range)))
     else:
         edges = _listed_edges(bins)
-    found = given._replace(values=labels(given.values, *bin_table(edges, is_even)))
-    counts = _totals(found, weights, len(edges) - 1)
+    kernel, table = bin_table(edges, is_even)
+    found = given._replace(values=labels(given.values, kernel, table))
+    counts = _totals(found, weights, len(edges) - 1, key, table, edges.copy())
     return counts / np.diff(edges) / counts.sum() if density else counts, edges
 
 
@@ -62,11 +72,16 @@ def bincount(a: Any, weights: Any = None, minlength: int = 0) -> np.ndarray:
     if given.values.format.value.kind not in "biu" and 0 not in given.values.shape:
         raise TypeError(f"bincount counts integers, not {given.values.format}")
     if _has_any(given):
-        low, high = map(int, reduce_array("minmax", given.values, None, False, where=given.keep))
+        values = a if type(a) is np.ndarray else given.values
+        low, high = map(int, reduce_array("minmax", values, None, False, where=given.keep))
         if low < 0:
             raise ValueError(f"bincount: the values must not be negative, but the least is {low}")
         size = max(size, high + 1)
-    return _totals(given, weights, _checked_count("bincount", size))
+    key = key_for("bincount", [a], (size,)) if weights is None else None
+    if known := recall(key):
+        counts: np.ndarray = known[0](a)
+        return counts
+    return _totals(given, weights, _checked_count("bincount", size), key)
 
 
 def _weighed(name: str, a: Any, weights: Any, where: Any) -> tuple[RealValues, Source | None]:
@@ -80,12 +95,18 @@ def _weighed(name: str, a: Any, weights: Any, where: Any) -> tuple[RealValues, S
     return RealValues.of(name, a, where, mask), source
 
 
-def _totals(given: RealValues, weights: Source | None, size: int) -> np.ndarray:
-    """The values are labels."""
+def _totals(
+    given: RealValues, weights: Source | None, size: int, key: Hashable, *kept: np.ndarray
+) -> np.ndarray:
+    """The values are labels. What counts them is left under any `key`, with the `kept` arrays."""
     if not size or 0 in given.values.shape:
         return np.zeros(size, np.int64 if weights is None else np.float64)
     if weights is None:
-        return tally(Reading.of(given.values.shape, given.sources, named("int32")), size)
+        reading = Reading.of(given.values.shape, given.sources, named("int32"))
+        count, arrays, nbytes = counter(reading, size)
+        if key is not None:
+            keep(key, (count, *kept), nbytes + sum(each.nbytes for each in kept))
+        return count(*arrays)
     weights, by = (
         x if x.shape else View(converted(x, x.format).reshape(1), x.format)
         for x in (weights, given.values)

@@ -49,7 +49,9 @@ def show(op: str, dtype: str, form: str | None, asm: bool, config: Path | None) 
         for kernel in kernels:
             click.echo(compiled(kernel, as_text=True))
         return
-    wanted = {own[0].module: [f"_{kernel.listed.name}" for kernel in own]}
+    wanted: dict[Module, list[str]] = {}
+    for kernel in own:
+        wanted.setdefault(kernel.module, []).append(f"_{kernel.listed.name}")
     for recipe in (kernel.recipe for kernel in kernels if kernel.recipe):
         wanted.setdefault(recipe.loops, []).append(recipe.factory)
     click.echo("\n\n\n".join(_excerpt(*each) for each in wanted.items()))
@@ -71,6 +73,7 @@ def _template_source(project: Project, name: str, dtype: Format, asm: bool) -> s
 
 def _owner(packages: list[registry.Package], op: str) -> registry.Package:
     owners = {name: p for p in reversed(packages) for name in (*p.reductions, *p.elementwise)}
+    owners = dict.fromkeys(selection.ORDER_STATISTICS, registry.built_in()) | owners
     if op not in owners:
         raise unknown("operation", op, {*owners, "decode", "encode"})
     return owners[op]

@@ -6,6 +6,7 @@ import itertools
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
+from genlib.order.readings import module_for, read_as
 from genlib.runtime import registry
 from genlib.runtime.native.entry import DRIVER
 from genlib.runtime.native.loader import Kernel, Module
@@ -30,12 +31,26 @@ FORMS = {
     "rolling": Terms(reach=(1, 0)),
     "cumulative": Terms(reach=(None, 0)),
 }
+# The kernels of each order statistic. Long slices take the passes of the first few.
+_PASSES = ("sift", "pick", "blend", "digit")
+_QUANTILES = (*_PASSES, "position", "quantile_row", "quantile_column")
+ORDER_STATISTICS = {
+    **{nan + op: _QUANTILES for nan in ("", "nan") for op in ("median", "quantile", "percentile")},
+    "sigma_clipped_stats": (*_PASSES, "moment", "clip_row", "clip_column"),
+    "histogram": ("even_bin", "listed_bin"),
+    "bincount": (),
+}
 # The roles of kernels that are compiled for a byte order.
 _ORDERED = ("rows", "columns", "into", "map", "convert")
 
 
 def operations(package: Package) -> list[str]:
-    return [*package.reductions, *package.elementwise, *(CONVERSIONS if package.codecs else ())]
+    listed = [*package.reductions, *package.elementwise, *(CONVERSIONS if package.codecs else ())]
+    return listed + list(ORDER_STATISTICS if package is registry.built_in() else ())
+
+
+def is_order_statistic(package: Package, op: str) -> bool:
+    return op in ORDER_STATISTICS and package is registry.built_in()
 
 
 def find_format(name: str) -> Format:
@@ -48,6 +63,9 @@ def find_format(name: str) -> Format:
 def offered_formats(package: Package, op: str) -> list[str]:
     if op in package.reductions:
         return list(package.reductions[op].formats)
+    if is_order_statistic(package, op):
+        kinds = "biu" if op == "bincount" else "biuf"
+        return [name for name in registry.codecs() if named(name).value.kind in kinds]
     if op in package.elementwise:
         return list(package.elementwise[op].results)
     return [name for name, codec in package.codecs.items() if codec.stores or op != "encode"]
@@ -59,8 +77,20 @@ def serving(package: Package, op: str, dtype: Format) -> str | None:
     return next((name for name in names if name in offered_formats(package, op)), None)
 
 
+def order_kernels(op: str, dtype: Format, is_masked: bool) -> list[Kernel]:
+    module = module_for(read_as(dtype, floats=op == "sigma_clipped_stats"))
+    wanted = [*((module, x) for x in ORDER_STATISTICS[op]), (module_for(named("int32")), "tally")]
+    return [home.kernel("order", _masked(home, x) if is_masked else x) for home, x in wanted]
+
+
+def _masked(module: Module, name: str) -> str:
+    return f"masked_{name}" if ("order", f"masked_{name}") in module.kernels else name
+
+
 def own_kernels(package: Package, op: str, dtype: Format) -> list[Kernel]:
     """The kernels that are the operation itself, for a format that it is generated for."""
+    if is_order_statistic(package, op):
+        return order_kernels(op, dtype, is_masked=False)
     if op in package.elementwise:
         module, wanted = package.elementwise[op].module(dtype.name), [("map", op)]
     elif op in package.reductions:
@@ -116,7 +146,10 @@ def select(
             if op in (ops or (COMMON_OPS if is_common and not chosen else known)):
                 names = COMMON_DTYPES if is_common else offered_formats(package, op)
                 for dtype in chosen or map(named, names):
-                    if serving(package, op, dtype):
+                    if serving(package, op, dtype) and is_order_statistic(package, op):
+                        served |= {op, dtype}
+                        kernels += _needed_for_order(op, dtype, "masked" in forms)
+                    elif serving(package, op, dtype):
                         served |= {op, dtype}
                         kernels += _needed(package, op, dtype)
                         for form in forms if op in package.reductions else ():
@@ -149,6 +182,18 @@ def _needed(package: Package, op: str, dtype: Format) -> Iterator[Kernel]:
     for each in written:
         movers = registry.movers(each.itemsize)
         yield from _variants(movers, movers.kernels, each.itemsize)
+
+
+def _needed_for_order(op: str, dtype: Format, with_masks: bool) -> Iterator[Kernel]:
+    """With the conversions on either side, and the reductions that counting uses."""
+    package, to = registry.built_in(), read_as(dtype, floats=op == "sigma_clipped_stats")
+    for is_masked in {False, with_masks}:
+        yield from order_kernels(op, dtype, is_masked)
+    for each in {dtype, dtype.decoded, to, *map(named, ["float64", *["bool"] * with_masks])}:
+        yield from _needed(package, "assign", each)
+    yield from _needed(package, "sum", named("int64"))
+    if op in ("histogram", "bincount"):
+        yield from _needed(package, "minmax", dtype)
 
 
 def _needed_for(form: str, package: Package, op: str, dtype: Format) -> Iterator[Kernel]:

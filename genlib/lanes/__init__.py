@@ -73,6 +73,7 @@ from genlib.lanes._ordering import (
     gather,
     greatest,
     least,
+    pack,
     partition,
     sort,
     total,

@@ -107,7 +107,8 @@ def _lower(
     triple, _, listed = context.codegen().magic_tuple()
     features = set(listed.split(","))
     converts_half = triple.startswith(("aarch64", "arm64")) or {"+f16c", "+avx"} <= features
-    with emitting(Emitter(build, converts_half, {"+avx2", "+avx"} <= features)):
+    permutes = {"+avx2", "+avx"} <= features
+    with emitting(Emitter(build, converts_half, permutes, permutes and "+avx512f" in features)):
         return _wrap(context, emit(*map(_unwrap, sig.args, args)))
 
 

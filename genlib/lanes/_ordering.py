@@ -9,9 +9,20 @@ from numba.core import cgutils
 
 from genlib.lanes._casts import convert
 from genlib.lanes._elements import BOOL, INT32, INT64, UINT8, Element
-from genlib.lanes._memory import read
+from genlib.lanes._memory import emit_store, read
 from genlib.lanes._numba import primitive
-from genlib.lanes._values import I32, I64, Value, builder, call, concatenate, emitter, index, scalar
+from genlib.lanes._values import (
+    I32,
+    I64,
+    Value,
+    builder,
+    call,
+    concatenate,
+    emitter,
+    index,
+    mangle,
+    scalar,
+)
 
 _WORDS = 8  # of 32 bits, in a vector that `partition` takes: AVX2 permutes no more
 
@@ -86,8 +97,36 @@ def gather(address: Value, element: Element, numbers: Value) -> Value:
 @primitive
 def partition(x: Value, mask: Value) -> Value:
     """The lanes of 32 bytes where `mask` is set, in order, and then the others."""
-    if x.width * x.element.size != 4 * _WORDS or x.element.size < 4 or mask.element != BOOL:
-        raise TypeError("partition takes 32 bytes of 4- or 8-byte lanes, and a mask")
+    _check(x, mask, 32)
+    return _partition(x, mask)
+
+
+@primitive
+def pack(address: Value, x: Value, mask: Value) -> Value:
+    """Write those lanes of 64 bytes where `mask` is set, side by side, and return where they end.
+
+    The rest of the 64 bytes at `address` may be overwritten.
+    """
+    _check(x, mask, 64)
+    build, end, half = builder(), index(address), x.width // 2
+    if emitter().compresses:
+        name = f"llvm.x86.avx512.mask.compress.{mangle(x.llvm.type)}"
+        pieces = [(Value(call(name, x.llvm.type, [x.llvm, x.llvm, mask.llvm]), x.element), mask)]
+    else:
+        halves = [[v.shuffle(range(n, n + half)) for v in (x, mask)] for n in (0, half)]
+        pieces = [(_partition(lanes, chosen), chosen) for lanes, chosen in halves]
+    for packed, chosen in pieces:
+        emit_store(end, x.element, packed, "native", None)
+        end = build.add(end, build.mul(build.ctpop(_bits(chosen)), I64(x.element.size)))
+    return _count(end)
+
+
+def _check(x: Value, mask: Value, size: int) -> None:
+    if x.width * x.element.size != size or x.element.size < 4 or mask.element != BOOL:
+        raise TypeError(f"this takes {size} bytes of 4- or 8-byte lanes, and a mask")
+
+
+def _partition(x: Value, mask: Value) -> Value:
     build, words = builder(), x.view(INT32).llvm
     row = build.add(_orders(x.width), build.mul(_bits(mask), I64(_WORDS)))
     order = convert(read(row, UINT8, _WORDS), INT32).llvm

@@ -22,6 +22,7 @@ class Emitter:
     builder: ir.IRBuilder
     converts_half: bool
     permutes: bool = False  # whether it has AVX2's shuffle by a vector of lane numbers
+    compresses: bool = False  # and AVX-512's, by a mask
 
 
 _emitters: list[Emitter] = []  # Numba's compiler lock keeps this to one thread

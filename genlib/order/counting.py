@@ -2,39 +2,55 @@
 
 from __future__ import annotations
 
+import operator
 import sys
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from genlib.order.passes import MAX_PARTS, Pass
 from genlib.order.readings import Reading
-from genlib.runtime import reducing, registry
+from genlib.runtime import registry
 from genlib.runtime.orders import named
 from genlib.runtime.planning.program import Operand, round_up
+from genlib.runtime.reducing import plan_for
 from genlib.runtime.requests import Request
 from genlib.runtime.sources import View
 
-_COPIES = 4
-_COPIED_BINS = 1 << 10  # the copies of more would not stay in L1
+_COPIES = 8  # as in the kernel
+_COPIED_BINS = 1 << 10  # the copies of more would not stay in cache
 _TABLES_BYTES = 2 << 20  # or a sixteenth of the input
-_ELEMENTS_PER_COUNT = 64  # in a part, so that clearing and adding up tables costs little
+_ELEMENTS_PER_COUNT = 8  # in a part, so that clearing and adding up its table costs little
+_PART_ELEMENTS = 1 << 17
 
 
-def tally(reading: Reading, bins: int) -> np.ndarray:
-    """How often each label from 0 up to `bins` occurs. Any other is left out."""
-    copies = _COPIES if bins <= _COPIED_BINS else 1
-    length = round_up(bins + 1, 8) * copies
-    fitting = max(_TABLES_BYTES, reading.nbytes // 16) // (8 * length)
-    worthwhile = reading.size // max(_ELEMENTS_PER_COUNT * length // 8, 1 << 17)
+class Counter(NamedTuple):
+    run: Callable[..., np.ndarray]  # of the labels' arrays, or any that are laid out like them
+    arrays: list[np.ndarray]
+    nbytes: int
+
+
+def counter(reading: Reading, bins: int) -> Counter:
+    """Counts how often each label from 0 up to `bins` occurs. Any other is left out."""
+    copies, pitch = _COPIES if bins <= _COPIED_BINS else 1, round_up(bins + 1, 8)
+    fitting = max(_TABLES_BYTES, reading.nbytes // 16) // (8 * copies * pitch)
+    worthwhile = reading.size // max(_ELEMENTS_PER_COUNT * copies * pitch, _PART_ELEMENTS)
     parts = max(1, min(MAX_PARTS, fitting, worthwhile))
-    tables = np.zeros((parts, length // copies, copies), np.int64)
-    counts = Operand(0, 0, copies, bins, unit_stride=8 * length)
-    Pass("tally", (counts,), parts=parts).run(reading, tables)
-    if parts == copies == 1:
-        return tables[0, :bins, 0]
-    request = Request(registry.built_in().reductions["sum"], (0, 2))
-    totals: np.ndarray = reducing.reduce(request, [View(tables[:, :bins], named("int64"))])
-    return totals
+    counts = Operand(0, 0, pitch * (copies > 1), bins, unit_stride=8 * copies * pitch)
+    program, arrays = Pass("tally", (counts,), parts=parts).plan(reading)
+    shape = parts * copies, pitch
+    add_up: Callable[..., np.ndarray] = operator.itemgetter(0)
+    if parts * copies > 1:
+        like = View(np.empty(shape, np.int64)[:, :bins], named("int64"))
+        add_up = plan_for(Request(registry.built_in().reductions["sum"], 0), [like])[0].answer
+
+    def count(*inputs: np.ndarray) -> np.ndarray:
+        tables = np.zeros(shape, np.int64)
+        program.run(*inputs, tables)
+        return add_up(tables[:, :bins])
+
+    return Counter(count, arrays, program.nbytes)
 
 
 def bin_table(edges: np.ndarray, is_even: bool) -> tuple[str, np.ndarray]:

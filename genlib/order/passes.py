@@ -39,15 +39,18 @@ class Pass(NamedTuple):
     sample: int = 0  # about how many elements to take, if not all
 
     def run(self, reading: Reading, *arrays: np.ndarray) -> None:
-        if not reading.size:
-            return
+        program, inputs = self.plan(reading)
+        program.run(*inputs, *arrays)
+
+    def plan(self, reading: Reading) -> tuple[Program, list[np.ndarray]]:
+        """The program, and the arrays of `reading`, which may not be empty."""
         inputs, _, layout = gather(itertools.chain(*reading.rounds))
         key = self, reading.shape, reading.to, len(reading.rounds), layout
         program = plans.recall(key)
         if program is None:
             program = _plan(self, reading)
             plans.keep(key, program, program.nbytes)
-        program.run(*inputs, *arrays)
+        return program, inputs
 
 
 def call(to: Format, kernel: str, *arrays: np.ndarray) -> int:

@@ -15,14 +15,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from genlib.order.counting import tally
+from genlib.order.counting import counter
 from genlib.order.passes import MAX_PARTS, Pass, call
 from genlib.order.readings import PAD, TILE_ELEMENTS, Reading, ranking_bytes
 from genlib.runtime.native.protocol import LINE, SCRATCH
 from genlib.runtime.planning.program import Operand, round_up
 
 _PACKED_BYTES = 2 << 20  # or a tenth of the input
-_MAX_BRACKETS = 16  # each costs a fifth of a pass, so more are better found by counting
+_MAX_BRACKETS = 16  # each costs half a pass, so more are better found by counting
 _DEVIATIONS = 3.3  # of a sample's rank, to each side: a bracket misses once in a thousand
 _DIGIT_BITS = 16
 _PENDING = 512  # as in the kernel
@@ -64,8 +64,8 @@ class Ranking:
 
     def aim(self, fractions: Sequence[float]) -> None:
         """Make one pass, after which ranks near these fractions of the way are likely known."""
-        self._spans = []
-        self._spans, self.ranked, self.wanted = self._sift(self._brackets(fractions))
+        self._spans, brackets = [], self._brackets(fractions) or [Bracket(0, 0, 0)]
+        self._spans, self.ranked, self.wanted = self._sift(brackets)
 
     def knows(self, rank: int) -> bool:
         return _home(self._spans, rank).is_known
@@ -129,22 +129,22 @@ class Ranking:
         ]
         shared = np.empty(starts[-1], np.uint8)
         rows = [(*x[:2], at + PAD, x.capacity, 0) for x, at in zip(brackets, starts, strict=False)]
-        parts = np.zeros((MAX_PARTS, round_up(2 + 5 * number, 2 * LINE // 8)), np.int64)
+        parts = np.zeros((MAX_PARTS, round_up(7 * number, 2 * LINE // 8)), np.int64)
         room = (TILE_ELEMENTS + _PENDING) * to.itemsize + 3 * LINE
         operands = (
-            Operand(SCRATCH, 0, 0, 0),
-            Operand(SCRATCH, room, room, 0),
+            Operand(SCRATCH, 0, room, 0),
             Operand(0, 0, 0, 0, unit_stride=parts.strides[0]),
             Operand(1, 0, 40, number),
             Operand(2, 0, 0, 0),
         )
-        sifting = Pass("sift", operands, room * (number + 1), ends=True, sample=sample)
+        sifting = Pass("sift", operands, room * number, ends=True, sample=sample)
         sifting.run(self._reading, parts, np.array(rows, np.int64), shared)
-        ranked, wanted, *counts = parts.sum(0).tolist()
+        counts = parts.sum(0).tolist()
+        ranked, wanted = counts[:2]
 
         spans, start, passed = [], self._least, 0
         for n, (low, high, capacity) in enumerate(brackets):
-            below, at_low, inside, at_high = counts[5 * n : 5 * n + 4]
+            below, at_low, inside, at_high = counts[7 * n + 2 : 7 * n + 6]
             kept = min(inside, capacity) if is_final else inside * (inside <= capacity)
             packed = shared[starts[n] + PAD :] if kept else None
             spans += [
@@ -164,7 +164,8 @@ class Ranking:
         """The digits that hold some ranks. Neighbours are joined while one pass can pack them."""
         shift = max(0, (span.high - span.low).bit_length() - _DIGIT_BITS)
         digits = self._reading.labelled("digit", np.array([span.low, span.high, shift], np.int64))
-        counts = tally(digits, ((span.high - span.low) >> shift) + 1)
+        count, arrays, _ = counter(digits, ((span.high - span.low) >> shift) + 1)
+        counts = count(*arrays)
         ends, spans = span.below + counts.cumsum(), list[Span]()
         for digit in sorted(set(ends[:-1].searchsorted(ranks, "right").tolist())):
             low, size, end = span.low + (digit << shift), int(counts[digit]), int(ends[digit])

@@ -108,7 +108,7 @@ def test_data_made_to_defeat_the_sample(dtype):
     taken = np.array(keys, f"i{a.itemsize}").view(dtype).astype(int)
     a = np.random.default_rng(0).normal(1000, 1e-3, a.size).astype(dtype)
     a[taken] = -taken
-    with mock.patch.object(passes.Pass, "run", autospec=True, side_effect=passes.Pass.run) as run:
+    with mock.patch.object(passes.Pass, "plan", autospec=True, side_effect=passes.Pass.plan) as run:
         assert gl.median(a) == np.median(a.astype("f8")).astype(dtype)
     assert 3 <= run.call_count <= 3 + a.itemsize // 2
     assert peak_memory(lambda: gl.median(a)) < 4 << 20
@@ -144,15 +144,15 @@ def test_data_that_changes_meanwhile(length):
 
 
 def test_data_that_changes_before_every_pass():
-    a, rng, run = np.zeros(30_000, "f4"), np.random.default_rng(0), passes.Pass.run
+    a, rng, run = np.zeros(30_000, "f4"), np.random.default_rng(0), passes.Pass.plan
     calls = []
 
     def changed(*arguments):
         a[:] = values_in(rng.choice(list(ORDERS)), a.shape)
         calls.append(None)
-        run(*arguments)
+        return run(*arguments)
 
-    with as_if_long(), mock.patch.object(passes.Pass, "run", changed):
+    with as_if_long(), mock.patch.object(passes.Pass, "plan", changed):
         for _ in range(100):
             calls.clear()
             gl.nanquantile(a, [0.2, 0.5])
