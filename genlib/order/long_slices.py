@@ -22,7 +22,7 @@ _MEDIAN = METHODS["linear"].settings(np.array([0.5]), skips_nan=True)
 
 
 def quantiles(reading: Reading, settings: np.ndarray, results: np.ndarray) -> int:
-    ranking = Ranking(reading)
+    ranking = Ranking(reading, len(results))
     ranking.aim(quantiles_in(settings).tolist())
     ranks, fractions = np.empty(2 * len(results), np.int64), np.empty(len(results))
     counts = np.array([ranking.ranked, ranking.wanted], np.int64)

@@ -24,6 +24,8 @@ from genlib.runtime.planning.program import Operand, round_up
 _PACKED_BYTES = 2 << 20  # or a tenth of the input
 _MAX_BRACKETS = 16  # each costs half a pass, so more are better found by counting
 _DEVIATIONS = 3.3  # of a sample's rank, to each side: a bracket misses once in a thousand
+_SLACK = 1.3  # times the keys that a bracket is expected to hold
+_PROBES = 16
 _DIGIT_BITS = 16
 _PENDING = 512  # as in the kernel
 
@@ -51,13 +53,16 @@ class Bracket(NamedTuple):
 class Ranking:
     """`aim` first. That counts the elements that are `wanted`, and of those the `ranked`."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: Reading, quantiles: int = 1) -> None:
         self._reading, bits = reading, 8 * reading.to.itemsize
         self._least, self._greatest = -(1 << bits - 1), (1 << bits - 1) - 1
         self._capacity = max(_PACKED_BYTES, reading.nbytes // 10) // (2 * reading.to.itemsize + 1)
-        # This size makes the sample cost about as much as the selection that follows the pass.
-        sample = min(int(reading.size ** (2 / 3)) // 4 + 64, self._capacity // 8)
-        everything = Bracket(self._least, self._greatest, 2 * sample)
+        # At the first size, the sample costs about as much as the selection after the pass. At the
+        # second, the brackets fit.
+        balanced = (reading.size * min(quantiles, 4)) ** (2 / 3) / 4
+        fitting = (_DEVIATIONS * _SLACK * min(quantiles, 4) * reading.size / self._capacity) ** 2
+        sample = int(min(max(balanced, fitting), self._capacity / 6)) + 64
+        everything = Bracket(self._least, self._greatest, sample + len(reading.rounds))
         self._sample, self._sampled, _ = self._sift([everything], sample, is_final=True)
         self._spans: list[Span] = []
         self.ranked = self.wanted = 0
@@ -79,25 +84,24 @@ class Ranking:
         return [found[rank] for rank in ranks]
 
     def _brackets(self, fractions: Sequence[float]) -> list[Bracket]:
-        count, ends = self._sampled, list[int]()
-        for q in sorted(fractions) if count else ():
-            margin = _DEVIATIONS * math.sqrt(count * q * (1 - q)) + 4
-            first, last = int(q * count - margin), int(q * count + margin)
-            if ends and first <= ends[-1]:
-                ends[-1] = max(last, ends[-1])
-            else:
-                ends += first, last
-        if len(ends) > 2 * _MAX_BRACKETS or sum(ends[1::2]) - sum(ends[::2]) > count // 2 + 64:
+        count, brackets = self._sampled, list[Bracket]()
+        ranges = _sample_ranges(count, fractions)
+        taken = sum(map(len, ranges))
+        if not 0 < len(ranges) <= _MAX_BRACKETS or taken > count // 2 + 64:
             return []
-        keys = dict(self._find(self._sample, [rank for rank in ends if 0 <= rank < count]))
-        pairs, brackets = list(zip(ends[::2], ends[1::2], strict=True)), list[Bracket]()
-        taken = sum(last - first + 16 for first, last in pairs)
-        room = min(1.3 * self._reading.size / max(count, 1), self._capacity / max(taken, 1))
-        for first, last in pairs:
-            low, high = keys.get(first, self._least), keys.get(last, self._greatest)
-            low = max(low, brackets[-1].high + 1) if brackets else low
-            if low <= high:
-                brackets.append(Bracket(low, high, int((last - first + 16) * room)))
+        needed = _SLACK * self._reading.size / count
+        room = min(needed, self._capacity / (taken + 16 * len(ranges)))
+        for ranks in ranges:
+            # Where room is short, a key that is common gets an end, so that it is only counted.
+            steps = _PROBES if room < needed else 1
+            probes = [ranks[(len(ranks) - 1) * n // steps] for n in range(steps + 1)]
+            found = dict(self._find(self._sample, [x for x in probes if 0 <= x < count]))
+            keys = [found.get(x, self._least if x < 0 else self._greatest) for x in probes]
+            ends = sorted({a for a, b in itertools.pairwise(keys) if a == b > keys[0]} | {keys[-1]})
+            for high in ends:
+                low = max(keys[0], brackets[-1].high + 1) if brackets else keys[0]
+                if low <= high:
+                    brackets.append(Bracket(low, high, int((len(ranks) + 16) * room / len(ends))))
         return brackets
 
     def _find(self, spans: list[Span], ranks: list[int]) -> list[tuple[int, int]]:
@@ -175,6 +179,19 @@ class Ranking:
                 found = Span(first.low, found.high, first.below, end - first.below)
             spans.append(found)
         return spans
+
+
+def _sample_ranges(count: int, fractions: Sequence[float]) -> list[range]:
+    """The ranks in a sample between which each fraction of the whole lies, joined if they meet."""
+    ranges: list[range] = []
+    for q in sorted(fractions) if count else ():
+        margin = _DEVIATIONS * math.sqrt(count * q * (1 - q)) + 4
+        start, stop = int(q * count - margin), int(q * count + margin) + 1
+        while ranges and start <= ranges[-1].stop:
+            before = ranges.pop()
+            start, stop = min(start, before.start), max(stop, before.stop)
+        ranges.append(range(start, stop))
+    return ranges
 
 
 def _home(spans: list[Span], rank: int) -> Span:

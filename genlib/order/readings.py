@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -22,6 +23,7 @@ PAD = 128  # bytes, as in the kernels
 TILE_ELEMENTS = 1 << 12
 
 
+@functools.cache
 def read_as(dtype: Format, floats: bool = False) -> Format:
     """The type whose kernels serve a format. It holds every value, unless it must be a float."""
     if floats or dtype.value.kind == "f":
@@ -76,7 +78,11 @@ class Reading(NamedTuple):
         ]
 
     def labelled(self, kernel: str, table: np.ndarray) -> Reading:
-        rounds = [(labels(x, kernel, table), *mask) for x, *mask in self.rounds]
+        first = labels(self.rounds[0][0], kernel, table)
+        rounds = [
+            (Computed(x.shape, first.formula, [x, first.operands[1]]), *mask)
+            for x, *mask in self.rounds
+        ]
         return Reading(self.shape, rounds, named("int32"))
 
 
@@ -84,4 +90,4 @@ def labels(values: Source, kernel: str, table: np.ndarray) -> Computed:
     """Each value's bin, by one of the kernels that read a table."""
     to = read_as(values.format)
     formula = Formula(module_for(to), "order", kernel, None, (to, None), named("int32"))
-    return Computed(values.shape, formula, [values, View(table[0, ...], named(table.dtype.name))])
+    return Computed(values.shape, formula, [values, View(table[0, ...], named("int64"))])

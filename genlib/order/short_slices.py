@@ -20,7 +20,10 @@ from genlib.runtime.planning.staging import CRITICAL_STRIDE, Stream, Window, gui
 
 MAX_KEY_BYTES = 1 << 20  # of a slice
 _ALWAYS_NETWORK = 32  # elements
-_NETWORK_BYTES = 1 << 10  # of a slice; the network's time grows as the square of its logarithm
+# The network's time for an element grows as the square of a slice's logarithm. Selection is quicker
+# past this length, or past so many bytes where it would be the one that needs a transposition.
+_NETWORK_LENGTH = 256
+_NETWORK_BYTES = 2 << 10
 _TABLE_BYTES = 1 << 20
 _LONG_RUN = 32
 _WORK_PER_BYTE = 4  # beside a plain read, for the number of threads to wake
@@ -46,9 +49,9 @@ def plan_slices(reading: Reading, reduced: Shape, kernel: str, outputs: list[Out
             axes.insert(0, Axis(1, (0,) * len(strides), is_reduced))
     run = math.prod(axis.extent for axis in axes if axis.reduced)
     length, kept, along = run * len(rounds), _tile_axis(axes, False), _tile_axis(axes, True)
-    is_network = length <= _ALWAYS_NETWORK or (
-        length * size <= _NETWORK_BYTES and 2 * axes[kept].extent * size >= LINE
-    )
+    longest = _NETWORK_BYTES // size if kept > along or run == 1 else _NETWORK_LENGTH
+    fills_lanes = 2 * axes[kept].extent * size >= LINE
+    is_network = length <= (longest if fills_lanes else _ALWAYS_NETWORK)
     is_across = is_network or axes[along].extent < min(_LONG_RUN, axes[kept].extent)
     is_direct = (
         axes[along].extent == length
