@@ -26,6 +26,7 @@ _NETWORK_LENGTH = 256
 _NETWORK_BYTES = 2 << 10
 _TABLE_BYTES = 1 << 20
 _LONG_RUN = 32
+_FRAME_RUN = 2048  # elements: shorter runs of many frames are much slower from memory
 _WORK_PER_BYTE = 4  # beside a plain read, for the number of threads to wake
 
 
@@ -115,8 +116,8 @@ def _nest(
 ) -> Nest:
     """The kept axes come first. `most` slices fit in the table."""
     depth = axes[along].extent
-    if is_across:  # long runs of each frame, which are quicker from memory
-        slices = max(TILE_ELEMENTS // length, 64 if along > kept else 512) // 64 * 64
+    if is_across:
+        slices = max(TILE_ELEMENTS // length, LINE if along > kept else _FRAME_RUN) // 64 * 64
     else:  # whole lines, if the slices are interleaved
         slices = max(TILE_ELEMENTS // length, LINE if kept > along else 1)
     slices = min(slices, most // 16 * 16 or most, axes[kept].extent)
