@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 
 import click
 
 from benchmarks import cases as plain
-from benchmarks import peers, report, segments
+from benchmarks import order, peers, report, segments
 from benchmarks.cases import Count
 from benchmarks.chunked import chunked
 from benchmarks.duels import duels
@@ -15,7 +16,7 @@ from benchmarks.measure import measure
 from benchmarks.startup import startups
 from benchmarks.timing import CORES, MEMORY_BYTES, memory_bandwidth
 
-GROUPS = {**plain.GROUPS, "segments": segments.CASES}
+GROUPS = {**plain.GROUPS, "segments": segments.CASES, "order": order.CASES}
 # Each regime's threads, and its element count for an item size.
 _REGIMES: dict[str, tuple[int, Count]] = {
     "cache": (1, lambda itemsize: 1 << 16),
@@ -36,11 +37,13 @@ def main(only: str, write: bool) -> None:
         for name in (name for name in cases if only in name):
             for regime, (threads, count) in _REGIMES.items():
                 peers.set_threads(threads)
-                row = measure(name, cases[name](count))
+                weighs = (group, regime, sys.platform) == ("order", "memory", "linux")
+                row = measure(name, cases[name](count), weighs)
                 results[group].setdefault(name, {})[regime] = row
                 click.echo(
                     f"{name:28}{regime:8}{report.duration(row.seconds):>10}{row.speedup:7.2f}x "
-                    f"{row.peer:11}error {row.error:.0e}, peer's {row.peer_error:.0e}"
+                    f"{row.peer:11}error {row.error:.0e}, peer's {row.peer_error:.0e} "
+                    f"{report.peaks(row)}"
                 )
     if only:
         return

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from benchmarks.cases import Case
-from benchmarks.timing import best_times
+from benchmarks.timing import best_times, peak_bytes
 
 _TOLERANCE = 1e-6  # 8 eps of float32
 
@@ -20,6 +20,7 @@ class Row(NamedTuple):
     peer_seconds: float
     peer_error: float
     numpy_seconds: float
+    peaks: dict[str, int]  # each contender's bytes, if they were measured
 
     @property
     def speedup(self) -> float:
@@ -35,7 +36,7 @@ def relative_error(got: Any, exact: Any) -> float:
     return float(np.max(np.abs(got.astype(wide) / exact.astype(wide) - 1)))
 
 
-def measure(name: str, case: Case) -> Row:
+def measure(name: str, case: Case, weighs: bool = False) -> Row:
     errors = {"genlib": relative_error(case.genlib(), case.exact)}
     if not errors["genlib"] <= _TOLERANCE:
         raise AssertionError(f"{name}: genlib is wrong by {errors['genlib']:.1e}")
@@ -50,6 +51,7 @@ def measure(name: str, case: Case) -> Row:
     times = best_times(contenders)
     ours = times.pop("genlib")
     peer = min(times, key=times.__getitem__)
+    peaks = {each: peak_bytes(work) for each, work in contenders.items() if weighs}
     return Row(
-        ours, errors["genlib"], case.traffic, peer, times[peer], errors[peer], times["numpy"]
+        ours, errors["genlib"], case.traffic, peer, times[peer], errors[peer], times["numpy"], peaks
     )

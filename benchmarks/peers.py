@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import sys
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,17 @@ import numpy as np
 import genlib as gl
 from benchmarks.timing import Work
 
-NAMES = ("numpy", "torch", "numkong", "bottleneck", "numbagg", "numexpr")
+NAMES = (
+    "numpy",
+    "torch",
+    "numkong",
+    "bottleneck",
+    "numbagg",
+    "numexpr",
+    "reducers",
+    "fast_histogram",
+    "astropy",
+)
 INSTALLED = {
     name: importlib.import_module(name) for name in NAMES if importlib.util.find_spec(name)
 }
@@ -24,6 +35,9 @@ def set_threads(count: int) -> None:
     numba.set_num_threads(count)
     for library in {"torch", "numexpr"} & INSTALLED.keys():
         INSTALLED[library].set_num_threads(count)
+    if rust := INSTALLED.get("reducers"):  # whose pool is fixed, but which small work never uses
+        grains = rust.get_default_parallel_grains()
+        rust.set_parallel_grains(grains if count > 1 else dict.fromkeys(grains, sys.maxsize))
 
 
 def _tensor(a: np.ndarray) -> Any:

@@ -29,6 +29,7 @@ _TITLES = {
     "packed": "Formats that NumPy lacks",
     "fused": "Expressions",
     "segments": "Masks, groups and windows",
+    "order": "Medians, clipping and histograms",
 }
 _COLOURS = {"cache": "#d9822b", "memory": "#2b6cb0"}
 
@@ -43,6 +44,13 @@ def _table(head: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 def _error(error: float) -> str:
     return f"{error:.0e}" if error else "0"
+
+
+def peaks(row: Row) -> str:
+    return ", ".join(
+        f"{name} {nbytes / 2**20:.0f}"
+        for name, nbytes in sorted(row.peaks.items(), key=lambda x: x[0] != "genlib")
+    )
 
 
 def summary(results: Results) -> str:
@@ -64,7 +72,8 @@ def _details(cases: dict[str, dict[str, Row]]) -> str:
         for row in (cache, memory):
             cells += [duration(row.seconds), f"{row.speedup:.2f}x {row.peer}"]
         rate = memory.traffic / memory.seconds / 1e9
-        lines.append([*cells, f"{rate:.0f}", _error(memory.error), _error(memory.peer_error)])
+        cells += [f"{rate:.0f}", _error(memory.error), _error(memory.peer_error)]
+        lines.append(cells + [peaks(memory)] * bool(memory.peaks))
     head = [
         "Case",
         "In cache",
@@ -74,8 +83,9 @@ def _details(cases: dict[str, dict[str, Row]]) -> str:
         "GB/s",
         "Error",
         "Peer's error",
+        "Peak MiB",
     ]
-    return _table(head, lines)
+    return _table(head[: len(lines[0])], lines)
 
 
 def write(results: Results, duels: Sequence[Duel], bandwidth: tuple[float, float]) -> None:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import time
 import timeit
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 
@@ -31,6 +33,20 @@ def best_times(contenders: Mapping[str, Work]) -> dict[str, float]:
                     best[name], min(timeit.repeat(work, number=calls, repeat=2)) / calls
                 )
     return best
+
+
+def peak_bytes(work: Work) -> int:
+    """How far a call raises the resident memory, its result included. Only Linux can tell."""
+    status = Path("/proc/self/status")
+
+    def peak() -> int:
+        return 1024 * int(status.read_text().partition("VmHWM:")[2].split()[0])
+
+    ctypes.CDLL(None).malloc_trim(0)  # or freed pages would be used again, unseen
+    Path("/proc/self/clear_refs").write_text("5")  # sets the peak to what is resident now
+    before = peak()
+    work()
+    return peak() - before
 
 
 def memory_bandwidth(nbytes: int) -> tuple[float, float]:

@@ -148,7 +148,7 @@ def select(
                 for dtype in chosen or map(named, names):
                     if serving(package, op, dtype) and is_order_statistic(package, op):
                         served |= {op, dtype}
-                        kernels += _needed_for_order(op, dtype, "masked" in forms)
+                        kernels += _needed_for_order(op, dtype, everything or "masked" in forms)
                     elif serving(package, op, dtype):
                         served |= {op, dtype}
                         kernels += _needed(package, op, dtype)

@@ -22,6 +22,7 @@ def test_show(tmp_path):
         and "_prod" not in output
     )
     assert "def _decode(" in run(tmp_path, "show", "decode", "IBM32")[1]
+    assert "_quantile_row = " in run(tmp_path, "show", "median", "bfloat16")[1]
     assert "sum_last:" in run(tmp_path, "show", "sum", "int8", "--asm")[1]
     for args, message in (
         (("summ", "f4"), "did you mean 'sum'"),

@@ -121,6 +121,20 @@ print("numba" in sys.modules)
 
 
 @full_only
+def test_order_statistics_can_be_built(tmp_path):
+    ops = "--ops=median,histogram"
+    assert genlib(tmp_path, "build", ops, "--dtypes=i2", GENLIB_CACHE_DIR=tmp_path)[0] == 0
+    code = """
+import sys
+for a in (np.ones((40, 50), ">i2"), np.ones((300_000, 2), "i2")):
+    assert all((gl.median(a, axis) == 1).all() for axis in (None, 0, 1))
+    assert gl.histogram(a)[0].sum() == a.size
+print("numba" in sys.modules)
+"""
+    assert python(code, GENLIB_CACHE_DIR=tmp_path) == "False"
+
+
+@full_only
 def test_an_interrupted_build_keeps_whole_libraries_only(tmp_path):
     # Whatever started the tests may have set the signal to be ignored.
     code = "import genlib.cli, signal as s; s.signal(s.SIGINT, s.default_int_handler)\n"
@@ -167,7 +181,7 @@ def test_all_leaves_no_kernel_out():
     chosen = {kernel.key for kernel in selection.select([package], [], [], everything=True)}
     for path, module in package.modules.items():
         source = Path(module.path).read_text()
-        if not path.startswith(("cuda/", "_")):
+        if not path.startswith(("cuda/", "_", "order/_")):
             assert len(module.kernels) == source.count("_kernel(") + source.count("@abi.kernel")
         for role, owner in module.kernels:
             assert chosen & {module.kernel(role, owner, x).key for x in (None, "little", 2)}

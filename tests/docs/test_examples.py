@@ -102,6 +102,22 @@ def test_recipes(tmp_path, monkeypatch):
     assert run_examples(page("docs/recipes.md"), "recipes") > 20
 
 
+def test_a_nights_frames(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rng, shape = np.random.default_rng(0), (200, 300)
+    bias, response = rng.normal(500, 30, shape), np.linspace(0.9, 1.1, 300)
+    stars = np.where(np.arange(60_000).reshape(shape) % 100, 0, 5000)
+    for kind, levels, noise in (
+        ("dark", [0] * 9, 5),
+        ("flat", [30_000, 20_000, 15_000], 100),
+        ("light", [1200 + stars], 20),
+    ):
+        for number, level in enumerate(levels):
+            pixels = bias + level * response + rng.normal(0, noise, shape)
+            np.rint(pixels - 32768).astype(">i2").tofile(f"{kind}-{number}.raw")
+    assert run_examples(page("docs/order.md"), "order") > 8
+
+
 @full_only
 def test_tutorial(tmp_path):
     """Each `toml` block is appended to the settings, and each `sh` and `python` block is run."""

@@ -2,6 +2,7 @@
 
 import pytest
 
+from genlib.runtime.native import cpus
 from support.depth import full_only, sweep
 from support.processes import nested_pytest, python
 
@@ -14,6 +15,20 @@ for dtype in {}:
     for result in (gl.sum(b), gl.sum(b, 0), gl.var(b, 1), gl.prod(b[:9], 0), gl.sum(b[:, :3], 1)):
         print(hashlib.sha256(result.tobytes()).hexdigest()[:12])
 """.format(sweep([">f2", ">f4", ">f8", ">c8", ">c16", ">bfloat16"], ">f2"))
+
+
+@full_only
+def test_selection_with_avx2_alone():
+    code = """
+a = np.random.default_rng(0).permutation(400_001)
+print(*(gl.median(a[a < n].astype(dtype)) for n in (999, 400_001) for dtype in ("f4", "f8")))
+"""
+    if "x86-64-v3" not in cpus.usable():
+        pytest.skip("needs AVX2")
+    assert (
+        python(code, NUMBA_CPU_NAME="x86-64-v3", NUMBA_CPU_FEATURES="+avx,+avx2")
+        == "499.0 499.0 200000.0 200000.0"
+    )
 
 
 def test_same_bits():
@@ -37,6 +52,7 @@ def test_same_bits():
             {"test_vectors": "int24 or float", "test_matrices": "test"},
         ),
         ("tests/lanes/test_vocabulary.py", {"test_compiled": "test"}),
+        ("tests/order/test_quantiles.py", {"test_hostile_orders": "f4 or f8"}),
     ],
 )
 def test_other_files_pass_there_too(path, tests):
