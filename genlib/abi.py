@@ -49,7 +49,7 @@ _COMPILE_TIME = {
     **dict.fromkeys(("ramp", "slide", "spread"), "compiler.tiles"),
     **dict.fromkeys(("fetch_add", "peek", "poke", "stack_bytes"), "compiler.words"),
     "traced": "lanes._numba",
-    "unless": "compiler.branches",
+    "unless": "lanes._branches",
     "expose_to_numba": "compiler.exposure",
 }
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import operator
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from genlib.runtime.plans import keep, recall
 from genlib.runtime.reducing import plan_for, reduce_into
 from genlib.runtime.requests import Request
 from genlib.runtime.sources import Source
-from genlib.storage.arrays import Repeatable, as_source, as_target
+from genlib.storage.arrays import Deferred, Repeatable, as_source, as_target
 from genlib.storage.foreign import PLAIN_TYPES, backend_for
 from genlib.storage.formats import resolve
 from genlib.storage.labels import check_labels
@@ -79,7 +79,7 @@ def reduce_array(
         operation = registry.built_in().reductions[operation]
     request = Request(operation, axis, keepdims, dtype, ddof)
     if key is None:
-        if type(a) in PLAIN_TYPES or isinstance(a, Repeatable):
+        if type(a) in PLAIN_TYPES or (isinstance(a, Repeatable) and not is_traced(a)):
             return reduce_arguments(request, [a], out)
         return reduce_any(operation, [a], axis, keepdims, out, dtype, ddof)
     source = as_source(a, operation.name)
@@ -123,10 +123,32 @@ def reduce_any(
     dtype = None if dtype is None else resolve(dtype, operation.name)
     request = Request(operation, as_axis(along.axis), bool(keepdims), dtype, as_ddof(ddof))
     is_plain = where is True and initial is None and along is not axis
+    if any(map(is_traced, arrays)):
+
+        def run(*given: Any) -> Any:
+            *values, mask, by, target = given
+            form = along._replace(by=by) if along is axis else axis
+            return reduce_any(operation, values, form, keepdims, target, dtype, ddof, mask, initial)
+
+        is_kept = is_plain and all(map(is_traced, arguments))
+        return pending([*arguments, where, along.by], out, run, request if is_kept else None)
     if is_plain and all(type(x) in PLAIN_TYPES or split_mask(x)[1] is None for x in arguments):
         return reduce_arguments(request, arguments, out, key)
     selecting = imported("genlib.api.selecting")
     return selecting.reduce_selected(request, arguments, out, where, initial, along, key)
+
+
+def is_traced(given: Any) -> bool:
+    return isinstance(given, Deferred) and given._is_traced()
+
+
+def pending(
+    arguments: Sequence[Any], out: Any, run: Callable[..., Any], request: Request | None = None
+) -> Any:
+    """What a reduction gives while `fuse` traces it. `run` will get the arguments, and `out`."""
+    if out is not None:
+        raise TypeError("inside gl.fuse, a reduction takes no `out`; pass it to the fused function")
+    return imported("genlib.fusion.placeholders").Pending(arguments, run, request)
 
 
 def reduce_arguments(

@@ -54,13 +54,14 @@ def _weak(number: Any) -> Any:
 
 
 def _is_missing(stored: Expression, missing: Any) -> Any:
-    if isinstance(missing, Expression) or kind_of(missing) or np.ndim(missing) > 1:
+    rank = 0 if type(missing) in (int, float) else np.ndim(missing)
+    if isinstance(missing, Expression) or kind_of(missing) or rank > 1:
         return stored == missing  # a value for each element
     formats = _formats_of(stored)
     if len(formats) > 1:
         return stack_of([_is_missing(item, missing) for item in _uncast(stored)._args])
-    numbers = missing if np.ndim(missing) else [missing]
-    held = dict.fromkeys(x for number in numbers for x in _as_stored(number, *formats))
+    numbers = missing if rank else [missing]
+    held = dict.fromkeys(x for number in numbers for x in _held(number, *formats))
     # NaN equals nothing, so it stands for an empty list.
     return functools.reduce(operator.or_, [stored == x for x in held or [np.nan]])
 
@@ -79,6 +80,10 @@ def _formats_of(values: Expression) -> set[Format]:
     return {named(values._format.name)}
 
 
+def _held(number: Any, dtype: Format) -> list[Any]:
+    return (_remembered if type(number) in (int, float) and number else _as_stored)(number, dtype)
+
+
 def _as_stored(number: Any, dtype: Format) -> list[Any]:
     """The value that stands for `number` in a format, if any does."""
     to = dtype if dtype.codec.stores else dtype.decoded
@@ -90,6 +95,9 @@ def _as_stored(number: Any, dtype: Format) -> list[Any]:
     except OverflowError:
         return []
     return [value] if to.value.kind in "fc" or value.item() == _weak(np.asarray(number)[()]) else []
+
+
+_remembered = functools.lru_cache(maxsize=256, typed=True)(_as_stored)
 
 
 def _wrapped(number: Any, dtype: np.dtype[Any]) -> int:

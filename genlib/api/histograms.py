@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from genlib.api.dispatch import Along, reduce_array
-from genlib.api.real_values import RealValues, as_doubles, as_real
+from genlib.api.real_values import RealValues, as_doubles
 from genlib.api.selecting import MAX_GROUPS, at_least
 from genlib.fusion.expression import lazy
 from genlib.order.counting import bin_table, counter
@@ -18,6 +18,7 @@ from genlib.runtime.orders import named
 from genlib.runtime.plans import keep, recall
 from genlib.runtime.sources import Source, View
 from genlib.runtime.writing import converted
+from genlib.storage.arrays import as_source
 from genlib.storage.labels import Labels, combined, labels_of
 from genlib.storage.masks import split_mask
 from genlib.storage.shortcuts import key_for
@@ -81,6 +82,9 @@ def bincount(a: Any, weights: Any = None, minlength: int = 0) -> np.ndarray:
     if known := recall(key):
         counts: np.ndarray = known[0](a)
         return counts
+    if size and weights is not None and given.keep is not True:  # a masked label may be too large
+        table = np.array([0, size - 1, 1, 1, size - 1], np.float64)
+        given = given._replace(values=labels(given.values, "even_bin", table))
     return _totals(given, weights, _checked_count("bincount", size), key)
 
 
@@ -88,7 +92,9 @@ def _weighed(name: str, a: Any, weights: Any, where: Any) -> tuple[RealValues, S
     if weights is None:
         return RealValues.of(name, a, where), None
     numbers, mask = split_mask(weights)
-    source, shape = as_real(numbers, name), RealValues.of(name, a, True).values.shape
+    source, shape = as_source(numbers, name), RealValues.of(name, a, True).values.shape
+    if source.format.value.kind == "c":
+        raise TypeError(f"{name}: weights must be real; count each part of them alone")
     if source.shape != shape:
         raise ValueError(f"{name}: weights have shape {source.shape}, but the values have {shape}")
     combined(name, [Labels(dims=(labels_of(x, name) or Labels()).dims) for x in (a, weights)])

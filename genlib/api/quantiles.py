@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from genlib.api.dispatch import Axis, as_axis
+from genlib.api.dispatch import Axis, as_axis, is_traced, pending
 from genlib.api.real_values import RealValues, as_doubles, mean_format, result_shapes
 from genlib.order.quantile_methods import METHODS
 from genlib.order.readings import read_as
@@ -152,6 +152,12 @@ def _quantiles(
         key = key_for(name, [a], options)
         if answer := recall(key):
             return answer(a)
+    if is_traced(a) or is_traced(where):
+
+        def run(values: Any, mask: Any, target: Any) -> Any:
+            return _quantiles(name, values, q, axis, method, target, keepdims, mask)
+
+        return pending([a, where], out, run)
     if not (isinstance(method, str) and method in METHODS):
         raise ValueError(f"{name}: {method!r} is not a method; use one of {', '.join(METHODS)}")
     fractions, given, axis = _fractions(name, q), RealValues.of(name, a, where), as_axis(axis)

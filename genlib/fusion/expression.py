@@ -3,28 +3,32 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
 from genlib.fusion import formulas
-from genlib.fusion.forms import UFUNCS, Form, Kind, cast_to, form_of
+from genlib.fusion.forms import RECODE, UFUNCS, Form, Kind, cast_to, form_of, power_of, recoding
 from genlib.fusion.structure import (
     MAX_OPERATIONS,
     STACK,
     Node,
+    Unknown,
     flatten,
     in_order,
     reads_device,
+    refuse_placeholder,
     too_large,
 )
-from genlib.runtime.errors import unsupported
+from genlib.runtime.guard import imported
+from genlib.runtime.orders import named
 from genlib.runtime.planning.axes import Shape
+from genlib.runtime.planning.routes import conversions
 from genlib.runtime.sources import Source
 from genlib.runtime.writing import warn_of_lost_imaginary_part
-from genlib.spec.vocabulary import COMPARISONS
+from genlib.spec.vocabulary import COMPARISONS, is_multiplied_out
 from genlib.storage.arrays import as_view
 from genlib.storage.buffer import Buffer
 from genlib.storage.foreign import backend_for, is_instance, kind_of, refusal
@@ -33,9 +37,10 @@ from genlib.storage.labels import Labels, combined, labels_of
 from genlib.storage.shortcuts import write_array
 from genlib.storage.tensors import watch
 
-_SMALL = 24  # the depth, and number of leaves, up to which a tree keeps a key
+# A key repeats what the tree shares, so it could grow exponentially. Past this, a tree has none.
+_KEYED_LEAVES = 1024
 _WEAK = (int, float, complex)
-_NAMES = {ufunc: name for name, ufunc in UFUNCS.items()}
+_UNARY = {ufunc: op for op, ufunc in UFUNCS.items() if ufunc.nin == 1}
 _FAST_POWERS = {2: "square", 0.5: "sqrt", -1: "reciprocal"}
 
 
@@ -45,13 +50,17 @@ def _operator(op: str) -> Callable[[Expression, Any], Expression]:
     def apply(self: Expression, other: Any) -> Expression:
         key, leaves, depth = self._key, self._leaves, self._depth
         kind: Kind = type(other)
-        if key is None or depth >= _SMALL or len(leaves) >= _SMALL or self._labels:
+        if key is None or depth >= MAX_OPERATIONS or len(leaves) >= _KEYED_LEAVES or self._labels:
             return build(op, self, other)
+        if kind is ndarray:
+            other, kind = lazy(other), Expression
         if kind is Expression and other._shape == self._shape and other._key and not other._labels:
             form = form_of(op, self._format, other._format)
             key, leaves = (form, key, other._key), leaves + other._leaves
             if other._depth > depth:
                 depth = other._depth
+                if depth >= MAX_OPERATIONS:
+                    return build(op, self, other)
         elif kind is float or (kind is int and 0 <= other < 128):  # these fit any type
             form = form_of(op, self._format, kind)
             other = np.array(other, form.operands[1].value)
@@ -64,7 +73,25 @@ def _operator(op: str) -> Callable[[Expression, Any], Expression]:
 
 
 def _reflected(op: str) -> Callable[[Expression, Any], Expression]:
-    return lambda self, other: build(op, other, self)
+    def apply(self: Expression, other: Any) -> Expression:
+        key, depth = self._key, self._depth
+        kind: Kind = type(other)
+        is_weak = kind is float or (kind is int and 0 <= other < 128)
+        if not is_weak or key is None or depth >= MAX_OPERATIONS or self._labels:
+            return build(op, other, self)
+        form = form_of(op, kind, self._format)
+        other = np.array(other, form.operands[0].value)
+        key, leaves = (form, None, key), (other, *self._leaves)
+        return Expression(form, (other, self), self._shape, form.result, depth + 1, key, leaves)
+
+    return apply
+
+
+def _unary(op: str, x: Expression) -> Expression:
+    form, key, depth = form_of(op, x._format), x._key, x._depth
+    if key is None or depth >= MAX_OPERATIONS or x._labels:
+        return combine(form, (x,))
+    return Expression(form, (x,), x._shape, form.result, depth + 1, (form, key), x._leaves)
 
 
 class Expression(Node):
@@ -90,23 +117,45 @@ class Expression(Node):
 
     def __pow__(self, exponent: Any) -> Expression:
         if type(exponent) is int and exponent == 2:  # as an ndarray does, so a bool gives int8
-            return _combine(form_of("square", self._format), (self,))
-        return _power(self, exponent)
+            return _unary("square", self)
+        return power(self, exponent)
 
     def __neg__(self) -> Expression:
-        return build("neg", self)
+        return _unary("neg", self)
 
     def __pos__(self) -> Expression:
         return self
 
     def __invert__(self) -> Expression:
-        return build("invert", self)
+        return _unary("invert", self)
 
     def __abs__(self) -> Expression:
-        return build("abs", self)
+        return _unary("abs", self)
+
+    def __len__(self) -> int:
+        if not self._shape:
+            raise TypeError("len() of an expression with no axes")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Expression]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __getitem__(self, index: Any) -> Expression:
+        return _views().indexed(self, index)  # type: ignore[no-any-return]
+
+    def __getattr__(self, name: str) -> Any:
+        """genlib's reductions, and the rest of an ndarray's methods."""
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return imported("genlib.fusion.numpy_functions").method(self, name)
 
     @property
     def shape(self) -> Shape:
+        if self._labels and self._is_traced():
+            raise TypeError(
+                "gl.fuse traces a function once for every shape, so it cannot read a shape, index, "
+                "transpose or reshape; do that to the arguments, before the call"
+            )
         return self._shape
 
     @property
@@ -115,21 +164,42 @@ class Expression(Node):
 
     @property
     def size(self) -> int:
-        return math.prod(self._shape)
+        return math.prod(self.shape)
 
     @property
     def dtype(self) -> np.dtype[Any]:
         return self._format.value
 
+    @property
+    def T(self) -> Expression:
+        return self.transpose()
+
+    @property
+    def real(self) -> Expression:
+        return build("real", self) if self.dtype.kind == "c" else self
+
+    @property
+    def imag(self) -> Expression:
+        return build("imag", self)
+
+    def transpose(self, *axes: Any) -> Expression:
+        """As for an ndarray. A stack's own axis must stay first."""
+        return _views().transposed(self, axes[0] if len(axes) == 1 else axes or None)  # type: ignore[no-any-return]
+
+    def reshape(self, *shape: Any) -> Expression:
+        """In C order. It raises ValueError if an operand would need a copy."""
+        return _views().reshaped(self, shape[0] if len(shape) == 1 else shape)  # type: ignore[no-any-return]
+
     def astype(self, dtype: Any) -> Expression:
-        """These values cast to one of NumPy's types, by genlib's rules."""
+        """These values as any format would hold them, by genlib's rules."""
         to = resolve(dtype, "astype")
-        if to.numpy is None:
-            raise unsupported(
-                "a lazy astype", to, [f"NumPy's types; assign to a {to} Buffer instead"]
-            )
+        to = to if to.isnative else named(to.name)
         warn_of_lost_imaginary_part(self._format, to)
-        return self if to.name == self._format.codec.value else _combine(cast_to(to), (self,))
+        if to.name in (self._format.name, self._format.codec.value):
+            return self
+        if to.numpy is None:
+            conversions(self._format, to, "ignore")  # for its refusals
+        return combine(recoding(to) if to.numpy is None else cast_to(to), (self,))
 
     def evaluate(self) -> Any:
         """The values, in a new C-ordered array; a scalar if there are no axes."""
@@ -161,19 +231,12 @@ class Expression(Node):
         raise TypeError("an expression never becomes an array by itself; call .evaluate()")
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
-        if ufunc not in _NAMES or method != "__call__" or options:
-            name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
-            raise _not_lazy(name + "".join(f" with {option}=" for option in options))
-        return _power(*args) if ufunc is np.power else build(_NAMES[ufunc], *args)
+        if ufunc in _UNARY and method == "__call__" and not options:
+            return _unary(_UNARY[ufunc], self)
+        return imported("genlib.fusion.numpy_functions").call_ufunc(ufunc, method, args, options)
 
     def __array_function__(self, function: Any, kinds: Any, args: Any, options: Any) -> Any:
-        if function is np.where and len(args) == 3:
-            return build("where", *args)
-        if function is np.clip and options.keys() <= {"a_min", "a_max", "min", "max"}:
-            return _clip(*args, **{name.removeprefix("a_"): x for name, x in options.items()})
-        if function in (np.shape, np.ndim, np.size) and len(args) == 1 and not options:
-            return getattr(self, function.__name__)
-        raise _not_lazy(function.__name__)
+        return imported("genlib.fusion.numpy_functions").call_function(function, args, options)
 
     def _source(self) -> Source:
         self._check_memory()
@@ -186,11 +249,20 @@ class Expression(Node):
     def _signature(self) -> Hashable:
         """It includes which leaves are one and the same."""
         if self._labels:
+            if self._is_traced():
+                return None
             self._check_memory()
         if len({*map(id, self._leaves)}) == len(self._leaves):
             return self._key  # type: ignore[no-any-return]
-        identities = [*map(id, self._leaves)]
-        return self._key, *map(identities.index, identities)
+        firsts: dict[int, int] = {}
+        return self._key, *[firsts.setdefault(id(x), n) for n, x in enumerate(self._leaves)]
+
+    def _leaves_of(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        given = {id(x._args[0][0]): x._args[2] for x in in_order(self) if x._form is None}
+        return [given.get(id(array), array) for array in arrays]
+
+    def _is_traced(self) -> bool:
+        return bool(self._labels and refuse_placeholder in self._labels.checks)
 
     def _reads_device(self) -> bool:
         return self._key is None and reads_device(self)
@@ -199,9 +271,13 @@ class Expression(Node):
         self._check_memory()
         structure, operands = flatten(self)
         if any(isinstance(operand, Node) for operand in operands):
-            raise refusal("stack", "cuda")
+            raise refusal("an expression with a stack, or a cast to a packed format,", "cuda")
         formula = None if self._form is None else formulas.device_formula(structure)
         return formula, [array for array, _ in operands]
+
+
+def _views() -> Any:
+    return imported("genlib.fusion.views")
 
 
 def lazy(a: Any) -> Expression:
@@ -217,11 +293,11 @@ def lazy(a: Any) -> Expression:
     if type(a) is ndarray:
         array, dtype = a.view(), resolve(a.dtype, "lazy")  # the caller may reshape theirs in place
         key = array.shape, array.strides, dtype
-        return Expression(None, ((array, dtype), (id(a), key), a), key[0], dtype, 0, key, (array,))
-    return a if type(a) is Expression else _leaf(a, labels_of(a, "lazy"))
+        return Expression(None, ((array, dtype), (id(a), key), a), key[0], dtype, 0, key, (a,))
+    return a if type(a) is Expression else leaf_of(a, labels_of(a, "lazy"))
 
 
-def _leaf(a: Any, labels: Labels | None) -> Expression:
+def leaf_of(a: Any, labels: Labels | None) -> Expression:
     if kind_of(a) == "cuda":
         view, dtype = backend_for(a).leaf(a)
         identity = view.address, view.shape, view.strides, dtype
@@ -231,7 +307,7 @@ def _leaf(a: Any, labels: Labels | None) -> Expression:
         array, dtype = stored.array.view(), stored.format
         key = array.shape, array.strides, dtype
         args = (array, dtype), (id(stored.array), key), stored.array
-        leaf = Expression(None, args, array.shape, dtype, 0, key, (array,))
+        leaf = Expression(None, args, array.shape, dtype, 0, key, (stored.array,))
     leaf._labels = Labels(checks=(watch(a),)) if is_instance(a, "torch", "Tensor") else labels
     return leaf
 
@@ -250,9 +326,9 @@ def _rebuild(steps: list[tuple[Any, ...]]) -> Expression:
     for form, *given in steps:
         args = [nodes[x] if type(x) is int else x for x in given]
         if form == "leaf":
-            nodes.append(_leaf(*given))
+            nodes.append(leaf_of(*given))
         else:
-            nodes.append(stack_of(args) if form == "stack" else _combine(form, args))
+            nodes.append(stack_of(args) if form == "stack" else combine(form, args))
     return nodes[-1]
 
 
@@ -271,6 +347,8 @@ def build(op: str, *given: Any) -> Expression:
             kind = x._format
         elif type(x) in _WEAK:
             kind = type(x)
+        elif isinstance(x, Unknown):
+            return x.build(op, given)  # type: ignore[no-any-return]
         elif isinstance(x, bool | np.generic):
             kind = resolve(np.asarray(x).dtype, "lazy")
         else:
@@ -280,7 +358,7 @@ def build(op: str, *given: Any) -> Expression:
         kinds.append(kind)
     form = form_of(op, *kinds)
     try:
-        return _combine(form, args)
+        return combine(form, args)
     except OverflowError:
         if op not in COMPARISONS:
             raise
@@ -288,7 +366,7 @@ def build(op: str, *given: Any) -> Expression:
     return build(op, *(math.copysign(math.inf, x > 0 or -1) if type(x) is int else x for x in args))
 
 
-def _combine(form: Form, args: Sequence[Any]) -> Expression:
+def combine(form: Form, args: Sequence[Any]) -> Expression:
     """Numbers among `args` become constants of the type that the operation takes."""
     shape: Shape = ()
     operands: list[Any] = []
@@ -311,40 +389,24 @@ def _combine(form: Form, args: Sequence[Any]) -> Expression:
         operands.append(x)
     if labels:
         labels = combined("an expression", [getattr(x, "_labels", None) for x in args], form.op)
-    if keyed and depth < _SMALL and len(leaves) < _SMALL:
+    if depth >= MAX_OPERATIONS:
+        raise too_large()
+    if keyed and len(leaves) < _KEYED_LEAVES and form.op != RECODE:
         return Expression(
             form, tuple(operands), shape, form.result, depth + 1, tuple(key), leaves, labels
         )
-    if depth >= MAX_OPERATIONS:
-        raise too_large()
     return Expression(form, tuple(operands), shape, form.result, depth + 1, labels=labels)
 
 
-def _power(base: Any, exponent: Any) -> Expression:
+def power(base: Any, exponent: Any) -> Expression:
     general = build("pow", base, exponent)
     if not isinstance(exponent, int | float | np.integer | np.floating):
         return general
     if general.dtype.kind != "f" and exponent < 0:
         raise ValueError("Integers to negative integer powers are not allowed.")
     fast = _FAST_POWERS.get(float(exponent))
-    return build(fast, lazy(base).astype(general.dtype)) if fast else general
-
-
-def _clip(values: Any, min: Any = None, max: Any = None) -> Expression:
-    a = lazy(values)
-    if a.dtype.kind in "iu":  # as in NumPy, a Python bound beyond the type's range is no bound
-        limits = np.iinfo(a.dtype)
-        min = None if type(min) is int and min <= limits.min else min
-        max = None if type(max) is int and max >= limits.max else max
-    if min is not None and max is not None:
-        return build("clip", a, min, max)
-    if min is None and max is None:
-        return a
-    return build("minimum", a, max) if min is None else build("maximum", a, min)
-
-
-def _not_lazy(name: str) -> TypeError:
-    return TypeError(
-        f"numpy.{name} cannot be part of an expression; use genlib's own reductions or "
-        "gl.assign, or call .evaluate() first"
-    )
+    if fast:
+        return build(fast, lazy(base).astype(general.dtype))
+    if is_multiplied_out(general.dtype.name, exponent):
+        return combine(power_of(general._format, int(exponent)), [lazy(base)])
+    return general

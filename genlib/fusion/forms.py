@@ -11,17 +11,17 @@ import numpy as np
 from genlib.runtime.errors import unsupported
 from genlib.runtime.orders import Format, named
 from genlib.spec import types
-from genlib.spec.vocabulary import OPERATIONS, OPERATORS, UndefinedError, signature
+from genlib.spec.vocabulary import OPERATIONS, UndefinedError, signature
 from genlib.storage.formats import resolve
 
-_FUNCTIONS = (
-    *("abs", "minimum", "maximum", "sign", "square", "reciprocal", "rint", "floor", "ceil"),
-    *("sqrt", "cbrt", "exp", "log", "log2", "log10", "tanh", "isnan", "isinf", "isfinite"),
-)
-# The ufuncs that build expressions, by their names in the vocabulary.
+# The ufuncs that build expressions, by their names in the vocabulary. SciPy has two more.
 UFUNCS: dict[str, np.ufunc] = {
-    op: getattr(np, OPERATIONS[op].ufunc or op) for op in (*OPERATORS, *_FUNCTIONS)
+    op: ufunc
+    for op, rule in OPERATIONS.items()
+    if isinstance(ufunc := getattr(np, rule.ufunc or op, None), np.ufunc) and op != "ldexp"
 }
+
+POWER, RECODE, RESULTS = "power", "recode", "results"
 
 # The type of an operand: a Format, or int, float or complex for a Python number, which is weak.
 Kind = Any
@@ -55,6 +55,22 @@ def form_of(op: str, *kinds: Kind) -> Form:
 def cast_to(dtype: Format) -> Form:
     result = named(dtype.name)
     return _form("cast", (result,), result)
+
+
+@functools.cache
+def power_of(dtype: Format, exponent: int) -> Form:
+    """A power that is multiplied out, so that its exponent is part of the structure."""
+    return _form(f"{POWER}{exponent}", (dtype,), dtype)
+
+
+def recoding(dtype: Format) -> Form:
+    """A cast to a format that NumPy lacks. That format's own kernels do it, between two others."""
+    return _form(RECODE, (dtype,), dtype)
+
+
+def results_of(*dtypes: Format) -> Form:
+    """The root over several expressions that one kernel writes."""
+    return _form(RESULTS, dtypes, dtypes[0])
 
 
 _form = functools.cache(Form)

@@ -7,13 +7,15 @@ import os
 from typing import Any
 
 import genlib_templates
-from genlib.fusion.structure import STACK, Node, Structure, flatten, reads_device
+from genlib.fusion.forms import RECODE
+from genlib.fusion.structure import STACK, Node, Structure, flatten, is_large, reads_device
 from genlib.runtime import registry
 from genlib.runtime.guard import uninterrupted
 from genlib.runtime.native import cache, keys
 from genlib.runtime.native.loader import Module
 from genlib.runtime.orders import Format
 from genlib.runtime.sources import Computed, Formula, Source, Stack, View
+from genlib.spec.vocabulary import ELEMENTARY
 
 _LISTING = "map fused fused\nrows fused fused_last\ncolumns fused fused_first"
 
@@ -23,9 +25,17 @@ def source_of(node: Node) -> Source:
         return View(*node._args[0])
     if node._form is STACK:
         return Stack(node._shape, node._format, [source_of(item) for item in node._args])
+    if node._form.op == RECODE:
+        return recoded(source_of(node._args[0]), node._format)
     structure, operands = flatten(node)
     sources = [View(*each) if type(each) is tuple else source_of(each) for each in operands]
     return Computed(node._shape, formula_for(structure), sources)
+
+
+def recoded(source: Source, to: Format) -> Computed:
+    """The format's copy, whose operand is encoded on the way to it."""
+    copy = Formula(to.codec.module, "convert", to.codec.copy, to.order, (to,), to)
+    return Computed(source.shape, copy, [source])
 
 
 @functools.cache
@@ -38,8 +48,13 @@ def formula_for(structure: Structure) -> Formula:
 
 
 def _fused(structure: Structure, reduction: registry.Reduction) -> Module | None:
-    """Only the built-in declarations are at hand to render."""
-    if reduction.package is not registry.built_in():
+    """Only the built-in declarations are at hand to render. Their loops repeat the expression many
+    times, so a costly one fills a tile instead, which adds little to its own time.
+    """
+    is_costly = any(
+        type(step) is tuple and getattr(step[0], "op", "") in ELEMENTARY for step in structure
+    )
+    if reduction.package is not registry.built_in() or is_costly or is_large(structure):
         return None
     return _module(structure, reduction=reduction.name)
 
@@ -49,7 +64,7 @@ def device_formula(structure: Structure) -> Any:
 
 
 def text_of(node: Node) -> str:
-    while node._form is STACK:
+    while node._form is STACK or (node._form and node._form.op == RECODE):
         node = node._args[0]
     for_device = reads_device(node)
     return _render(_as_read(flatten(node)[0], for_device), for_device, "")

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import functools
 
-from genlib.fusion.forms import Form
-from genlib.fusion.structure import Structure
+from genlib.fusion.forms import POWER, RESULTS, Form
+from genlib.fusion.structure import Structure, is_large
 from genlib.generator.environment import BUILT_IN_PREFIX, Templates
 from genlib.generator.reducers import StateKernels
 from genlib.runtime.orders import Format
@@ -24,8 +24,16 @@ def render(structure: Structure, for_device: bool, reduction: str) -> str:
         state = read_state(built_in_reductions(), known, reduction, result)
         loops = StateKernels("fused", state, state.lanes(result.itemsize))
     formats = [known[name] for name in sorted({x.name for x in structure if isinstance(x, Format)})]
-    context = {"map": kernel, "formats": formats, "fold": loops, "result": result}
+    context: dict[str, object] = {
+        "map": kernel,
+        "formats": formats,
+        "fold": loops,
+        "result": result,
+    }
     template = "cuda/fused.py.j2" if for_device else "fused.py.j2"
+    if not for_device and (kernel.body.op == RESULTS or is_large(structure)):
+        template = "fused_plain.py.j2"
+        context["results"] = kernel.body.args if kernel.body.op == RESULTS else [kernel.body]
     return _templates().render(BUILT_IN_PREFIX + template, context).rstrip() + "\n"
 
 
@@ -51,9 +59,11 @@ def _as_map(structure: Structure) -> Map:
         elif len(step) == 1:
             ports.append(Port(step[0].name, variable=f"c{len(ports)}", is_constant=True))
             value = expr.name(ports[-1].variable, step[0].name)
+        elif step[0].op == RESULTS:
+            value = Expr(RESULTS, step[0].result.name, tuple(values[n] for n in step[1:]))
         else:
             value = _operation(step[0], [values[n] for n in step[1:]])
-            value = named_line(f"{step[0].op}_{len(values)}", value)
+            value = named_line(f"{step[0].op.replace('-', '_')}_{len(values)}", value)
         values.append(value)
 
     body = values[-1]
@@ -66,6 +76,8 @@ def _operation(form: Form, given: list[Expr]) -> Expr:
     args = [expr.cast(x, to.name) for x, to in zip(given, form.operands, strict=True)]
     if form.op == "cast":
         return args[0]
+    if form.op.startswith(POWER):
+        return expr.power(args[0], expr.literal(int(form.op.removeprefix(POWER))))
     return expr.cast(expr.apply(form.op, *args), form.result.name)
 
 

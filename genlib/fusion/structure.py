@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from genlib.fusion.forms import RECODE
 from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape
 from genlib.storage.arrays import Deferred
@@ -14,6 +16,7 @@ from genlib.storage.labels import Labels
 MAX_OPERATIONS = 400
 MAX_OPERANDS = 250
 STACK = object()
+_LARGE = 48  # steps, past which a kernel is quicker to compile, and no slower, with one plain loop
 
 # A step is an array's Format; a constant's, in a tuple; or a Form and the steps that it reads.
 Structure = tuple[Any, ...]
@@ -26,9 +29,9 @@ class Node(Deferred):
     - None: an array and its format, a key that is equal for the same data, and what it refers to.
     - STACK: the items.
 
-    A small tree also carries its `_leaves`, arrays and constants alike, and a `_key` that is
-    equal for trees of the same operations and layouts. In a large one, or one over device
-    arrays, they are () and None.
+    A tree also carries its `_leaves`, arrays and constants alike, and a `_key` that is
+    equal for trees of the same operations and layouts. In one that is past the limits, or
+    has device arrays, a stack or a recoding, they are () and None.
     """
 
     __slots__ = ("_args", "_depth", "_form", "_key", "_labels")
@@ -54,6 +57,25 @@ class Node(Deferred):
         self._labels = labels
 
 
+class Unknown:
+    """The base of the numbers that stand for a fused function's arguments."""
+
+    def build(self, op: str, operands: Sequence[Any]) -> Any:
+        raise NotImplementedError
+
+
+def refuse_placeholder() -> None:
+    """The check, among their labels, of the arrays that stand for a fused function's arguments."""
+    raise TypeError(
+        "inside gl.fuse, the arguments have no values yet; return an expression, a tuple of them, "
+        "or one reduction of an expression"
+    )
+
+
+def is_large(structure: Structure) -> bool:
+    return len(structure) > _LARGE
+
+
 def too_large() -> ValueError:
     return ValueError(
         f"an expression may have {MAX_OPERATIONS} operations and {MAX_OPERANDS} arrays and "
@@ -62,9 +84,11 @@ def too_large() -> ValueError:
 
 
 def flatten(root: Node) -> tuple[Structure, list[Any]]:
-    """Each distinct step, in order, and what they read: arrays with their formats, or stacks."""
+    """Each distinct step, in order, and what they read: arrays with their formats, or nodes."""
     if root._form is None:
         return (root._format,), [root._args[0]]
+    if root._form is STACK or root._form.op == RECODE:
+        return (root._format,), [root]
     steps: list[Any] = []
     operands: list[Any] = []
     _visit(root, {}, steps, operands)
@@ -82,11 +106,11 @@ def _visit(node: Node, numbers: dict[Any, int], steps: list[Any], operands: list
             # would change the structure whenever it happened to equal another.
             step.append(x.tobytes())
             has_constant = True
-        elif x._form is None or x._form is STACK:
+        elif x._form is None or x._form is STACK or x._form.op == RECODE:
             operand, identity, _ = (x, id(x), x) if x._form else x._args
             if identity not in numbers:
                 numbers[identity] = len(steps)
-                steps.append(_stored_format(x) if x._form else x._format)
+                steps.append(_stored_format(x) if x._form is STACK else x._format)
                 operands.append(operand)
             step.append(numbers[identity])
         else:

@@ -13,14 +13,14 @@ from typing import ClassVar
 from genlib.spec import types
 from genlib.spec.expr import Expr, variables, walk
 from genlib.spec.maps import KERNEL_ORDER, Port
-from genlib.spec.vocabulary import FUNCTIONS, OPERATIONS
+from genlib.spec.vocabulary import OPERATIONS, RESERVED
 
 LINE_LENGTH = 100
 ATOM = 100
 BITWISE = ("and", "or", "xor")
 _LANES_NAMES = frozenset(
     {
-        *FUNCTIONS,
+        *RESERVED,
         *types.VALUE_TYPES,
         *types.NARROW_CARRIERS,
         "bool_",
@@ -132,7 +132,8 @@ class Code:
         rule = OPERATIONS[node.op]
         if not rule.symbol:
             operands = [self._operand(node, n, 0) for n in range(rule.arity)]
-            return f"{node.op}({', '.join(operands)})", ATOM
+            home = "" if node.op in RESERVED else "lanes."  # an author's variable may have the name
+            return f"{home}{node.op}({', '.join(operands)})", ATOM
         if rule.arity == 1:
             return rule.symbol + self._operand(node, 0, rule.precedence + 1), rule.precedence
         left, right = (self._operand(node, n, _binding(node, n)) for n in (0, 1))

@@ -27,15 +27,18 @@ _SPELLINGS: dict[str, dict[str, str]] = {
     "truediv": {"c": "gpu.divide({0}, {1})"},
     "floordiv": {"iuf": "gpu.divmod_{family}({0}, {1})[0]"},
     "mod": {"iuf": "gpu.divmod_{family}({0}, {1})[1]"},
-    "pow": {"f": "gpu.power({0}, {1})", "iu": "gpu.power_integers({0}, {1})"},
+    "pow": {"iu": "gpu.power_integers({0}, {1})"},
     "lshift": {"iu": "gpu.shift_left({0}, {1})"},
     "rshift": {"iu": "gpu.shift_right_{family}({0}, {1})"},
     "invert": {"b": "not {0}"},
-    "abs": {"bu": "{0}", "if": "abs({0})", "c": "gpu.hypot({0}.real, {0}.imag)"},
+    "abs": {"bu": "{0}", "if": "abs({0})"},
     "real": {"c": "{0}.real", "biuf": "{0}"},
     "imag": {"c": "{0}.imag", "biuf": "0"},
     "complex_of": {"f": "complex({0}, {1})"},
     "isnan": {"biu": "False"},
+    "_muladd": {"f": "{0} * {1} + {2}"},  # which the compiler fuses
+    "_rarely": {"f": "{1} if {0} else {2}"},
+    **{f"_c_{name}": {"f": f"gpu.{name}({{0}})"} for name in ("sin", "cos", "tan")},
     **{op: {"biu": "{0}"} for op in ("floor", "ceil")},
     "minimum": {"b": "{0} & {1}", "iu": "min({0}, {1})"},
     "maximum": {"b": "{0} | {1}", "iu": "max({0}, {1})"},
@@ -66,7 +69,8 @@ class ScalarCode(Code):
     def _simplify(self, node: Expr) -> Expr:
         """float16 is computed in float32."""
         if node not in self._simplified:
-            if node.op in OPERATIONS and node.op != "where" and node.args[0].type == "float16":
+            is_computed = node.op in OPERATIONS and node.op not in ("where", "nan_to_num")
+            if is_computed and node.args[0].type == "float16":
                 wide = expr.apply(node.op, *(expr.cast(x, "float32") for x in node.args))
                 simple = self._simplify(expr.cast(wide, node.type))
             else:
@@ -90,12 +94,12 @@ class ScalarCode(Code):
             is_bare = node.type != "bool" and types.kind(x.type) != "c"
             text = spell(self._text(x, 0 if is_bare else ATOM), x.type, node.type)
             return text, OPERATIONS["ne"].precedence if node.type == "bool" else ATOM
-        if node.op in compounds.DEFINITIONS:
+        if compounds.is_compound(node):
             return f"_{node.op}_{node.args[0].type}({', '.join(map(self._text, node.args))})", ATOM
         return self._operation(node)
 
     def _operation(self, node: Expr) -> tuple[str, int]:
-        kind = types.kind(node.args[-1 if node.op == "where" else 0].type)
+        kind = types.kind(node.args[-1 if node.op in ("where", "_rarely") else 0].type)
         form = next((f for kinds, f in _SPELLINGS.get(node.op, {}).items() if kind in kinds), None)
         if node.op in ("lshift", "rshift") and _is_plain_shift(node):
             form = None
@@ -125,12 +129,10 @@ def compounds_in(code: str) -> dict[str, Expr]:
     found, pending = {}, [code]
     while pending:
         for op, name in _COMPOUND.findall(pending.pop()):
-            rule = OPERATIONS[op]
-            variables = compounds.PARAMETERS[: rule.arity]
-            given = (expr.name(x, rule.fixed.get(n, name)) for n, x in enumerate(variables))
-            value = compounds.expand(expr.apply(op, *given))
-            found[f"_{op}_{name}({', '.join(variables)})"] = value
-            pending.append(ScalarCode([value], 0).statement("", value))
+            signature = f"_{op}_{name}({', '.join(compounds.PARAMETERS[: OPERATIONS[op].arity])})"
+            if signature not in found:
+                found[signature] = value = compounds.expand(op, name)
+                pending.append(ScalarCode([value], 0).statement("", value))
     return dict(sorted(found.items()))
 
 

@@ -76,15 +76,22 @@ def complex_of(real: Value, imag: Value) -> Value:
     return join_halves(real, imag)
 
 
-def _math(name: str) -> Primitive:
+def _instruction(name: str) -> Primitive:
     def emit(x: Value) -> Value:
         """As in NumPy."""
-        if x.element.kind != "f":
-            return x
-        return x.libm(name) if name in ("cbrt", "tanh") else x.call(name)
+        return x.call(name) if x.element.kind == "f" else x
 
     return primitive(lanewise(name, emit))
 
 
-floor, ceil, rint, sqrt, cbrt = map(_math, ("floor", "ceil", "rint", "sqrt", "cbrt"))
-exp, log, log2, log10, tanh = map(_math, ("exp", "log", "log2", "log10", "tanh"))
+def _from_libm(name: str) -> Primitive:
+    return primitive(lanewise(f"_c_{name}", lambda x: x.libm(name)))
+
+
+@_function
+def _muladd(a: Value, b: Value, c: Value) -> Value:
+    return a.call("fmuladd", b, c)
+
+
+floor, ceil, rint, sqrt = map(_instruction, ("floor", "ceil", "rint", "sqrt"))
+_c_sin, _c_cos, _c_tan = map(_from_libm, ("sin", "cos", "tan"))

@@ -90,23 +90,14 @@ def _divmod_floats(a: Value, b: Value) -> tuple[Value, Value]:
     return b.equals(0).select(a / b, whole), remainder
 
 
-def _power(base: Value, exponent: Value) -> Value:
+def integer_power(base: Value, exponent: Value) -> Value:
     """A negative integer exponent gives the true value truncated: 0, unless the base is 1 or -1."""
-    if base.element.kind == "f":
-        return base.call("pow", exponent)
     vanishes = (exponent < 0) & abs(base).differs(1)
     result = base.like(1)
     for bit in range(base.element.bits):
         result = (exponent >> bit & 1).differs(0).select(result * base, result)
         base = base * base
     return (~vanishes).select(result, 0)
-
-
-def _absolute(x: Value) -> Value:
-    if x.element.kind != "c":
-        return abs(x)
-    real, imag = x.halves()
-    return real.libm("hypot", imag)
 
 
 def _shift_left(a: Value, b: Value) -> Value:
@@ -132,15 +123,17 @@ _EMITTERS: dict[str, Primitive] = {
     "truediv": _divide,
     "floordiv": lambda a, b: _divmod(a, b)[0],
     "mod": lambda a, b: _divmod(a, b)[1],
-    "pow": _power,
     "lshift": _shift_left,
     "rshift": _shift_right,
     "eq": _equal,
     "ne": lambda a, b: ~_equal(a, b),
 }
 
-overload_operator(abs, lanewise("abs", _absolute), arity=1)
-for _op, _rule in OPERATORS.items():
-    _emit = lanewise(_op, _EMITTERS.get(_op) or getattr(operator, f"__{_op}__"))
-    for _spelling in filter(vars(operator).get, (f"__{_op}__", f"__i{_op}__")):
-        overload_operator(getattr(operator, _spelling), _emit, _rule.arity)
+
+def overload(op: str, emit: Primitive) -> None:
+    for spelling in filter(vars(operator).get, (f"__{op}__", f"__i{op}__")):
+        overload_operator(getattr(operator, spelling), emit, OPERATORS[op].arity)
+
+
+for _op in OPERATORS.keys() - {"pow"}:  # which `_compounds` defines, with `abs`
+    overload(_op, lanewise(_op, _EMITTERS.get(_op) or getattr(operator, f"__{_op}__")))

@@ -59,9 +59,8 @@ class Reading(NamedTuple):
     @property
     def nbytes(self) -> int:
         """As stored. An expression's values are often wider than that."""
-        values = self.rounds[0][0]
-        stored = max((array.itemsize for array in values.arrays if array.ndim), default=1)
-        return self.size * min(stored, values.format.itemsize)
+        stored = sum(max(array.nbytes for array in row[0].arrays) for row in self.rounds)
+        return min(stored, self.size * self.to.itemsize)
 
     @property
     def formats(self) -> list[Format]:

@@ -19,7 +19,9 @@ from genlib.runtime.planning.program import Program
 from genlib.runtime.planning.routes import onward
 from genlib.runtime.planning.staging import Stream
 from genlib.runtime.sources import Source, View, gather, piece_shape, pieces
-from genlib.runtime.writing import converted, write
+from genlib.runtime.writing import converted, copy_of, write
+
+_MANY = 16
 
 
 class Statistic(NamedTuple):
@@ -48,6 +50,7 @@ def find(
     for row in pieces([*sources, *targets], kept):
         reading = Reading(shape, pieces(row[: len(sources)], turns), statistic.to)
         if is_long:
+            reading = _gathered(reading, math.prod(axes.values()), statistic)
             status |= _find_in_long(statistic, settings, reading, row[len(sources) :])
             continue
         arrays, _, layout = gather(itertools.chain(*reading.rounds, row[len(sources) :]))
@@ -68,6 +71,16 @@ def _plan(statistic: Statistic, reading: Reading, reduced: Shape, targets: list[
         stream = Stream(tuple(strides), view.format.itemsize, stages)
         outputs.append(Output(view.shape[0], row_stride, written.itemsize, stream))
     return plan_slices(reading, reduced, statistic.kernel, outputs)
+
+
+def _gathered(reading: Reading, slices: int, statistic: Statistic) -> Reading:
+    """Clipping makes many passes, so one of many interleaved slices is worth a copy."""
+    (values, *mask), *others = reading.rounds
+    if statistic.kernel != "clip" or slices < _MANY or others or not isinstance(values, View):
+        return reading
+    if values.array.flags.forc:
+        return reading
+    return reading._replace(rounds=[(copy_of(values), *mask)])
 
 
 def _find_in_long(

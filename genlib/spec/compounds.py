@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import functools
+from dataclasses import replace
 
-from genlib.spec import types
+from genlib.spec import expr, maths, types
 from genlib.spec.expr import Expr, cast
 from genlib.spec.parse import Scope, parse_value
+from genlib.spec.vocabulary import OPERATIONS
 
 PARAMETERS = ("x", "y", "z")
 
@@ -31,6 +33,31 @@ DEFINITIONS: dict[str, dict[str, str]] = {
     "isinf": {"f": "abs(x) == inf", "c": "isinf(real(x)) | isinf(imag(x))", "": "isnan(x)"},
     # x - x is zero or NaN. Testing that is cheaper than LLVM's integer classification.
     "isfinite": {"f c": "~isnan(x - x)", "": "~isnan(x)"},
+    "abs": {"c": "hypot(real(x), imag(x))"},
+    "conj": {"c": "complex_of(real(x), -imag(x))", "": "x"},
+    "trunc": {"f": "copysign(floor(abs(x)), x)", "": "x"},
+    "round": {"f": "rint(x)", "": "x"},
+    "signbit": {"": "view(x, bits) < 0"},
+    "copysign": {"": "view(view(abs(x), bits) | view(y, bits) & -1 << SIGN, own)"},
+    "nan_to_num": {
+        "c": "complex_of(nan_to_num(real(x)), nan_to_num(imag(x)))",
+        "f2": "where(isnan(x), 0, clip(x, -65504, 65504))",
+        "f": "where(isnan(x), 0, clip(x, -LARGEST, LARGEST))",
+        "": "x",
+    },
+    "isclose": {"": "(abs(x - y) <= 1e-8 + 1e-5 * abs(y)) & isfinite(y) | (x == y)"},
+    "logical_and": {"": "x & y"},
+    "logical_or": {"": "x | y"},
+    "logical_xor": {"": "x ^ y"},
+    "logical_not": {"": "~x"},
+    # Sums of 2, 4 and 8 bits, and then of the bytes.
+    "bitwise_count": {
+        "": """
+            word = unsigned(abs(x))
+            twos = word - (word >> 1 & BYTES * 0x55)
+            fours = (twos & BYTES * 0x33) + (twos >> 2 & BYTES * 0x33)
+            (fours + (fours >> 4) & BYTES * 0x0F) * BYTES >> SIGN - 7"""
+    },
     # Knuth's two-sum.
     "sum_error": {
         "": """
@@ -68,13 +95,34 @@ DEFINITIONS: dict[str, dict[str, str]] = {
             small = x * view(third + 1023 << 52, float64)
             small * view(second + 1023 << 52, float64) * view(first + 1023 << 52, float64)""",
     },
+    **maths.DEFINITIONS,
 }
 
 
-@functools.lru_cache(maxsize=1024)
-def expand(node: Expr) -> Expr:
-    """What a compound function of its operands stands for, which may use other compounds."""
-    code, cases = types.code(node.args[0].type), DEFINITIONS[node.op].items()
-    text = next(text for codes, text in cases if code.startswith(tuple(codes.split(" "))))
-    scope = Scope(dict(zip(PARAMETERS, node.args, strict=False)))
-    return cast(parse_value(text, scope), node.type)
+def definition(op: str, name: str) -> str | None:
+    """The text that defines an operation on a type, unless it is a primitive there."""
+    code, cases = types.code(name), DEFINITIONS.get(op, {}).items()
+    return next((text for codes, text in cases if code.startswith(tuple(codes.split(" ")))), None)
+
+
+def is_compound(node: Expr) -> bool:
+    return node.op in DEFINITIONS and definition(node.op, node.args[0].type) is not None
+
+
+@functools.cache
+def expand(op: str, name: str) -> Expr:
+    """A compound function of its `PARAMETERS`, whose first has this type. It may use others."""
+    rule = OPERATIONS[op]
+    given = [expr.name(x, rule.fixed.get(n, name)) for n, x in enumerate(PARAMETERS[: rule.arity])]
+    scope = replace(_scope_for(name), functions=OPERATIONS)
+    value = parse_value(definition(op, name) or "", scope.including({x.detail: x for x in given}))
+    return cast(value, expr.apply(op, *given).type)
+
+
+def _scope_for(name: str) -> Scope:
+    if name in ("float32", "float64"):
+        return maths.scope_for(name).including({"LARGEST": expr.literal(types.limits(name)[1])})
+    width = 8 * types.size(name)
+    numbers = {"SIGN": width - 1, "BYTES": 2**width // 255}
+    aliases = {"own": name, "bits": f"int{width}", "unsigned": f"uint{width}"}
+    return Scope({word: expr.literal(x) for word, x in numbers.items()}, aliases)

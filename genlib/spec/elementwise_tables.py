@@ -11,17 +11,17 @@ from genlib.spec import expr, types
 from genlib.spec.format_tables import FormatSpec, select
 from genlib.spec.maps import KERNEL_ORDER, Map, Port
 from genlib.spec.mistakes import SpecError, located
-from genlib.spec.parse import CONSTANTS, Scope, parse_value
+from genlib.spec.parse import Scope, parse_value
 from genlib.spec.tables import Table, check_identifier
-from genlib.spec.vocabulary import FUNCTIONS
+from genlib.spec.vocabulary import RESERVED
 
 MAX_ARGS = 16
 _KEYS = ("doc", "dtypes", "args", "body", "result", "reference")
 _TAKEN = {
     *("acc", "axis", "out", "keepdims", "ddof", "abi", "lanes", "math", "np", "view", "bool_"),
     *("round_to_odd", "int24", "uint24", "Vector"),
-    *CONSTANTS,
-    *FUNCTIONS,
+    *("inf", "nan"),
+    *RESERVED,
     *types.VALUE_TYPES,
 }
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from genlib.spec import types, vocabulary
 from genlib.spec.mistakes import SpecError
-from genlib.spec.vocabulary import COMPARISONS, OPERATIONS
+from genlib.spec.vocabulary import COMPARISONS, OPERATIONS, SHORT_POWERS, is_multiplied_out
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +129,7 @@ def apply(op: str, *operands: Expr | float) -> Expr:
 
 
 def power(base: Expr, exponent: Expr) -> Expr:
-    """`base ** exponent`. Squares, roots and reciprocals avoid the much slower general power."""
+    """`base ** exponent`. Roots and small whole powers avoid the much slower general one."""
     general = apply("pow", base, exponent)
     if general.op == "literal" or exponent.op != "literal":
         return general
@@ -140,7 +140,21 @@ def power(base: Expr, exponent: Expr) -> Expr:
         return apply("sqrt" if exponent.detail == 0.5 else "reciprocal", base)
     if types.kind(base.type) != "f" and exponent.detail < 0:
         raise SpecError("integers cannot be raised to negative powers")
-    return general
+    if not is_multiplied_out(base.type, exponent.detail):
+        return general
+    count = int(exponent.detail)
+    if base.type in ("float16", "float32") and count not in SHORT_POWERS:
+        base = cast(base, "float64")
+    return cast(
+        _multiplied(apply("reciprocal", base) if count < 0 else base, abs(count)), general.type
+    )
+
+
+def _multiplied(base: Expr, count: int) -> Expr:
+    if count == 1:
+        return base
+    even = apply("square", _multiplied(base, count // 2))
+    return apply("mul", even, base) if count % 2 else even
 
 
 def _compare_integers(op: str, a: Expr, b: Expr) -> Expr | None:

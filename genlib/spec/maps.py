@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from genlib.spec import expr, types
 from genlib.spec.expr import Expr
+from genlib.spec.vocabulary import ELEMENTARY
 
 # The byte order that the kernel is being compiled for.
 KERNEL_ORDER = "order"
@@ -39,8 +40,11 @@ class Map:
 
     @property
     def lanes(self) -> int:
-        """A cache line of the widest type in play: two AVX registers, so few spill."""
-        sizes = [
-            types.size(node.type) for node in expr.walk(self.body, *(x for _, x in self.prelude))
-        ]
-        return 64 // max(sizes)
+        """A cache line of the widest type in play: two AVX registers, so few spill.
+
+        A polynomial is a long chain of dependent steps, so it takes two lines, which overlap.
+        """
+        nodes = list(expr.walk(self.body, *(x for _, x in self.prelude)))
+        sizes = [types.size(node.type) for node in nodes]
+        has_chains = any(x.op in ELEMENTARY and types.kind(x.type) == "f" for x in nodes)
+        return min(128 // max(sizes), 32) if has_chains else 64 // max(sizes)

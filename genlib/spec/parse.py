@@ -6,7 +6,7 @@ import ast
 import math
 import textwrap
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -21,7 +21,11 @@ Written = str | Mapping[str, str]
 Fields = dict[str, Expr]
 
 MAX_DEPTH = 100
-CONSTANTS = {"inf": expr.literal(math.inf), "nan": expr.literal(math.nan)}
+CONSTANTS = {
+    "inf": expr.literal(math.inf),
+    "nan": expr.literal(math.nan),
+    "pi": expr.literal(math.pi),
+}
 _HINTS: dict[type[ast.AST], str] = {
     ast.IfExp: "; write where(condition, a, b)",
     ast.BoolOp: "; write & or |, with the comparisons in parentheses",
@@ -38,6 +42,7 @@ class Scope:
     values: Mapping[str, Expr] = field(default_factory=dict)
     aliases: Mapping[str, str] = field(default_factory=dict)
     helpers: Mapping[str, Callable[[Expr], Expr]] = field(default_factory=dict)
+    functions: Collection[str] = FUNCTIONS
 
     def including(self, values: Mapping[str, Expr]) -> Scope:
         return replace(self, values={**self.values, **values})
@@ -152,8 +157,12 @@ def _build(node: ast.expr, scope: Scope, depth: int = 0) -> Expr:
 
 
 def _call(function: str, args: list[Expr], scope: Scope) -> Expr:
-    if function in FUNCTIONS:
+    if function == "power" and len(args) == 2:
+        return expr.power(*args)
+    if function in scope.functions:
         return expr.apply(function, *args)
+    if function == "power":
+        raise SpecError(f"power takes 2 argument(s), not {len(args)}")
     if function == "view":
         raise SpecError("view takes a value and the name of a type")
     unary = [*scope.helpers, *scope.aliases, *types.VALUE_TYPES]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -32,6 +33,11 @@ def _inexact(name: str) -> str:
 
 def _single(name: str) -> str:
     return np.result_type(name, np.float32).name
+
+
+def _special(name: str) -> str:
+    """As SciPy's ufuncs, which compute in float64 unless given float32."""
+    return name if name == "float32" else _double(name)
 
 
 def _quotient(name: str) -> str:
@@ -109,13 +115,52 @@ OPERATIONS: dict[str, Rule] = {
     "exponent": Rule(1, widen=_double, result=lambda name: "int64"),
     "ldexp": Rule(2, widen=_double, fixed={1: "int64"}),
 }
+# Declarations cannot use these for names of their own. They may shadow any that follow.
+RESERVED = frozenset(name for name, rule in OPERATIONS.items() if not rule.symbol)
+_ONE_ARGUMENT = "exp2 expm1 log1p sin cos tan arcsin arccos arctan sinh cosh"
+# The functions that take a polynomial.
+ELEMENTARY = frozenset(
+    f"{_ONE_ARGUMENT} exp log log2 log10 tanh cbrt pow arctan2 logaddexp erf expit".split()
+)
+_HELPERS = {
+    1: """expm1_near expm1_within normal_power normal_offset unusual_power unusual_offset log_power
+        log_offset log1p_near leading arc sin_far cos_far tan_far c_sin c_cos c_tan""",
+    2: "scaled scaled_far exp_times magnitude_power less_quarters sin_near arctan_of",
+    3: "muladd unusual_result",
+}
+OPERATIONS |= {
+    **dict.fromkeys((*_ONE_ARGUMENT.split(), "deg2rad", "rad2deg"), Rule(1, "f", _inexact)),
+    **dict.fromkeys(("erf", "expit"), Rule(1, "f", _special)),
+    **dict.fromkeys(("hypot", "arctan2", "logaddexp", "copysign"), Rule(2, "f", _inexact)),
+    **dict.fromkeys(("logical_and", "logical_or", "logical_xor"), Rule(2, "b", _boolean)),
+    "logical_not": Rule(1, "b", _boolean),
+    "trunc": Rule(1, "biuf"),
+    "round": Rule(1, "iuf", lambda name: "float16" if name == "bool" else name),
+    "signbit": Rule(1, "f", _inexact, _boolean),
+    "nan_to_num": Rule(1),
+    "isclose": Rule(2, "fc", _quotient, _boolean),
+    "bitwise_count": Rule(1, "iu", _numeric, lambda name: "uint8"),
+    "conj": Rule(1, "iufc", _numeric),
+    # Only the definitions of other functions use these.
+    **{f"_{x}": Rule(arity, "f") for arity, names in _HELPERS.items() for x in names.split()},
+    "_is_unusual": Rule(1, "f", result=_boolean),
+    "_rarely": Rule(3, fixed={0: "bool"}),
+}
 COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
+SHORT_POWERS = (-2, 1, 3, 4)
 OPERATORS = {name: rule for name, rule in OPERATIONS.items() if rule.symbol}
-FUNCTIONS = frozenset(OPERATIONS.keys() - OPERATORS)
+FUNCTIONS = frozenset(name for name in OPERATIONS.keys() - OPERATORS if name[0] != "_")
 
 
 class UndefinedError(Exception):
     """An operation is not defined for the type in `args`."""
+
+
+def is_multiplied_out(name: str, exponent: Any) -> bool:
+    """Each product rounds, so float64 can afford only three. Narrower floats can go through it."""
+    if name == "float64":
+        return exponent in SHORT_POWERS
+    return bool(exponent != 0 and abs(exponent) <= 32 and exponent % 1 == 0)
 
 
 def promote(kinds: Sequence[Kind]) -> str:

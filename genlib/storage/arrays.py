@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,6 +49,14 @@ class Deferred(Repeatable):
     _shape: Shape
 
     def _source(self) -> Source:
+        raise NotImplementedError
+
+    def _leaves_of(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """The leaf that each of its source's arrays is, or is a view of."""
+        raise NotImplementedError
+
+    def _is_traced(self) -> bool:
+        """Whether it stands for the arguments of a function that `fuse` is tracing."""
         raise NotImplementedError
 
     def _for_device(self) -> tuple[Any, list[Any]]:

@@ -76,6 +76,8 @@ def resolve(dtype: Any, operation: str = "genlib") -> Format:
 
 @functools.lru_cache(maxsize=512)
 def _lookup(dtype: Any) -> Format:
+    if type(dtype).__module__ == "torch" and type(dtype).__name__ == "dtype":
+        return _lookup(str(dtype).removeprefix("torch."))
     if isinstance(dtype, str):
         mark = dtype[:1] if dtype.startswith(("<", ">", "=", "|")) else ""
         name = dtype.removeprefix(mark)

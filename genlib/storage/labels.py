@@ -26,9 +26,23 @@ _UNIT_RULES: dict[str, Callable[..., Any]] = {
 }
 _KEEP_UNITS = {
     *("add", "sub", "mod", "neg", "abs", "minimum", "maximum", "clip", "where"),
-    *("cast", "rint", "floor", "ceil", "stack"),
+    *("cast", "rint", "floor", "ceil", "stack", "recode", "trunc", "real", "imag", "conj"),
+    *("fmin", "fmax", "hypot", "nan_to_num"),
 }
-_DROP_UNITS = {"eq", "ne", "lt", "le", "gt", "ge", "isnan", "isinf", "isfinite", "sign"}
+_DROP_UNITS = {
+    "eq",
+    "ne",
+    "lt",
+    "le",
+    "gt",
+    "ge",
+    "isnan",
+    "isinf",
+    "isfinite",
+    "sign",
+    "signbit",
+    "arctan2",
+}
 
 
 class Labels(NamedTuple):
@@ -72,6 +86,8 @@ def _unit(operation: str, op: str, units: list[Any]) -> Any:
         return None
     if op in _UNIT_RULES and not any(isinstance(unit, str) for unit in known):
         return _UNIT_RULES[op](*units)
+    if op.startswith("power") and not isinstance(known[0], str):  # with its exponent
+        return known[0] ** int(op.removeprefix("power"))
     if op not in (*_UNIT_RULES, "pow"):
         for other in (unit for unit in known if unit != known[0]):
             raise ValueError(

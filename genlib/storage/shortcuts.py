@@ -95,10 +95,10 @@ def remember(key: Hashable, given: Any, source: Source, run: Any, nbytes: int) -
     """Keep `run`, and what picks its arrays from an expression's leaves, if not all in order."""
     pick: Any = None
     if isinstance(given, Deferred):
-        identities = [*map(id, given._leaves)]
-        if len(set(identities)) != len(source.arrays):
+        identities, used = [*map(id, given._leaves)], [*map(id, given._leaves_of(source.arrays))]
+        if set(identities) != set(used):
             return  # some were merged that, in another expression with this signature, may differ
-        order = [identities.index(id(array)) for array in source.arrays]
+        order = [*map(identities.index, used)]
         if order != list(range(len(identities))):
             pick = operator.itemgetter(*order if len(order) > 1 else [slice(1)])
     plans.keep(key, (run, pick), nbytes)

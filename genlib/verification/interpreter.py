@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from genlib.spec import compounds
+from genlib.spec import compounds, maths
 from genlib.spec.expr import Expr
 from genlib.spec.format_tables import FormatSpec
 from genlib.spec.parse import Fields
@@ -50,6 +51,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "minimum": _extreme(np.minimum, np.logical_or),
     "maximum": _extreme(np.maximum, np.logical_and),
     "complex_of": _complex_of,
+    "erf": np.vectorize(math.erf, [float]),
+    "expit": lambda x: np.exp(-np.logaddexp(0, -x.astype(np.longdouble))),
 }
 
 
@@ -83,8 +86,9 @@ def evaluate(root: Expr, values: Values, dtype: FormatSpec | None = None) -> np.
                 return np.array(node.detail, node.type)
             case "let" | "cast":
                 return args[0]
-            case op if op in compounds.DEFINITIONS:
-                return value(compounds.expand(node))
+            case op if compounds.is_compound(node) and op not in maths.DEFINITIONS:
+                given = dict(zip(compounds.PARAMETERS, args, strict=False))
+                return evaluate(compounds.expand(op, node.args[0].type), given)
             case "view":
                 return args[0].view(node.type)
             case "call" if dtype is not None:

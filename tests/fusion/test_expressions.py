@@ -271,17 +271,15 @@ def test_a_second_process_compiles_nothing(tmp_path):
 
 
 def test_nothing_is_evaluated_silently():
-    e, a = gl.lazy(np.ones(3)) + 1, np.ones(3)
+    e = gl.lazy(np.ones(3)) + 1
     calls = [
-        np.sin,
-        np.sum,
+        np.arcsinh,
+        np.sort,
         np.asarray,
         np.add.reduce,
         bool,
         np.where,
-        lambda x: np.add(x, 1, out=a),
         lambda x: np.concatenate([x, x]),
-        lambda x: x.astype("bfloat16"),
         lambda x: np.sqrt(x * 1j),
         lambda x: x + "1",
     ]

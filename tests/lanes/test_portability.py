@@ -52,6 +52,7 @@ def test_same_bits():
             {"test_vectors": "int24 or float", "test_matrices": "test"},
         ),
         ("tests/lanes/test_vocabulary.py", {"test_compiled": "test"}),
+        ("tests/lanes/test_maths.py", {"test_accuracy": "test"}),
         ("tests/order/test_quantiles.py", {"test_hostile_orders": "f4 or f8"}),
     ],
 )

@@ -109,6 +109,11 @@ def test_bincount(dtype, size):
     assert gl.bincount([], minlength=size).tolist() == [0] * size
 
 
+def test_a_masked_label_may_be_anything():
+    a = np.ma.masked_outside(np.array([1, 0, 255, -4], "i2"), 0, 9)
+    assert gl.bincount(a, [1.0, 2, 3, 4]).tolist() == [2, 1]
+
+
 def test_memory_goes_by_the_bins():
     a = np.random.default_rng(0).integers(0, 30000, 1 << 24, "i2")
     assert peak_memory(lambda: (gl.bincount(a), gl.histogram(a, 30000, (0, 30000)))) < 4 << 20

@@ -117,6 +117,8 @@ def test_data_made_to_defeat_the_sample(dtype):
 def test_memory_stays_under_an_eighth():
     a = np.random.default_rng(0).integers(-30000, 30000, 1 << 25, "i2")
     assert peak_memory(lambda: gl.quantile(a, [0.1, 0.5, 0.9])) < a.nbytes / 8
+    rows = gl.lazy(a.reshape(-1, 4096)) * np.linspace(1, 2, 4096)
+    assert peak_memory(lambda: gl.quantile(rows, [0.1, 0.5])) < a.nbytes / 8
     frames = gl.stack(a.reshape(512, -1))
     assert peak_memory(lambda: gl.median(frames, 0)) < a.nbytes / 8
 

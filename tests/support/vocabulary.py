@@ -10,10 +10,11 @@ import warnings
 from fractions import Fraction
 
 import numpy as np
+import scipy.special
 
 from genlib.spec import expr
 from genlib.spec.mistakes import SpecError
-from genlib.spec.vocabulary import OPERATIONS
+from genlib.spec.vocabulary import ELEMENTARY, OPERATIONS
 from support.formats import cast
 
 TYPES = [
@@ -28,7 +29,7 @@ TYPES = [
     "float64",
     "complex64",
 ]
-LIBM = {"pow", "cbrt", "exp", "log", "log2", "log10", "tanh"}
+INEXACT = {*ELEMENTARY, "hypot", "deg2rad", "rad2deg"}
 
 
 def awkward(dtype):
@@ -67,6 +68,9 @@ def operations(name):
     """Those that the type has, as expressions of a, b and c."""
     nodes = {}
     for op, rule in OPERATIONS.items():
+        # Integers are cast to floats for these, so only the floats' own need compiling.
+        if op[0] == "_" or (op in ELEMENTARY - {"pow", "exp"} and "float" not in name):
+            continue
         with contextlib.suppress(SpecError):
             nodes[op] = expr.apply(op, *(expr.name(v, name) for v in "abc"[: rule.arity]))
     assert {"eq", "where", "abs"} <= nodes.keys()
@@ -134,7 +138,9 @@ def expected(op, inputs, dtype):
         models |= {"pow": _power, "reciprocal": lambda x, _: x * (abs(x) == 1)}
     if op not in models:
         rule = OPERATIONS[op]
-        return getattr(np, rule.ufunc or op)(*inputs[: rule.arity])
+        return getattr(scipy.special if op in ("erf", "expit") else np, rule.ufunc or op)(
+            *inputs[: rule.arity]
+        )
     answers = list(map(models[op], a.tolist(), b.tolist()))
     if dtype.kind in "iu":
         return np.array([n % 2**64 for n in answers], "u8").astype(dtype)
@@ -145,8 +151,9 @@ def check(op, inputs, got):
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         want = expected(op, inputs, got.dtype)
     assert got.dtype == want.dtype, op
-    if got.dtype.kind in "fc" and (op in LIBM or inputs[0].dtype.kind == "c"):
-        np.testing.assert_allclose(got, want, 4 * np.finfo(got.dtype).eps, err_msg=op)
+    if got.dtype.kind in "fc" and (op in INEXACT or inputs[0].dtype.kind == "c"):
+        info = np.finfo(got.dtype)
+        np.testing.assert_allclose(got, want, 4 * info.eps, info.smallest_subnormal, err_msg=op)
         return
     np.testing.assert_array_equal(got, want, err_msg=op)
     if got.dtype.kind == "f" and op not in ("clip", "sum_error"):  # which leave a zero's sign open

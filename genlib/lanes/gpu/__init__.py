@@ -46,6 +46,7 @@ from genlib.lanes.gpu._target import (
     SIMULATED,
     cbrt,
     ceil,
+    cos,
     cuda,
     device,
     exp,
@@ -57,7 +58,9 @@ from genlib.lanes.gpu._target import (
     log10,
     power,
     rint,
+    sin,
     sqrt,
+    tan,
     tanh,
 )
 from genlib.lanes.gpu._version1 import (

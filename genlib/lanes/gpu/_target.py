@@ -42,4 +42,5 @@ def _math(name: str, numpy_name: str = "") -> Function:
 
 cbrt, ceil, exp, floor, fmod, hypot = map(_math, ("cbrt", "ceil", "exp", "floor", "fmod", "hypot"))
 log, log2, log10, rint, sqrt, tanh = map(_math, ("log", "log2", "log10", "rint", "sqrt", "tanh"))
+sin, cos, tan = map(_math, ("sin", "cos", "tan"))
 power = _math("pow", "float_power")

@@ -12,7 +12,8 @@ from genlib.runtime.native import cpus
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
 GENLIB = os.path.dirname(os.path.dirname(_HERE))
-_INLINED = ("abi", *(f"spec/{x}" for x in ("compounds", "expr", "parse", "types", "vocabulary")))
+_VOCABULARY = ("coefficients", "compounds", "expr", "maths", "parse", "types", "vocabulary")
+_INLINED = ("abi", *(f"spec/{x}" for x in _VOCABULARY))
 
 
 def digest(*parts: object, length: int = 32) -> str:

@@ -39,7 +39,7 @@ def plan_map(
     axes = [Axis(1, tuple(s.itemsize for s in streams))] * (2 - len(axes)) + axes
     elements = math.prod(shape)
     uncached = elements * output.itemsize >= _STREAMING_BYTES
-    nest = _nest(axes, streams, values, bool(direction), uncached)
+    nest = map_nest(axes, streams, values, bool(direction), uncached)
     *sources, target = (nest.place(n, n, offset) for n, offset in enumerate(offsets))
     # A new array's pages are cleared through the cache just before they are written.
     large = uncached and not (fresh or direction)
@@ -74,7 +74,7 @@ def safe_direction(shape: Shape, source: Stream, target: Stream, distance: int) 
     return 1 if max(leads) <= 0 and target.itemsize <= source.itemsize else 0
 
 
-def _nest(
+def map_nest(
     axes: list[Axis], streams: Sequence[Stream], values: Stream, in_order: bool, uncached: bool
 ) -> Nest:
     inner = len(axes) - 1

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from genlib import lanes
+from genlib.lanes._functions import where
 from genlib.lanes._numba import fieldwise
+from genlib.lanes._shuffles import all_true
 from genlib.lanes._tracing import Traced
 from genlib.lanes._values import I32, Value, builder
 
@@ -14,10 +15,10 @@ from genlib.lanes._values import I32, Value, builder
 def unless(holds: Traced, usual: Any, rare: Callable[[], Any]) -> Any:
     """`where(holds, usual, rare())`, but that `rare` runs only if some lane needs it."""
     build = builder()
-    is_needed = build.not_(build.extract_element(lanes.all_true(holds).value.llvm, I32(0)))
+    is_needed = build.not_(build.extract_element(all_true(holds).value.llvm, I32(0)))
     before = build.block
     with build.if_then(is_needed, likely=False):
-        chosen = rare() if holds.value.width == 1 else lanes.where(holds, usual, rare())
+        chosen = rare() if holds.value.width == 1 else where(holds, usual, rare())
         mixed, after = fieldwise(_narrowed, usual, chosen), build.block
 
     def either(plain: Traced, mended: Traced) -> Traced:

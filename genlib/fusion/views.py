@@ -1,0 +1,150 @@
+"""Indexes, transposes and reshapes an expression, by doing that to each array that it reads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from genlib.fusion.expression import Expression, combine, leaf_of, stack_of
+from genlib.fusion.structure import STACK
+from genlib.runtime.planning.axes import Shape
+from genlib.storage.buffer import Buffer
+from genlib.storage.foreign import refusal
+
+Entry = int | slice | None
+Change = Callable[[Expression], Expression]
+
+
+def indexed(root: Expression, index: Any) -> Expression:
+    entries = _entries(index if isinstance(index, tuple) else (index,), root.ndim)
+    shape = np.broadcast_to(0, root.shape)[*entries, ...].shape  # and NumPy checks the bounds
+    if 0 in shape:
+        return _viewed(root, np.empty(shape, root._format.storage), ())
+
+    def change(node: Expression) -> Expression:
+        own = _entries_for(node._shape, entries, root._shape)
+        if node._form is not STACK:
+            names = iter(_dims(node))
+            dims = [None if x is None else next(names) for x in own]
+            kept = (name for name, x in zip(dims, own, strict=True) if not isinstance(x, int))
+            return _viewed(node, node._args[0][0][*own, ...], tuple(kept))
+        added = next(n for n, x in enumerate(own) if x is not None)
+        picked, inner = node._args[own[added]], tuple(own[added + 1 :])  # type: ignore[index]
+        is_one = isinstance(own[added], int)
+        result = indexed(picked, inner) if is_one else stack_of([indexed(x, inner) for x in picked])
+        for _ in range(added):
+            result = stack_of([result])
+        return result
+
+    return _rebuilt(root, change)
+
+
+def transposed(root: Expression, axes: Any) -> Expression:
+    rank = len(root.shape)
+    order = tuple(range(rank))[::-1] if axes is None else normalize_axis_tuple(axes, rank)
+    if len(order) != rank:
+        raise ValueError(f"transpose: {axes} are not the {rank} axes of the expression")
+
+    def change(node: Expression) -> Expression:
+        added = rank - node.ndim
+        if node._form is not STACK:
+            dims = (None,) * added + _dims(node)
+            array = node._args[0][0][(None,) * added + (...,)].transpose(order)
+            return _viewed(node, array, tuple(dims[n] for n in order))
+        if order[: added + 1] != tuple(range(added + 1)):
+            raise _needs_copy("transpose would move the axis of a stack")
+        return stack_of(
+            [transposed(x, [n - added - 1 for n in order[added + 1 :]]) for x in node._args]
+        )
+
+    return _rebuilt(root, change)
+
+
+def reshaped(root: Expression, wanted: Any) -> Expression:
+    shape = np.broadcast_to(False, root.shape).reshape(wanted).shape
+    if 0 in shape:
+        return _viewed(root, np.empty(shape, root._format.storage), ())
+
+    def change(node: Expression) -> Expression:
+        if node._form is STACK:
+            if node._shape != root._shape or shape[:1] != node._shape[:1]:
+                raise _needs_copy("reshape would merge or split the axis of a stack")
+            return stack_of([reshaped(item, shape[1:]) for item in node._args])
+        whole = np.broadcast_to(node._args[0][0], root._shape)
+        try:
+            return _viewed(node, whole.reshape(shape, copy=False), ())
+        except ValueError:
+            raise _needs_copy(f"reshape to {shape} would copy an operand") from None
+
+    return root if shape == root._shape else _rebuilt(root, change)
+
+
+def _rebuilt(root: Expression, change: Change) -> Expression:
+    """The same operations, on what `change` makes of each array and stack."""
+    done: dict[Any, Expression] = {}
+
+    def visit(node: Any) -> Any:
+        if not isinstance(node, Expression):
+            return node
+        if node._form is None and node._key is None:
+            raise refusal("a view of an expression", "cuda")
+        identity = id(node) if node._form else (node._args[1], id(node._labels))
+        if identity not in done:
+            is_operand = node._form is None or node._form is STACK
+            done[identity] = (
+                change(node) if is_operand else combine(node._form, [*map(visit, node._args)])
+            )
+        return done[identity]
+
+    result: Expression = visit(root)
+    return result
+
+
+def _viewed(node: Expression, array: np.ndarray, dims: tuple[Any, ...]) -> Expression:
+    return leaf_of(
+        Buffer._over(array, node._format), node._labels and node._labels._replace(dims=dims)
+    )
+
+
+def _dims(node: Expression) -> tuple[Any, ...]:
+    dims = node._labels.dims if node._labels else ()
+    return (None,) * (node.ndim - len(dims)) + dims
+
+
+def _entries(index: tuple[Any, ...], rank: int) -> list[Entry]:
+    """One for each axis, and None for each new one."""
+    for x in index:
+        is_integer = isinstance(x, int | np.integer) and not isinstance(x, bool)
+        if not (is_integer or x is None or x is ... or isinstance(x, slice)):
+            raise IndexError(
+                f"an expression takes integers, slices, None and ... as indices, not "
+                f"{type(x).__name__}; call .evaluate() first, or pass `where=` to a reduction"
+            )
+    left = rank - sum(x is not None and x is not ... for x in index)
+    if left < 0 or index.count(...) > 1:
+        raise IndexError(f"too many indices for an expression with {rank} axes")
+    entries: list[Entry] = []
+    for x in index if ... in index else (*index, ...):
+        entries += (
+            [slice(None)] * left if x is ... else [int(x) if isinstance(x, np.integer) else x]
+        )
+    return entries
+
+
+def _entries_for(shape: Shape, entries: list[Entry], whole: Shape) -> list[Entry]:
+    """Those for an operand, which may lack the first axes, and is broadcast along any of 1."""
+    own: list[Entry] = []
+    axis, lacking = 0, len(whole) - len(shape)
+    for x in entries:
+        if axis >= lacking:
+            is_broadcast = x is not None and shape[axis - lacking] != whole[axis]
+            own.append((0 if isinstance(x, int) else slice(None)) if is_broadcast else x)
+        axis += x is not None
+    return own
+
+
+def _needs_copy(reason: str) -> ValueError:
+    return ValueError(f"{reason}; call .evaluate() first")
