@@ -8,7 +8,7 @@ import warnings
 import click
 
 from benchmarks import cases as plain
-from benchmarks import order, peers, report, segments
+from benchmarks import maths, order, peers, report, segments
 from benchmarks.cases import Count
 from benchmarks.chunked import chunked
 from benchmarks.duels import duels
@@ -16,7 +16,7 @@ from benchmarks.measure import measure
 from benchmarks.startup import startups
 from benchmarks.timing import CORES, MEMORY_BYTES, memory_bandwidth
 
-GROUPS = {**plain.GROUPS, "segments": segments.CASES, "order": order.CASES}
+GROUPS = {**plain.GROUPS, "segments": segments.CASES, "order": order.CASES, "maths": maths.CASES}
 # Each regime's threads, and its element count for an item size.
 _REGIMES: dict[str, tuple[int, Count]] = {
     "cache": (1, lambda itemsize: 1 << 16),

@@ -44,6 +44,12 @@ def duels() -> Iterator[Duel]:
     small = np.ones(100, "f4")
     yield duel("`gl.sum`, 100 elements", partial(gl.sum, small), "`np.sum`", partial(np.sum, small))
 
+    def formula(a: Any, b: Any, c: Any) -> Any:
+        return (a - b) * c + 2.5 * a
+
+    name, given = "A fused `(a - b) * c + 2.5 * a`, 100 elements", (small, small * 2, small * 3)
+    yield duel(name, partial(gl.fuse(formula), *given), "NumPy", partial(formula, *given))
+
     frame, workspace = np.ones(1 << 24, ">i2"), gl.Workspace()
 
     def through(temporary: np.ndarray) -> Any:

@@ -30,6 +30,7 @@ _TITLES = {
     "fused": "Expressions",
     "segments": "Masks, groups and windows",
     "order": "Medians, clipping and histograms",
+    "maths": "Elementary functions",
 }
 _COLOURS = {"cache": "#d9822b", "memory": "#2b6cb0"}
 

@@ -1,4 +1,4 @@
-"""Functions that are defined once, by simpler ones. `lanes`, CUDA and `verify` all expand these."""
+"""Functions that are defined once, by simpler ones. `lanes`, CUDA and `verify` expand these."""
 
 from __future__ import annotations
 

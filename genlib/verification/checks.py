@@ -16,6 +16,7 @@ from genlib.spec.expr import walk
 from genlib.spec.format_tables import FormatSpec
 from genlib.spec.mistakes import unknown
 from genlib.spec.project import Project
+from genlib.spec.vocabulary import ELEMENTARY
 from genlib.verification import samples
 from genlib.verification.comparison import Mismatch, mismatch, wrong_places
 from genlib.verification.interpreter import evaluate
@@ -106,8 +107,8 @@ def _check_round_trip(sample: samples.Sample, name: str) -> None:
 
 
 def _slack(dtype: FormatSpec) -> str | None:
-    """Decoding is exact, unless it calls libm or stores floats that it then scales."""
-    inexact = {"exp", "log", "log2", "log10", "tanh", "cbrt", "pow"}
+    """Decoding is exact, unless it approximates a function or stores floats that it then scales."""
+    inexact = {*ELEMENTARY, "hypot", "deg2rad", "rad2deg"}
     is_rounded = any(node.op in inexact for node in walk(dtype.decode))
     is_rounded |= dtype.is_coded and dtype.raw[0] in "fc"
     return dtype.value if is_rounded and dtype.kind in "fc" else None

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-# The kernel and its reference add in different orders, and libm is not exactly rounded.
+# The kernel and its reference add in different orders, and `exp` and its kin are not exact.
 _ROUNDINGS = 64
 _LOOSEST = 2**-7  # or float16 would pass nearly anything
 

@@ -263,3 +263,18 @@ def test_regenerating_under_a_running_process_is_refused_not_misread(tmp_path):
     run(tmp_path, "generate")
     with pytest.raises(ImportError, match="restart Python"):
         package.sumsq(np.ones(3, "f4"))
+
+
+def test_later_functions_work_and_yield_their_names(tmp_path):
+    declarations = '''
+[elementwise.hypot]
+dtypes = ["float32"]
+args = ["sin", "power"]
+body = """
+round = round(sin(sin * pi) * 10)
+pi = erf(power) + power(power, 3)
+round + pi
+"""'''
+    kernels, (a, b) = build(tmp_path, declarations), np.array([[0.5, 0.1], [0, 9]], "f4")
+    assert kernels.hypot(a, b).tolist() == [10, 733]
+    assert run(tmp_path, "verify")[0] == 0

@@ -53,7 +53,15 @@ def test_docstring(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["README.md", "docs/api.md", "docs/numerics.md", "docs/dask.md", "docs/segments.md"]
+    "name",
+    [
+        "README.md",
+        "docs/api.md",
+        "docs/numerics.md",
+        "docs/dask.md",
+        "docs/expressions.md",
+        "docs/segments.md",
+    ],
 )
 def test_page(name):
     assert run_examples(page(name), name)
