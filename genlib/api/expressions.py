@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from genlib.api.dispatch import is_traced
 from genlib.fusion.expression import Expression, build, lazy, stack_of
 from genlib.fusion.forms import Form
-from genlib.fusion.structure import STACK
+from genlib.fusion.structure import STACK, Unknown
 from genlib.runtime.orders import Format, named
 from genlib.runtime.sources import View
 from genlib.runtime.writing import converted
@@ -54,6 +55,8 @@ def _weak(number: Any) -> Any:
 
 
 def _is_missing(stored: Expression, missing: Any) -> Any:
+    if isinstance(missing, Unknown) or (is_traced(missing) and missing.ndim < 2):
+        raise TypeError("inside gl.fuse, `missing` cannot be an argument; pass it a scaled array")
     rank = 0 if type(missing) in (int, float) else np.ndim(missing)
     if isinstance(missing, Expression) or kind_of(missing) or rank > 1:
         return stored == missing  # a value for each element
@@ -120,11 +123,11 @@ def stack(items: Iterable[Any]) -> Expression:
     for number, item in enumerate(expressions):
         if item._reads_device():
             raise refusal("stack", "cuda")
-        if item.shape != expressions[0].shape:
+        if item._shape != expressions[0]._shape:
             raise ValueError(
-                f"stack: item {number} has shape {item.shape}, not {expressions[0].shape}"
+                f"stack: item {number} has shape {item._shape}, not {expressions[0]._shape}"
             )
     common = np.result_type(*{item.dtype for item in expressions})
-    if not expressions[0].size:
+    if 0 in expressions[0]._shape:
         return lazy(np.empty((len(expressions), *expressions[0].shape), common))
     return stack_of([item.astype(common) for item in expressions])

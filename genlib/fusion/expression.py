@@ -115,6 +115,15 @@ class Expression(Node):
     __eq__: Any = _operator("eq")
     __ne__: Any = _operator("ne")
 
+    def __iadd__(self, other: Any) -> Any:
+        """The plain operator makes a new expression. That would mislead, for a fused argument."""
+        if self._form is None and self._is_traced():
+            raise TypeError("inside gl.fuse, an argument cannot be changed in place; pass `out`")
+        return NotImplemented
+
+    __isub__ = __imul__ = __itruediv__ = __ifloordiv__ = __imod__ = __ipow__ = __iadd__
+    __iand__ = __ior__ = __ixor__ = __ilshift__ = __irshift__ = __iadd__
+
     def __pow__(self, exponent: Any) -> Expression:
         if type(exponent) is int and exponent == 2:  # as an ndarray does, so a bool gives int8
             return _unary("square", self)

@@ -73,6 +73,8 @@ def _call(name: str, /, *args: Any, **options: Any) -> Any:
     else:
         function = _FUNCTIONS[name]
     code = function.__code__
+    if len(args) > code.co_argcount:
+        raise _not_lazy(f"{name} with {len(args)} arguments")
     for option in options.keys() - code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]:
         raise _not_lazy(f"{name} with {option}=")
     return function(*args, **options)
@@ -121,7 +123,12 @@ def _round(a: Any, decimals: int = 0, out: Any = None) -> Any:
         return _delivered(build("round", values), out)
     if decimals > 0:
         return _delivered(build("rint", values * factor) / factor, out)
-    return _delivered((build("rint", values / factor) * factor).astype(values.dtype), out)
+    return _delivered(_wrapped(build("rint", values / factor) * factor, values.dtype), out)
+
+
+def _wrapped(values: Expression, dtype: np.dtype[Any]) -> Expression:
+    is_narrow = dtype.kind in "iu" and dtype.itemsize < 8
+    return (values.astype(np.int64) if is_narrow else values).astype(dtype)
 
 
 def _nan_to_num(
@@ -149,7 +156,8 @@ def _isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool
     a, b = (
         x if type(x) in (int, float, complex) or isinstance(x, Unknown) else lazy(x) for x in (a, b)
     )
-    b = b * 1.0  # so that an integer's difference cannot wrap
+    if not (isinstance(b, Expression) and b.dtype.kind in "fc") and type(b) is not complex:
+        b = b * 1.0  # so that an integer's difference cannot wrap
     close = (abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b) | (a == b)
     return close | (np.isnan(a) & np.isnan(b)) if equal_nan else close
 

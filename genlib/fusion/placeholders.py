@@ -38,6 +38,8 @@ def placeholder(slot: Slot, rank: int, dtype: Format) -> Expression:
 
 def _lifted(function: Callable[..., Any], is_reflected: bool = False) -> Callable[..., Any]:
     def apply(self: Number, *others: Any) -> Any:
+        if any(x is None or isinstance(x, str) for x in others):
+            return NotImplemented
         if all(isinstance(x, (Number, *NUMBERS)) for x in others):
             return Number.of(function, (*others, self) if is_reflected else (self, *others))
         return (
@@ -74,8 +76,15 @@ class Number(Unknown):
         if op in COMPARISONS and any(
             getattr(x, "dtype", np.dtype("f")).kind in "biu" for x in given
         ):
-            kinds = [named("int64") if kind is int else kind for kind in kinds]  # it may not fit
+            wide = (
+                int
+                if any(getattr(x, "dtype", None) == np.uint64 for x in given)
+                else named("int64")
+            )
+            kinds = [wide if kind is int else kind for kind in kinds]  # or it might not fit
         form = form_of(op, *kinds)
+        if op == "pow" and form.result.value.kind != "f" and isinstance(given[1], Number):
+            given[1] = Number.of(_natural, given[1:])
         pairs = zip(given, form.operands, strict=True)
         return combine(form, [x._as(to) if isinstance(x, Number) else x for x, to in pairs])
 
@@ -104,16 +113,19 @@ class Number(Unknown):
     def __array_function__(self, function: Any, kinds: Any, args: Any, options: Any) -> Any:
         return lazy(0).__array_function__(function, kinds, args, options)
 
+    def __repr__(self) -> str:
+        return "<a number that gl.fuse knows only at each call>"
+
     def __bool__(self) -> bool:
         raise TypeError(
             "inside gl.fuse, a number is known only at each call, so nothing can branch on it or "
-            "convert it; use np.where, and NumPy's functions rather than math's"
+            "convert it; use np.where, and NumPy's ufuncs rather than math's functions"
         )
 
     def __array__(self, *args: Any, **options: Any) -> Any:
         return bool(self)
 
-    __float__ = __int__ = __index__ = __complex__ = __bool__
+    __float__ = __int__ = __index__ = __complex__ = __hash__ = __bool__
 
 
 for _name in (
@@ -134,6 +146,12 @@ for _name in (
     setattr(Number, f"__{_name}__", _lifted(getattr(operator, f"__{_name}__")))
 for _name in (*COMPARISONS, "neg", "pos", "abs", "invert"):
     setattr(Number, f"__{_name}__", _lifted(getattr(operator, f"__{_name}__")))
+
+
+def _natural(exponent: Any) -> Any:
+    if exponent < 0:
+        raise ValueError("Integers to negative integer powers are not allowed.")
+    return exponent
 
 
 def _kind(x: Any) -> Kind:
@@ -160,3 +178,4 @@ class Pending:
     __array__ = __array_ufunc__ = __iter__ = __bool__ = __float__ = __neg__ = __abs__ = _refuse
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __pow__ = __rpow__ = _refuse
     __truediv__ = __rtruediv__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
+    __eq__ = __ne__ = _refuse

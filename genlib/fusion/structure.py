@@ -68,7 +68,7 @@ def refuse_placeholder() -> None:
     """The check, among their labels, of the arrays that stand for a fused function's arguments."""
     raise TypeError(
         "inside gl.fuse, the arguments have no values yet; return an expression, a tuple of them, "
-        "or one reduction of an expression"
+        "or one reduction of an expression that is not `average`, `cumsum` or a histogram"
     )
 
 

@@ -170,6 +170,8 @@ def promote(kinds: Sequence[Kind]) -> str:
 def signature(op: str, kinds: Sequence[Kind]) -> tuple[list[str], str]:
     """The type that each operand is cast to, and that of the result."""
     rule = OPERATIONS[op]
+    if rule.widen is _inexact and all(isinstance(kind, str) for kind in kinds):
+        kinds = [_inexact(str(kind)) for kind in kinds]  # so int8 with uint8 is float16
     common = rule.widen(promote([kind for n, kind in enumerate(kinds) if n not in rule.fixed]))
     if types.kind(common) not in rule.kinds:
         raise UndefinedError(common)

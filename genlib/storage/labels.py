@@ -29,6 +29,10 @@ _KEEP_UNITS = {
     *("cast", "rint", "floor", "ceil", "stack", "recode", "trunc", "real", "imag", "conj"),
     *("fmin", "fmax", "hypot", "nan_to_num"),
 }
+_OTHER_ANGLES = {
+    *("deg", "degree", "arcmin", "arcminute", "arcsec", "arcsecond", "mas", "hourangle"),
+    *("mrad", "milliradian", "cycle", "turn"),
+}
 _DROP_UNITS = {
     "eq",
     "ne",
@@ -86,6 +90,8 @@ def _unit(operation: str, op: str, units: list[Any]) -> Any:
         return None
     if op in _UNIT_RULES and not any(isinstance(unit, str) for unit in known):
         return _UNIT_RULES[op](*units)
+    if op in ("sin", "cos", "tan") and str(known[0]) in _OTHER_ANGLES:
+        raise ValueError(f"{op} takes radians, not {known[0]}; convert the angles first")
     if op.startswith("power") and not isinstance(known[0], str):  # with its exponent
         return known[0] ** int(op.removeprefix("power"))
     if op not in (*_UNIT_RULES, "pow"):

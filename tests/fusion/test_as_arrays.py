@@ -57,6 +57,8 @@ TEXTS = [
     "np.isclose(e, 1, atol=1) ^ np.isclose(np.sqrt(e), np.sqrt(e[0]), 0.5, equal_nan=True)",
     "np.logical_xor(e.astype('i1'), np.logical_not(e > 1)) + np.bitwise_count(e.astype('i2'))",
     "np.conj(e + 2j).imag + abs(e + 1j) + np.real(e * 1j) + np.imag(e) + np.degrees(e).clip(0, 99)",
+    "np.isclose(e.astype('c8') + np.inf, e.astype('c8') + np.inf)",
+    "np.copysign(e.astype('i1'), abs(e).astype('u1')) + np.round(abs(e).astype('u1') | 255, -1)",
     "special.erf(e) + special.expit(e.astype('i1'))",
 ]
 
@@ -114,6 +116,8 @@ def test_views_keep_dimension_names_and_units():
     units = library("astropy.units")
     with pytest.raises(ValueError, match="units"):
         gl.lazy(ROW * units.m)[1:] + ROW[1:] * units.km
+    with pytest.raises(ValueError, match="radians"):
+        np.sin(gl.lazy(ROW * units.deg))
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Fused functions give what the plain function gives, call after call."""
 
 import math
+import operator
 from unittest import mock
 
 import numpy as np
@@ -81,6 +82,7 @@ def test_several_results_share_one_pass():
         lambda a, b, k: np.sum((a - b) * k, axis=-1),
         lambda a, b, k: gl.sum(a * k, where=a > b),
         lambda a, b, k: (a - b).max(0, keepdims=True),
+        lambda a, b, k: gl.max(gl.stack([a, a * k]), 0),
         lambda a, b, k: np.median(a * k - b, 1),
         lambda a, b, k: gl.rolling(gl.sum, a * k, window=3),
     ],
@@ -100,6 +102,8 @@ def test_numbers_stay_weak_and_exact():
     a, fused = np.arange(5, dtype="i1"), gl.fuse(function)
     for n, x in ((3, 0.5), (1000, 2.0), (-1000, 2.0)):
         assert_allclose(fused(a, n, x), function(a, n, x), 1e-15, strict=True)
+    with pytest.raises(ValueError, match="negative"):
+        gl.fuse(lambda a, n: a**n)(a, -1)
     with pytest.raises(OverflowError):
         gl.fuse(lambda a, n: a + n)(a, 1000)
 
@@ -131,6 +135,10 @@ def test_units_are_checked():
         (lambda a, k: a - a.mean(), "last step"),
         (lambda a, k: a.sum() / k, "last step"),
         (lambda a, k: gl.stats(a), "last step"),
+        (lambda a, k: a if a.sum() != 0 else -a, "last step"),
+        (lambda a, k: a if k in {1, 2} else -a, "branch"),
+        (lambda a, k: gl.scaled(a, missing=k), "missing"),
+        (lambda a, k: operator.iadd(a, k), "in place"),
         (lambda a, k: k + 1, "must return"),
         (lambda a, out: a, "adds the keyword"),
     ],

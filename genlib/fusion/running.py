@@ -1,0 +1,116 @@
+"""Runs what a fused function returned, on one call's arguments, and says how to repeat that."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from genlib.fusion.expression import Expression
+from genlib.fusion.placeholders import Arguments, Pending
+from genlib.fusion.several import write_several
+from genlib.fusion.traces import Binding
+from genlib.runtime.native.protocol import DISJOINT, IN_PLACE
+from genlib.runtime.overlap import is_laid_like, overlaps
+from genlib.runtime.reducing import plan_for
+from genlib.runtime.requests import wrong_out
+from genlib.runtime.sources import Computed, Source, View
+from genlib.runtime.writing import write
+from genlib.storage.arrays import as_target
+from genlib.storage.casting import assigned
+
+# Runs a call again, on arguments and an `out` of the same layouts. None means that it could not.
+Repeat = Callable[[Arguments, Any], Any]
+Outcome = tuple[Any, Repeat | None, int]  # the result; and any way to repeat it, with its bytes
+
+
+def run_trace(traced: Any, binding: Binding, out: Any) -> Outcome:
+    if isinstance(traced, Pending):
+        return _reduce(traced, binding, out)
+    return (_write_all if type(traced) is tuple else _write)(traced, binding, out)
+
+
+def outs_for(out: Any, count: int) -> Sequence[Any]:
+    if out is not None and not (isinstance(out, tuple) and len(out) == count):
+        raise TypeError(f"fuse: out must be a tuple of {count} arrays")
+    return out or [None] * count
+
+
+def _target(source: Source, out: Any) -> View:
+    if out is None:
+        return View(np.empty(source.shape, source.format.value), source.format.decoded)
+    target = as_target(out, "fuse", "out")
+    assigned(source, target.format, "same_kind", "ignore")
+    return target
+
+
+def _write(traced: Expression, binding: Binding, out: Any) -> Outcome:
+    source = binding.source(traced)
+    target = _target(source, out)
+    program = write(target, source, fresh=out is None)
+    result = (
+        target.array[()]
+        if out is None and not source.shape
+        else target.array
+        if out is None
+        else out
+    )
+    if program is None:
+        return result, None, 0
+    pick, shape, dtype = binding.picker(source.arrays), source.shape, target.array.dtype
+    alike = all(not x.ndim or is_laid_like(target.array, x) for x in source.arrays)
+    run, guarded = program.run, program.guarded(IN_PLACE if alike else DISJOINT).run
+
+    def anew(arguments: Arguments, given: Any) -> Any:
+        values = np.empty(shape, dtype)
+        run(*pick(arguments), values)
+        return values if shape else values[()]
+
+    def into(arguments: Arguments, given: Any) -> Any:
+        is_done = given.flags.writeable and not guarded(*pick(arguments), given)
+        return given if is_done else None
+
+    return result, anew if out is None else into, program.nbytes
+
+
+def _write_all(traced: tuple[Expression, ...], binding: Binding, out: Any) -> Outcome:
+    """Results of one shape share a pass. With several shapes, an `out` is written at the end."""
+    sources, outs = [binding.source(x) for x in traced], outs_for(out, len(traced))
+    targets = [_target(source, each) for source, each in zip(sources, outs, strict=True)]
+    for n, (source, target) in enumerate(zip(sources, targets, strict=True)):
+        if target.shape != source.shape:
+            raise wrong_out("fuse", target.shape, source.shape)
+        if any(overlaps(target.array, x.array) for x in targets[:n]):
+            raise ValueError("fuse: the arrays of `out` overlap")
+    shapes = list(dict.fromkeys(x.shape for x in sources))
+    landings = targets if out is None or len(shapes) == 1 else [_target(x, None) for x in sources]
+    for shape in shapes:
+        group = [n for n, x in enumerate(sources) if x.shape == shape]
+        together = binding.together([traced[n] for n in group])
+        assert isinstance(together, Computed)
+        formats = [sources[n].format.decoded for n in group]
+        program = write_several([landings[n] for n in group], together, formats)
+    for target, landing in zip(targets, landings, strict=True):
+        if landing is not target:
+            write(target, landing)
+    if out is not None or program is None or len(shapes) > 1 or not shape:
+        return out or tuple(x.array if x.shape else x.array[()] for x in targets), None, 0
+    pick, run, dtypes = binding.picker(together.arrays), program.run, [x.value for x in formats]
+
+    def anew(arguments: Arguments, given: Any) -> Any:
+        results = tuple([np.empty(shape, dtype) for dtype in dtypes])
+        run(*pick(arguments), *results)
+        return results
+
+    return tuple(x.array for x in targets), anew, program.nbytes
+
+
+def _reduce(traced: Pending, binding: Binding, out: Any) -> Outcome:
+    values = [binding.source(x) if isinstance(x, Expression) else x for x in traced.arguments]
+    if traced.request is None or out is not None:
+        return traced.run(*values, out), None, 0
+    plan, arrays = plan_for(traced.request, values[:-2])  # less the mask and the labels
+    pick, answer = binding.picker(arrays), plan.answer
+    repeat = plan.program and (lambda arguments, given: answer(*pick(arguments)))
+    return answer(*arrays), repeat, plan.program.nbytes if plan.program else 0
