@@ -61,12 +61,19 @@ _EXPONENTIALS: Family = {
     "expit": """
         small = exp(-abs(x))
         where(x < 0, small, 1) / (1 + small)""",
+    # The logarithm may cancel `larger`, so its exact part is added first.
     "logaddexp": """
         larger = where(x > y, x, y)
         smaller = where(x > y, y, x)
         share = exp(where(x == y, 0, smaller - larger))
         lost = (share * sum_error(smaller, -larger) + sum_error(1, share)) / (share + 1)
-        larger + log(share + 1) + where(isnan(lost), 0, lost)""",
+        power = _normal_power(share + 1)
+        offset = _normal_offset(share + 1)
+        ratio = offset / (offset + 2)
+        z = ratio * ratio
+        small = _muladd(power, LN2_1, where(isnan(lost), 0, lost))
+        rest = _muladd(ratio, _muladd(z, log_series(z), -offset), small)
+        where(isnan(share), share, larger + _muladd(power, LN2_0, offset) + rest)""",
     "erf": """
         size = where(abs(x) > 6, 6, abs(x))
         near = _muladd(size, erf_series(size * size), size)
