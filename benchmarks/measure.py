@@ -33,7 +33,8 @@ def relative_error(got: Any, exact: Any) -> float:
     if np.array_equal(got, exact):
         return 0.0
     wide = np.result_type(exact.dtype, np.float64)
-    return float(np.max(np.abs(got.astype(wide) / exact.astype(wide) - 1)))
+    errors = np.abs(got.astype(wide) / exact.astype(wide) - 1)
+    return float(np.max(errors, where=exact != 0, initial=0))
 
 
 def measure(name: str, case: Case, weighs: bool = False) -> Row:
