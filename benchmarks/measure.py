@@ -33,8 +33,9 @@ def relative_error(got: Any, exact: Any) -> float:
     if np.array_equal(got, exact):
         return 0.0
     wide = np.result_type(exact.dtype, np.float64)
+    # A zero, or the NaN of an empty window, has no relative error.
     errors = np.abs(got.astype(wide) / exact.astype(wide) - 1)
-    return float(np.max(errors, where=exact != 0, initial=0))
+    return float(np.max(errors, where=abs(exact) > 0, initial=0))
 
 
 def measure(name: str, case: Case, weighs: bool = False) -> Row:
