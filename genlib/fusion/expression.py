@@ -407,6 +407,9 @@ def combine(form: Form, args: Sequence[Any]) -> Expression:
     return Expression(form, tuple(operands), shape, form.result, depth + 1, labels=labels)
 
 
+_combine = combine  # as pickles of version 1 name it
+
+
 def power(base: Any, exponent: Any) -> Expression:
     general = build("pow", base, exponent)
     if not isinstance(exponent, int | float | np.integer | np.floating):

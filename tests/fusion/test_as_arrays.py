@@ -50,7 +50,7 @@ TEXTS = [
     "np.squeeze(np.expand_dims(e, (0, 2)), 0) + len(e)",
     "sum(e)",
     "e.sum(0, 'f8') + np.nanmean(e, 0) + np.amax(e, axis=0) + e.argmin(0)",
-    "np.quantile(e, [0.1, 0.9], 1, keepdims=True) + np.std(e, None, None, None, 1)",
+    "np.quantile(e.astype('f8'), [0.1, 0.9], 1, keepdims=True) + np.std(e, None, None, None, 1)",
     "np.cumsum(e, 1) + np.histogram(e, 5)[0] + np.average(e, weights=abs(e))",
     "np.round(e, 2) + np.round(e * 100, -1) + e.round() + np.round(e.astype('i4') * 7, -1)",
     "np.nan_to_num(np.log(np.trunc(e)), nan=2, neginf=-5) + np.nan_to_num(1 / np.trunc(e)) / 2",
