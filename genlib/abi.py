@@ -46,8 +46,9 @@ _COMPILE_TIME = {
     **dict.fromkeys(
         ("alignment", "indices", "live", "load", "prefetch", "store", "tiles"), "compiler.tiles"
     ),
-    **dict.fromkeys(("ramp", "slide", "spread"), "compiler.tiles"),
+    **dict.fromkeys(("ramp", "slide", "spread", "stream"), "compiler.tiles"),
     **dict.fromkeys(("fetch_add", "peek", "poke", "stack_bytes"), "compiler.words"),
+    **dict.fromkeys(("read_bits", "write_bits"), "lanes._bit_fields"),
     "traced": "lanes._numba",
     "unless": "lanes._branches",
     "expose_to_numba": "compiler.exposure",

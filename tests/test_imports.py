@@ -12,7 +12,7 @@ from genlib.spec.types import VALUE_TYPES
 from genlib_kernels._manifest import PACKAGE
 from support.processes import ROOT, python
 
-RUNNING = ["genlib.api", "genlib.storage", "genlib.runtime"]
+RUNNING = ["genlib.api", "genlib.storage", "genlib.blocks", "genlib.runtime"]
 NUMBA = ["llvmlite", "numba.core", "numba.extending", "numba.np"]
 # Beside itself, NumPy and the standard library. The longest path that matches a file decides.
 ALLOWED = {
@@ -20,7 +20,8 @@ ALLOWED = {
     "genlib/abi.py": ["genlib.runtime"],
     "genlib/api": ["genlib.fusion", "genlib.order", "genlib.storage", "genlib.runtime"],
     "genlib/order": ["genlib.runtime"],
-    "genlib/storage": ["genlib.runtime"],
+    "genlib/blocks": ["genlib.runtime"],
+    "genlib/storage": ["genlib.blocks", "genlib.runtime"],
     "genlib/runtime": [],
     "genlib/runtime/native": ["genlib.runtime", "llvmlite"],
     "genlib/compiler": ["genlib.lanes", "genlib.order", "genlib.spec", *RUNNING[1:], *NUMBA],

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,6 @@ from numpy import ndarray
 
 from genlib.runtime.orders import swapped
 from genlib.runtime.sources import View
-from genlib.runtime.writing import converted
 from genlib.storage.arrays import (
     Repeatable,
     Viewable,
@@ -31,8 +29,8 @@ from genlib.storage.casting import (
 from genlib.storage.foreign import backend_for, kind_of
 from genlib.storage.formats import resolve, verbatim
 from genlib.storage.labels import check_labels
-from genlib.storage.memory import vector_over
-from genlib.storage.shortcuts import DONE, replay, write_array, write_under
+from genlib.storage.memory import packed_view, stored_as, stored_bytes, vector_over
+from genlib.storage.shortcuts import DONE, replay, write_new, write_under
 
 
 def decode(
@@ -54,12 +52,12 @@ def decode(
     given = resolve(dtype, "decode")
     vector = vector_over(as_bytes(data, "decode"), given, count, offset, "decode")
     if fresh := out is None:
-        out = np.empty(len(vector), decoded_format(given, to).value)
-    if key is None and (key := replay((given, to, fresh), out, vector)) is DONE:
+        out = np.empty(vector.shape, decoded_format(given, to).value)
+    if key is None and (key := replay((given, to, fresh), out, vector.array)) is DONE:
         return out
     target = as_target(out, "decode", "out")
-    check_decode_target(target.shape, target.format, to, len(vector))
-    write_under(key, None, target, View(vector, given), "ignore", fresh)
+    check_decode_target(target.shape, target.format, to, *vector.shape)
+    write_under(key, None, target, vector, "ignore", fresh)
     return out
 
 
@@ -68,6 +66,7 @@ def encode(a: Any, dtype: Any, *, overflow: Overflow = "raise", out: Any = None)
 
     A value that the format cannot hold raises OverflowError, unless `overflow` is "saturate"
     or "ignore". `out` is any writable, contiguous memory of the exact size, and is returned.
+    In a bit-packed format, each row starts on a byte.
 
     >>> bytes(gl.encode([1, -2], ">i2"))
     b'\x00\x01\xff\xfe'
@@ -83,18 +82,17 @@ def encode(a: Any, dtype: Any, *, overflow: Overflow = "raise", out: Any = None)
     to = resolve(dtype, "encode")
     is_repeatable = key is None and (type(a) is ndarray or isinstance(a, Repeatable))
     source = None if is_repeatable else as_values(a, to, "encode")
-    shape = a.shape if source is None else source.shape
-    count, fresh = math.prod(shape), out is None
+    shape, fresh = (a.shape if source is None else source.shape) or (1,), out is None
     if fresh:
-        out = raw = np.empty(count * to.itemsize, np.uint8)
+        out = raw = np.empty(stored_bytes(shape, to, "encode"), np.uint8)
     else:
         raw = as_bytes(out, "encode", writable="out")
-        check_encode_target(len(raw), count, to)
-    array = np.ndarray(shape, to.storage, raw)
+        check_encode_target(len(raw), shape, to)
+    target = packed_view(shape, to, "encode", raw)
     if source is None:
-        write_array(array, to, a, overflow, fresh, "encode")
+        write_new(target, a, overflow, fresh, "encode")
     else:
-        write_under(key, a, View(array, to), source, overflow, fresh)
+        write_under(key, a, target, source, overflow, fresh)
     return out
 
 
@@ -107,13 +105,21 @@ def byteswap(a: Any, *, inplace: bool = False) -> Any:
     if kind_of(a) == "dask":
         return backend_for(a).byteswap(a, inplace)
     view = as_target(a, "byteswap", "the array") if inplace else as_view(a, "byteswap")
+    if view.format.block:
+        raise TypeError(f"byteswap: the elements of {view.format} share bytes; use gl.astype")
     result = view.array if inplace else np.empty_like(view.array, order="A")
     if (key := replay(("byteswap", view.format, inplace), result, view.array)) is not DONE:
         dtype = verbatim(view.format)
         write_under(
             key, None, View(result, swapped(dtype)), View(view.array, dtype), "ignore", not inplace
         )
-    return a if inplace else result if isinstance(a, np.ndarray) else present(result, view.format)
+    return (
+        a
+        if inplace
+        else result
+        if isinstance(a, np.ndarray)
+        else present(View(result, view.format))
+    )
 
 
 def astype(a: Any, dtype: Any, *, overflow: Overflow = "ignore") -> Any:
@@ -127,11 +133,11 @@ def astype(a: Any, dtype: Any, *, overflow: Overflow = "ignore") -> Any:
         return backend.astype(a, dtype, overflow)
     to = resolve(dtype, "astype")
     if type(a) is ndarray or isinstance(a, Repeatable):
-        result = np.empty(a.shape, to.storage)  # type: ignore[union-attr]
-        write_array(result, to, a, overflow, True, "astype")
+        result = packed_view(a.shape, to, "astype")  # type: ignore[union-attr]
+        write_new(result, a, overflow, True, "astype")
     else:
-        result = converted(as_values(a, to, "astype"), to, overflow)
-    return present(result, to)
+        result = stored_as(as_values(a, to, "astype"), to, overflow, "astype")
+    return present(result)
 
 
 def assign(
@@ -148,7 +154,7 @@ def assign(
     [[1.0, 4.0], [2.0, 5.0], [3.0, 6.0]]
     """
     if type(dst) is not ndarray and isinstance(dst, Viewable):
-        key = replay((casting, overflow, dst._format), dst._array, src)
+        key = replay((casting, overflow, dst._signature()), dst._array, src)
     else:
         key = replay((casting, overflow), dst, src)
     if key is DONE:

@@ -78,9 +78,10 @@ def _call(
     kinds = tuple(_kind(x, sources.get(n)) for n, x in enumerate(args))
     if kinds not in traces:
         traces[kinds] = _trace(function, args, sources)
-    result, repeat, nbytes = run_trace(traces[kinds], Binding(args, sources), out)
+    binding = Binding(args, sources)
+    result, repeat, nbytes = run_trace(traces[kinds], binding, out)
     is_plain = all(type(x) is ndarray or isinstance(x, NUMBERS) for x in args)
-    if repeat and is_plain and (out is None or type(out) is ndarray):
+    if repeat and is_plain and binding.is_repeatable and (out is None or type(out) is ndarray):
         keep(key, repeat, nbytes)
     return result
 

@@ -23,7 +23,7 @@ from genlib.storage.memory import vector_over
 
 def reduce_bytes(package: Package, name: str, dtype: Any, data: Any) -> Any:
     given, subject = resolve(dtype, name), f"monotonic_{name}"
-    operand = View(vector_over(as_bytes(data, subject), given, -1, 0, subject), given)
+    operand = vector_over(as_bytes(data, subject), given, -1, 0, subject)
     return reduce(Request(package.reductions[name]), [operand])
 
 

@@ -213,7 +213,9 @@ def _target(name: str, a: Any, out: Any, shape: Shape) -> View:
 
 def _landing(target: View | None, rows: Shape, final: Format, given: RealValues) -> View:
     """`target` with a row for each quantile, if results can go straight there; else new memory."""
-    if target and not any(overlaps(target.array, x) for x in gather(given.sources)[0]):
+    if type(target) is View and not any(
+        overlaps(target.array, x) for x in gather(given.sources)[0]
+    ):
         with contextlib.suppress(ValueError):
             return View(target.array.reshape(rows, copy=False), target.format)
     return View(np.empty(rows, final.value), final)

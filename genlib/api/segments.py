@@ -123,7 +123,7 @@ def _flattened(source: Source, out: Any, dtype: Any) -> tuple[Source, Any]:
     If no view gives one, the values are copied to where the sums will be, and summed in place.
     """
     with contextlib.suppress(ValueError):
-        if isinstance(source, View):
+        if type(source) is View:
             return View(source.array.reshape(-1, copy=False), source.format), out
     natural = named(
         registry.built_in().reductions["sum"].results(source.format.decoded.name)[0].type

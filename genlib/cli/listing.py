@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from genlib.cli.common import config_option, find_project
-from genlib.spec.format_tables import GROUPS, FormatSpec
+from genlib.spec.format_tables import GROUPS, FormatSpec, members
 from genlib.spec.project import built_in_project
 
 
@@ -21,8 +21,7 @@ def list_kernels(config: Path | None) -> None:
     known = project.known_formats
     sections = {
         "Formats, each in both byte orders": {
-            name: f"{dtype.itemsize}-byte {dtype.value}. {dtype.doc}"
-            for name, dtype in project.formats.items()
+            name: f"{_storage(dtype)}. {dtype.doc}" for name, dtype in project.formats.items()
         },
         "Reductions": {n: _summary(r.finishes, known) for n, r in project.reductions.items()},
         "Elementwise": {n: _summary(e.kernels, known) for n, e in project.elementwise.items()},
@@ -39,12 +38,22 @@ def list_kernels(config: Path | None) -> None:
             click.echo(textwrap.fill(f"  {name:<15} {text}", 100, subsequent_indent=" " * 18))
 
 
+def _storage(dtype: FormatSpec) -> str:
+    packing = dtype.packing
+    if packing is None:
+        return f"{dtype.itemsize}-byte {dtype.value}"
+    if packing.is_stream:
+        return f"{packing.fields[0].bits}-bit {dtype.value}"
+    return f"{packing.count} {dtype.value} in {packing.size} bytes" + ", read-only" * (
+        not dtype.encode
+    )
+
+
 def _summary(names: Iterable[str], known: Mapping[str, FormatSpec]) -> str:
     """The formats, by group where a whole group is there."""
     left, groups = list(names), []
     for group in sorted(GROUPS, key=lambda group: -len(GROUPS[group])):
-        members = {name for name, dtype in known.items() if dtype.kind in GROUPS[group]}
-        if members and members <= set(left):
+        if (grouped := members(group, known)) and grouped <= set(left):
             groups.append(group)
-            left = [name for name in left if name not in members]
+            left = [name for name in left if name not in grouped]
     return ", ".join([*groups, *left])

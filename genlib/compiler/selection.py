@@ -6,6 +6,7 @@ import itertools
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
+from genlib.blocks.block_views import module_of
 from genlib.order.readings import module_for, read_as
 from genlib.runtime import registry
 from genlib.runtime.native.entry import DRIVER
@@ -41,7 +42,7 @@ ORDER_STATISTICS = {
     "bincount": (),
 }
 # The roles of kernels that are compiled for a byte order.
-_ORDERED = ("rows", "columns", "into", "map", "convert")
+_ORDERED = ("rows", "columns", "into", "map", "convert", "blocks")
 
 
 def operations(package: Package) -> list[str]:
@@ -102,7 +103,9 @@ def own_kernels(package: Package, op: str, dtype: Format) -> list[Kernel]:
         module, codec = dtype.codec.module, dtype.codec
         names = codec.loads[codec.value][:1] if op == "decode" else codec.stores[codec.value]
         wanted = [("convert", name) for name in names]
-    return [
+    verb = "unpack" if op == "decode" else "pack"
+    blocks = [module_of(dtype).kernel("blocks", verb, dtype.order)] if dtype.block else []
+    return blocks + [
         module.kernel(role, owner, dtype.order if role in _ORDERED else None)
         for role, owner in dict.fromkeys(wanted)
     ]
@@ -164,7 +167,7 @@ def _needed(package: Package, op: str, dtype: Format) -> Iterator[Kernel]:
     """An operation's kernels, and those that bring it awkward layouts and take its results."""
     name = serving(package, op, dtype)
     assert name is not None
-    codec, written = dtype.codec, [dtype]
+    codec, written, size = dtype.codec, [dtype], 2 if dtype.block else dtype.itemsize
     conversions = [codec.copy, *(load for load, _ in codec.loads.values())]
     if op in ("encode", "assign"):
         modes = slice(None if op == "encode" else 1)
@@ -178,7 +181,10 @@ def _needed(package: Package, op: str, dtype: Format) -> Iterator[Kernel]:
         wanted = [kernel.listed[:2] for kernel in own] + [("into", op)]
         wanted += [("fields", owner) for role, owner in wanted if role == "rows"]
         yield from _variants(own[0].module, wanted, named(name).itemsize)
-    yield from _variants(codec.module, [("convert", name) for name in conversions], codec.itemsize)
+    yield from _variants(codec.module, [("convert", name) for name in conversions], size)
+    if dtype.block:
+        verbs = ["unpack", *["pack"] * (op in ("encode", "assign"))]
+        yield from _variants(module_of(dtype), [("blocks", verb) for verb in verbs], size)
     for each in written:
         movers = registry.movers(each.itemsize)
         yield from _variants(movers, movers.kernels, each.itemsize)

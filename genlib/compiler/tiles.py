@@ -65,6 +65,12 @@ def store(
 
 
 @primitive
+def stream(address: Value, x: Value) -> None:
+    """Write a vector past the caches, at a multiple of 16 bytes."""
+    emit_stream(index(address), x.element, x, "native", alignment=16)
+
+
+@primitive
 def prefetch(tile: Tile, row: Any, column: Any, ahead: Any) -> None:
     """Ask for the cache line `ahead` bytes past an element. It is a hint, and never faults."""
     address = builder().add(_locate(tile, row, column, tile.stride), index(ahead))

@@ -9,8 +9,19 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from genlib.blocks.block_views import BlockView
 from genlib.fusion import formulas
-from genlib.fusion.forms import RECODE, UFUNCS, Form, Kind, cast_to, form_of, power_of, recoding
+from genlib.fusion.forms import (
+    RECODE,
+    UFUNCS,
+    Form,
+    Kind,
+    cast_to,
+    form_of,
+    is_quantised,
+    power_of,
+    recoding,
+)
 from genlib.fusion.structure import (
     MAX_OPERATIONS,
     STACK,
@@ -26,14 +37,15 @@ from genlib.runtime.guard import imported
 from genlib.runtime.orders import named
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.planning.routes import conversions
-from genlib.runtime.sources import Source
-from genlib.runtime.writing import warn_of_lost_imaginary_part
+from genlib.runtime.sources import Source, View
+from genlib.runtime.writing import converted, warn_of_lost_imaginary_part
 from genlib.spec.vocabulary import COMPARISONS, is_multiplied_out
 from genlib.storage.arrays import as_view
 from genlib.storage.buffer import Buffer
 from genlib.storage.foreign import backend_for, is_instance, kind_of, refusal
 from genlib.storage.formats import resolve
 from genlib.storage.labels import Labels, combined, labels_of
+from genlib.storage.memory import stored_shape
 from genlib.storage.shortcuts import write_array
 from genlib.storage.tensors import watch
 
@@ -206,6 +218,8 @@ class Expression(Node):
         warn_of_lost_imaginary_part(self._format, to)
         if to.name in (self._format.name, self._format.codec.value):
             return self
+        if is_quantised(to) and self._shape and not self._is_traced():
+            stored_shape(self._shape, to, "astype")  # for its refusals
         if to.numpy is None:
             conversions(self._format, to, "ignore")  # for its refusals
         return combine(recoding(to) if to.numpy is None else cast_to(to), (self,))
@@ -307,27 +321,40 @@ def lazy(a: Any) -> Expression:
 
 
 def leaf_of(a: Any, labels: Labels | None) -> Expression:
+    key: Any
     if kind_of(a) == "cuda":
         view, dtype = backend_for(a).leaf(a)
         identity = view.address, view.shape, view.strides, dtype
         leaf = Expression(None, ((view, dtype), identity, a), view.shape, dtype, 0)
+    elif type(stored := a if isinstance(a, View) else as_view(a, "lazy")) is not View:  # blocks
+        key, leaves = (
+            (stored.shape, stored.layout),
+            tuple({id(x): x for x in stored.arrays}.values()),
+        )
+        args = (stored, stored.format), (*map(id, leaves), key), stored.array
+        leaf = Expression(None, args, stored.shape, stored.format, 0, key, leaves)
     else:
-        stored = as_view(a, "lazy")
         array, dtype = stored.array.view(), stored.format
         key = array.shape, array.strides, dtype
-        args = (array, dtype), (id(stored.array), key), stored.array
-        leaf = Expression(None, args, array.shape, dtype, 0, key, (stored.array,))
+        held = (array, dtype), (id(stored.array), key), stored.array
+        leaf = Expression(None, held, array.shape, dtype, 0, key, (stored.array,))
     leaf._labels = Labels(checks=(watch(a),)) if is_instance(a, "torch", "Tensor") else labels
     return leaf
 
 
 def _as_step(node: Node, numbers: dict[int, int]) -> tuple[Any, ...]:
     if node._form is None:
-        data = node._args[2] if node._key is None else Buffer._over(*node._args[0])
+        data = node._args[2] if node._key is None else _picklable(formulas.view_of(*node._args[0]))
         return "leaf", data, node._labels and node._labels._replace(checks=())
     return "stack" if node._form is STACK else node._form, *(
         numbers.get(id(x), x) for x in node._args
     )
+
+
+def _picklable(view: View) -> Any:
+    if isinstance(view, BlockView) and not view.is_plain:
+        return converted(view, view.format.decoded)
+    return Buffer._of(view)
 
 
 def _rebuild(steps: list[tuple[Any, ...]]) -> Expression:

@@ -68,6 +68,11 @@ def recoding(dtype: Format) -> Form:
     return _form(RECODE, (dtype,), dtype)
 
 
+def is_quantised(dtype: Format) -> bool:
+    """Whether what the format makes of a value may depend on more than that value."""
+    return dtype.block is not None and not dtype.block.is_stream
+
+
 def results_of(*dtypes: Format) -> Form:
     """The root over several expressions that one kernel writes."""
     return _form(RESULTS, dtypes, dtypes[0])

@@ -7,7 +7,7 @@ import os
 from typing import Any
 
 import genlib_templates
-from genlib.fusion.forms import RECODE
+from genlib.fusion.forms import RECODE, is_quantised
 from genlib.fusion.structure import STACK, Node, Structure, flatten, is_large, reads_device
 from genlib.runtime import registry
 from genlib.runtime.guard import uninterrupted
@@ -16,24 +16,35 @@ from genlib.runtime.native.loader import Module
 from genlib.runtime.orders import Format
 from genlib.runtime.sources import Computed, Formula, Source, Stack, View
 from genlib.spec.vocabulary import ELEMENTARY
+from genlib.storage.memory import stored_as
 
 _LISTING = "map fused fused\nrows fused fused_last\ncolumns fused fused_first"
 
 
 def source_of(node: Node) -> Source:
     if node._form is None:
-        return View(*node._args[0])
+        return view_of(*node._args[0])
     if node._form is STACK:
         return Stack(node._shape, node._format, [source_of(item) for item in node._args])
     if node._form.op == RECODE:
         return recoded(source_of(node._args[0]), node._format)
     structure, operands = flatten(node)
-    sources = [View(*each) if type(each) is tuple else source_of(each) for each in operands]
+    sources = [view_of(*each) if type(each) is tuple else source_of(each) for each in operands]
     return Computed(node._shape, formula_for(structure), sources)
 
 
-def recoded(source: Source, to: Format) -> Computed:
-    """The format's copy, whose operand is encoded on the way to it."""
+def view_of(data: Any, dtype: Format) -> View:
+    """A leaf holds an ndarray; or, for blocks, their view."""
+    return data if isinstance(data, View) else View(data, dtype)
+
+
+def recoded(source: Source, to: Format) -> Source:
+    """The format's copy, whose operand is encoded on the way to it.
+
+    A traversal may cut a row anywhere, so whole blocks are encoded first, into new memory.
+    """
+    if is_quantised(to):
+        return stored_as(source, to, "ignore", "astype")
     copy = Formula(to.codec.module, "convert", to.codec.copy, to.order, (to,), to)
     return Computed(source.shape, copy, [source])
 
@@ -78,10 +89,19 @@ def _render(structure: Structure, for_device: bool, reduction: str) -> str:
 
 
 def _as_read(structure: Structure, for_device: bool) -> Structure:
-    """A user's format is decoded before the kernel, which lacks its declaration; on a GPU, all."""
-    kept = () if for_device else registry.built_in().codecs
+    """Blocks are decoded before the kernel. So is a user's format, whose declaration that lacks;
+    and on a GPU, every one.
+    """
+
+    def is_kept(dtype: Format) -> bool:
+        return (
+            dtype.codec.package is registry.built_in()
+            and dtype.name == dtype.codec.name
+            and not (for_device or dtype.block)
+        )
+
     return tuple(
-        step.decoded if isinstance(step, Format) and step.name not in kept else step
+        step.decoded if isinstance(step, Format) and not is_kept(step) else step
         for step in structure
     )
 

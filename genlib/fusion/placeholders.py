@@ -30,6 +30,7 @@ class Slot(NamedTuple):
 
 
 def placeholder(slot: Slot, rank: int, dtype: Format) -> Expression:
+    dtype = dtype.decoded if dtype.block else dtype
     array = np.empty((1,) * rank, dtype.storage)
     leaf = leaf_of(Buffer._over(array, dtype), Labels(checks=(refuse_placeholder,)))
     leaf._args = (slot, dtype), *leaf._args[1:]

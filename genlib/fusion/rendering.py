@@ -12,7 +12,12 @@ from genlib.runtime.orders import Format
 from genlib.spec import expr
 from genlib.spec.expr import Expr
 from genlib.spec.maps import Map, Port
-from genlib.spec.project import BUILT_IN_TEMPLATES, built_in_formats, built_in_reductions
+from genlib.spec.project import (
+    BUILT_IN_TEMPLATES,
+    built_in_format,
+    built_in_formats,
+    built_in_reductions,
+)
 from genlib.spec.reduction_tables import read_state
 
 
@@ -48,7 +53,7 @@ def _as_map(structure: Structure) -> Map:
 
     for step in structure:
         if isinstance(step, Format):
-            dtype, variable = built_in_formats()[step.name], f"x{len(ports)}"
+            dtype, variable = built_in_format(step.name), f"x{len(ports)}"
             order = "native" if step.isnative else step.order
             ports.append(Port(dtype.carrier, order, variable))
             value = expr.name(variable, dtype.raw)

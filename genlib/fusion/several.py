@@ -25,7 +25,7 @@ def write_several(
     """The targets have the source's shape. Returns the program, if running it was all to do."""
     if 0 in source.shape:
         return None
-    if any(_clashes(target.array, source) for target in targets):
+    if any(type(target) is not View or _clashes(target.array, source) for target in targets):
         aside = [View(np.empty(source.shape, x.value), x) for x in formats]
         write_several(aside, source, formats)
         for target, values in zip(targets, aside, strict=True):
@@ -69,4 +69,4 @@ def _plan(
     window.add(values.stages[0].kernel, *inputs, *landings)
     for landing, way in zip(landings, ways, strict=True):
         window.deliver([landing], *way)
-    return assemble(nest, window.steps, traffic=math.prod(shape) * sum(x.itemsize for x in streams))
+    return assemble(nest, window.steps, traffic=math.prod(shape) * sum(x.traffic for x in streams))

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from genlib.fusion.expression import Expression
-from genlib.fusion.forms import RECODE, results_of
-from genlib.fusion.formulas import formula_for, recoded
+from genlib.fusion.forms import RECODE, is_quantised, results_of
+from genlib.fusion.formulas import formula_for, recoded, view_of
 from genlib.fusion.placeholders import Arguments, Slot
 from genlib.fusion.structure import STACK, Node, flatten
 from genlib.runtime.orders import Format
@@ -22,6 +22,7 @@ class Binding:
 
     def __init__(self, arguments: Arguments, sources: dict[int, Source]) -> None:
         self._arguments, self._sources = arguments, sources
+        self.is_repeatable = True  # unless some values were computed in making the sources
         self._getters: dict[int, Callable[[Arguments], Any]] = {}
 
     def source(self, node: Node) -> Source:
@@ -33,6 +34,7 @@ class Binding:
                 raise ValueError(f"stack: the items have the shapes {[x.shape for x in items]}")
             return Stack((len(items), *items[0].shape), node._format, items)
         if node._form.op == RECODE:
+            self.is_repeatable &= not is_quantised(node._format)
             return recoded(self.source(node._args[0]), node._format)
         formula, operands = self._flattened(node)
         sources = [self._operand(*x) if type(x) is tuple else self.source(x) for x in operands]
@@ -49,7 +51,7 @@ class Binding:
 
     def _operand(self, array: Any, dtype: Format) -> Source:
         if not isinstance(array, Slot):
-            return View(array, dtype)
+            return view_of(array, dtype)
         if array.compute is None:
             source = self._sources[array.position]
             self._getters[id(source.arrays[0])] = operator.itemgetter(array.position)

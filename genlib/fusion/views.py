@@ -9,9 +9,11 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from genlib.fusion.expression import Expression, combine, leaf_of, stack_of
+from genlib.fusion.forms import RECODE, is_quantised
+from genlib.fusion.formulas import view_of
 from genlib.fusion.structure import STACK
 from genlib.runtime.planning.axes import Shape
-from genlib.storage.buffer import Buffer
+from genlib.runtime.sources import View
 from genlib.storage.foreign import refusal
 
 Entry = int | slice | None
@@ -22,7 +24,7 @@ def indexed(root: Expression, index: Any) -> Expression:
     entries = _entries(index if isinstance(index, tuple) else (index,), root.ndim)
     shape = np.broadcast_to(0, root.shape)[*entries, ...].shape  # and NumPy checks the bounds
     if 0 in shape:
-        return _viewed(root, np.empty(shape, root._format.storage), ())
+        return _empty(root, shape)
 
     def change(node: Expression) -> Expression:
         own = _entries_for(node._shape, entries, root._shape)
@@ -30,7 +32,7 @@ def indexed(root: Expression, index: Any) -> Expression:
             names = iter(_dims(node))
             dims = [None if x is None else next(names) for x in own]
             kept = (name for name, x in zip(dims, own, strict=True) if not isinstance(x, int))
-            return _viewed(node, node._args[0][0][*own, ...], tuple(kept))
+            return _viewed(node, lambda x: x[*own, ...], tuple(kept))
         added = next(n for n, x in enumerate(own) if x is not None)
         picked, inner = node._args[own[added]], tuple(own[added + 1 :])  # type: ignore[index]
         is_one = isinstance(own[added], int)
@@ -39,7 +41,7 @@ def indexed(root: Expression, index: Any) -> Expression:
             result = stack_of([result])
         return result
 
-    return _rebuilt(root, change)
+    return _rebuilt(root, change, keeps_rows=entries[-1:] == [slice(None)])
 
 
 def transposed(root: Expression, axes: Any) -> Expression:
@@ -52,37 +54,38 @@ def transposed(root: Expression, axes: Any) -> Expression:
         added = rank - node.ndim
         if node._form is not STACK:
             dims = (None,) * added + _dims(node)
-            array = node._args[0][0][(None,) * added + (...,)].transpose(order)
-            return _viewed(node, array, tuple(dims[n] for n in order))
+            index = (None,) * added + (...,)
+            return _viewed(node, lambda x: x[index].transpose(order), tuple(dims[n] for n in order))
         if order[: added + 1] != tuple(range(added + 1)):
             raise _needs_copy("transpose would move the axis of a stack")
         return stack_of(
             [transposed(x, [n - added - 1 for n in order[added + 1 :]]) for x in node._args]
         )
 
-    return _rebuilt(root, change)
+    return _rebuilt(root, change, keeps_rows=order[-1:] == (rank - 1,))
 
 
 def reshaped(root: Expression, wanted: Any) -> Expression:
     shape = np.broadcast_to(False, root.shape).reshape(wanted).shape
     if 0 in shape:
-        return _viewed(root, np.empty(shape, root._format.storage), ())
+        return _empty(root, shape)
 
     def change(node: Expression) -> Expression:
         if node._form is STACK:
             if node._shape != root._shape or shape[:1] != node._shape[:1]:
                 raise _needs_copy("reshape would merge or split the axis of a stack")
             return stack_of([reshaped(item, shape[1:]) for item in node._args])
-        whole = np.broadcast_to(node._args[0][0], root._shape)
         try:
-            return _viewed(node, whole.reshape(shape, copy=False), ())
+            return _viewed(
+                node, lambda x: np.broadcast_to(x, root._shape).reshape(shape, copy=False), ()
+            )
         except ValueError:
             raise _needs_copy(f"reshape to {shape} would copy an operand") from None
 
-    return root if shape == root._shape else _rebuilt(root, change)
+    return root if shape == root._shape else _rebuilt(root, change, shape[-1:] == root._shape[-1:])
 
 
-def _rebuilt(root: Expression, change: Change) -> Expression:
+def _rebuilt(root: Expression, change: Change, keeps_rows: bool) -> Expression:
     """The same operations, on what `change` makes of each array and stack."""
     done: dict[Any, Expression] = {}
 
@@ -91,6 +94,12 @@ def _rebuilt(root: Expression, change: Change) -> Expression:
             return node
         if node._form is None and node._key is None:
             raise refusal("a view of an expression", "cuda")
+        if (
+            not keeps_rows
+            and getattr(node._form, "op", "") == RECODE
+            and is_quantised(node._format)
+        ):
+            raise _needs_copy(f"this view would change the blocks of a cast to {node._format}")
         identity = id(node) if node._form else (node._args[1], id(node._labels))
         if identity not in done:
             is_operand = node._form is None or node._form is STACK
@@ -103,10 +112,14 @@ def _rebuilt(root: Expression, change: Change) -> Expression:
     return result
 
 
-def _viewed(node: Expression, array: np.ndarray, dims: tuple[Any, ...]) -> Expression:
-    return leaf_of(
-        Buffer._over(array, node._format), node._labels and node._labels._replace(dims=dims)
-    )
+def _viewed(node: Expression, change: Callable[[Any], Any], dims: tuple[Any, ...]) -> Expression:
+    view = view_of(*node._args[0]).replaced(lambda x: View(change(x.array), x.format))
+    return leaf_of(view, node._labels and node._labels._replace(dims=dims))
+
+
+def _empty(like: Expression, shape: Shape) -> Expression:
+    view = View(np.empty(shape, like._format.value), like._format.decoded)
+    return leaf_of(view, like._labels and like._labels._replace(dims=()))
 
 
 def _dims(node: Expression) -> tuple[Any, ...]:

@@ -38,6 +38,7 @@ _LOOPS_NAMES = (
     *("Block", "Constant", "Fold", "Port"),
     *(f"{role}_kernel" for role in ("column", "fields", "finish", "map", "row")),
 )
+_OFFERED = {"": (), "._spans": ("Field", "Layout", "pack_kernel", "unpack_kernel")}
 # Variables that hold one lane, the same for every element.
 _UNIFORM = {"count", "ddof", "size", "index_step"}
 
@@ -73,6 +74,10 @@ class Code:
         return self._flush(
             before, texts[0] if "" in fields else f"{kind}({', '.join(texts)})", after
         )
+
+    def several(self, before: str, values: Iterable[Expr]) -> str:
+        """As `statement`, for a list."""
+        return self._flush(before, f"[{', '.join(map(self._text, values))}]", "")
 
     def _vector(self, value: Expr, width: int) -> str:
         text = self._text(value)
@@ -129,6 +134,17 @@ class Code:
                 return f"{node.op}({self._text(node.args[0])}, {node.type})", ATOM
             case "call":
                 return f"{node.detail}({', '.join(map(self._text, node.args))})", ATOM
+            case "table":
+                return f"lanes.table({node.type}, [{', '.join(map(number, node.detail))}])", ATOM
+            case "lookup":
+                array, index = node.args
+                position = number(index.detail) if index.op == "literal" else self._text(index)
+                return f"{self._text(array, ATOM)}[{position}]", ATOM
+            case "slice":
+                ends = ":".join("" if end is None else str(end) for end in node.detail)
+                return f"{self._text(node.args[0], ATOM)}[{ends.removesuffix(':')}]", ATOM
+            case "across":
+                return f"lanes.{node.detail}({self._text(node.args[0])})", ATOM
         rule = OPERATIONS[node.op]
         if not rule.symbol:
             operands = [self._operand(node, n, 0) for n in range(rule.arity)]
@@ -212,7 +228,7 @@ def port(operand: Port) -> str:
 def imports(code: str, loops: str = "") -> str:
     """The import lines that `code` needs, sorted as linters expect. `loops` names that module."""
     own = {"genlib": ("abi", "lanes"), "genlib.lanes": _LANES_NAMES}
-    local = {loops: _LOOPS_NAMES if loops else (), ".._manifest": ("PACKAGE",)}
+    local = {loops: _OFFERED.get(loops, _LOOPS_NAMES), ".._manifest": ("PACKAGE",)}
     return _import_groups(code, {"": ("np",)}, own, local)
 
 

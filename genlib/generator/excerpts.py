@@ -14,6 +14,7 @@ _LOOP_ROLES = {
     "fields_kernel": "fields",
     "finish_kernel": "finish",
 }
+_LOOP_ROLES |= dict.fromkeys(("pack_kernel", "unpack_kernel"), "blocks")
 _MAP_ROLES = {"codec": "convert", "elementwise": "map", "reduce": "into", "order": "order"}
 _PRIVATE_NAME = re.compile(r"(?<![\w.])_\w+")
 
@@ -63,7 +64,7 @@ def list_kernels(path: str, source: str, loops: str) -> list[tuple[str, str, str
         match node:
             case ast.Assign(value=ast.Call(ast.Name(loop))) if loop.endswith("_kernel"):
                 role = _LOOP_ROLES.get(loop) or _MAP_ROLES[path.partition("/")[0]]
-                owner = name if role in ("convert", "order") else name.rpartition("_")[0]
+                owner = name if role in ("convert", "order", "blocks") else name.rpartition("_")[0]
             case ast.FunctionDef(decorator_list=[ast.Attribute(attr="kernel")]):
                 role, owner = "channels" if node.args.args[-1].arg == "channels" else "move", name
             case _:

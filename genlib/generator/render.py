@@ -21,10 +21,12 @@ from genlib.spec.project import BUILT_IN_TEMPLATES, Project, UserTemplate
 FORMAT_VERSION = 2
 _ITEM_SIZES = sorted({types.size(name) for name in (*types.VALUE_TYPES, *types.NARROW_CARRIERS)})
 _TRAVERSALS = ("tallies", "groups", "scans")
+_SPANS = "_blocks/_spans.py"
 _ORDER_LOOPS = ("sorting", "keys", "quantiles", "clipping", "bins")
 _ORDER_TYPES = ("int32", "int64", "uint64", "float32", "float64")  # between them, hold any real
 _FOLDERS = {
     "codec": "Conversions, a module per format.",
+    "_blocks": "Packs and unpacks blocks: the loops, and a module per format.",
     "reduce": "Reductions, a module per format.",
     "elementwise": "Elementwise operations, a module per format.",
     "move": "Copies between layouts, a module per item size.",
@@ -55,6 +57,8 @@ class _Renderer:
         for name, dtype in project.known_formats.items():
             if name in codecs:
                 self.kernels("codec", name, {"dtype": name}, dtype=dtype, codec=codecs[name])
+            if name in codecs and dtype.packing:
+                self.kernels("_blocks/format", name, {"dtype": name}, dtype=dtype)
             module = ReduceModule(dtype, project.reductions.values())
             if module.reductions:
                 reducers[name] = module
@@ -76,11 +80,16 @@ class _Renderer:
         orders = [f"order/_{name}.py" for name in _ORDER_LOOPS if project.is_built_in]
         for path in orders:
             self.built_in(path, path.replace("_", "") + ".j2")
-        order_loops = "".join(self.files[path] for path in orders)
+        if "_blocks/__init__.py" in self.files:
+            self.built_in(_SPANS, "blocks/spans.py.j2")
+        own_loops = {
+            "order": "".join(self.files[path] for path in orders),
+            "_blocks": self.files.get(_SPANS, ""),
+        }
         kernels = {
-            path: list_kernels(path, text, order_loops if path.startswith("order/") else loops)
+            path: list_kernels(path, text, own_loops.get(path.partition("/")[0], loops))
             for path, text in sorted(self.files.items())
-            if not path.startswith(("cuda/", "order/_")) and not path.endswith("__init__.py")
+            if not path.startswith("cuda/") and "/_" not in path
         }
         if kernels:
             self.built_in("_loops.py", "loops.py.j2")
@@ -94,7 +103,7 @@ class _Renderer:
         crcs = {
             path: binascii.crc32(self.files[path].encode())
             for path in checksums
-            if path in (*kernels, *orders, "_loops.py")
+            if path in (*kernels, *orders, "_loops.py", _SPANS)
         }
         for template in project.user_templates.values():
             self.user_template(template)
@@ -117,8 +126,9 @@ class _Renderer:
         self, template: str, module: str, parameters: dict[str, str], /, **context: Any
     ) -> None:
         family = template.partition("/")[0]
+        source = f"{BUILT_IN_PREFIX}{template.lstrip('_')}.py.j2"
         self.folder(family, _FOLDERS[family])
-        self.add(f"{family}/{module}.py", f"{BUILT_IN_PREFIX}{template}.py.j2", parameters, context)
+        self.add(f"{family}/{module}.py", source, parameters, context)
 
     def user_template(self, template: UserTemplate) -> None:
         source = template.source.replace("\\", "/").removeprefix("./")

@@ -84,7 +84,14 @@ class ScalarCode(Code):
                 return f"uint16({np.float16(node.detail).view(np.uint16):#x})", ATOM
         if node.op == "literal":
             return f"{type_name(node.type)}({number(node.detail)})", ATOM
-        if node.op in ("name", "let", "call"):
+        if node.op == "table":
+            entries = (self._spell(Expr("literal", node.type, (), x))[0] for x in node.detail)
+            return f"({', '.join(entries)},)", ATOM
+        array = node.args[0] if node.op == "lookup" else node
+        if array.op == "name" and array.detail.startswith("block."):
+            index = "0" if array is node else self._text(node.args[1])
+            return f"_field_{array.detail.removeprefix('block.')}(block, {index})", ATOM
+        if node.op in ("name", "let", "call", "lookup"):
             return super()._spell(node)
         if node.op in ("cast", "view", "round_to_odd"):
             spell = {"cast": _cast, "view": _view, "round_to_odd": _round_to_odd}[node.op]

@@ -10,6 +10,7 @@ their names and meanings are permanent.
 """
 
 from genlib.lanes import _operators
+from genlib.lanes._across import argmax, max, min, sum
 from genlib.lanes._casts import (
     bool_,
     complex64,
@@ -95,18 +96,16 @@ from genlib.lanes._functions import (
     sqrt,
     where,
 )
+from genlib.lanes._lookups import lookup, table
 from genlib.lanes._memory import load, load_fields, move, store, store_fields, store_rows
 from genlib.lanes._numba import Vector
 from genlib.lanes._ordering import (
     count_true,
     first_true,
     gather,
-    greatest,
-    least,
     pack,
     partition,
     sort,
-    total,
 )
 from genlib.lanes._shuffles import (
     all_true,

@@ -130,8 +130,8 @@ def _load_whole(address: ir.Value, element: Element, width: int, order: Order) -
     if element == BOOL:
         return read(address, UINT8, width).differs(0)
     if element.size == 3:
-        return _by_order(order, functools.partial(_load_triples, address, element, width))
-    return _reorder(read(address, element, width), order)
+        return by_order(order, functools.partial(_load_triples, address, element, width))
+    return reorder(read(address, element, width), order)
 
 
 def _load_partial(
@@ -151,7 +151,7 @@ def _load_partial(
     mask = offsets < end.broadcast(zeros.width)
     operands = [_pointer(address, _BYTE), I32(1), mask.llvm, zeros.llvm]
     words = Value(call(f"llvm.masked.load.{mangle(vector)}.p0", vector, operands), INT32)
-    return _reorder(words.view(element), order)
+    return reorder(words.view(element), order)
 
 
 def emit_store(address: ir.Value, element: Element, x: Value, order: Order, count: Any) -> None:
@@ -167,12 +167,14 @@ def emit_store(address: ir.Value, element: Element, x: Value, order: Order, coun
             _copy("memcpy", address, _spill(data), build.mul(index(count), I64(element.size)))
 
 
-def emit_stream(address: ir.Value, element: Element, x: Value, order: Order) -> None:
-    """Write a vector past the caches. `address` must be a multiple of its size, or of 64."""
+def emit_stream(
+    address: ir.Value, element: Element, x: Value, order: Order, alignment: int = 64
+) -> None:
+    """Write a vector past the caches. `address` is a multiple of its size, or of `alignment`."""
     data = _to_bytes(element, x, order)
     instruction = _write(address, data)
     if data.width.bit_count() == 1:
-        instruction.align = min(data.width, 64)
+        instruction.align = min(data.width, alignment)
         instruction.set_metadata("nontemporal", builder().module.add_metadata([I32(1)]))
 
 
@@ -181,11 +183,11 @@ def _to_bytes(element: Element, x: Value, order: Order) -> Value:
         raise TypeError(f"cannot store {x.element.name} as {element.name}")
     if element == BOOL:
         return convert(x, UINT8)
-    data = _reorder(x, order).view(UINT8)
+    data = reorder(x, order).view(UINT8)
     if element.size != 3:
         return data
     lowest = [4 * lane + n for lane in range(x.width) for n in range(3)]
-    return _by_order(order, lambda known: data.shuffle(at + (known == "big") for at in lowest))
+    return by_order(order, lambda known: data.shuffle(at + (known == "big") for at in lowest))
 
 
 def _load_triples(address: ir.Value, element: Element, width: int, order: str) -> Value:
@@ -201,10 +203,10 @@ def _load_triples(address: ir.Value, element: Element, width: int, order: str) -
         for lane in range(width)
         for n in word
     )
-    return _reorder(data.shuffle(picks).view(Element(element.kind, 4)), order) >> 8
+    return reorder(data.shuffle(picks).view(Element(element.kind, 4)), order) >> 8
 
 
-def _by_order(order: Order, emit: Callable[[str], Value]) -> Value:
+def by_order(order: Order, emit: Callable[[str], Value]) -> Value:
     """`emit("little")` or `emit("big")`."""
     if isinstance(order, Value) and order.element == BOOL:
         big, little = emit("big"), emit("little")
@@ -215,13 +217,13 @@ def _by_order(order: Order, emit: Callable[[str], Value]) -> Value:
     return emit(sys.byteorder if order == "native" else str(order))
 
 
-def _reorder(x: Value, order: Order) -> Value:
+def reorder(x: Value, order: Order) -> Value:
     def emit(known: str) -> Value:
         if known == sys.byteorder or x.element.size == 1:
             return x
         return x.view(x.element.part.unsigned).call("bswap").view(x.element)
 
-    return _by_order(order, emit)
+    return by_order(order, emit)
 
 
 def _spill(x: Value) -> ir.Value:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 from llvmlite import ir
 from numba.core import cgutils
 
@@ -46,31 +44,6 @@ def count_true(mask: Value) -> Value:
 def first_true(mask: Value) -> Value:
     """The number of the first lane that is set, or 64."""
     return _count(builder().cttz(_bits(mask), ir.IntType(1)(0)))
-
-
-def _across(x: Value, combine: Callable[[Value, Value], Value]) -> Value:
-    while x.width > 1:
-        half = x.width // 2
-        x = combine(x.shuffle(range(half)), x.shuffle(range(half, 2 * half)))
-    return x
-
-
-@primitive
-def total(x: Value) -> Value:
-    """The pairwise sum of a power of two of lanes, as one lane."""
-    return _across(x, Value.__add__)
-
-
-@primitive
-def least(x: Value) -> Value:
-    """The smallest of a power of two of lanes, none NaN, as one lane."""
-    return _across(x, Value.at_most)
-
-
-@primitive
-def greatest(x: Value) -> Value:
-    """As `least`, the largest."""
-    return _across(x, Value.at_least)
 
 
 @primitive

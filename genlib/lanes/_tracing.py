@@ -6,8 +6,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from genlib.lanes._elements import FLOAT64, Element
-from genlib.lanes._values import Value, builder, constant, index, scalar
+from genlib.lanes._values import Value, builder, constant, constants, index, scalar
 
 # The cast functions double as type names: `load(address, float32, 8)`.
 ELEMENT_OF: dict[Callable[..., Any], Element] = {}
@@ -17,6 +19,8 @@ _INDEXING = {"add": "add nsw", "mul": "mul nsw", "rshift": "ashr", "and": "and_"
 
 class Traced:
     """A vector, whose operators mean what they do in compiled code; or an address or count."""
+
+    __array_ufunc__ = None  # so that an ndarray's operators defer to these
 
     def __init__(self, value: Value) -> None:
         self.value, self.element = value, value.element
@@ -53,4 +57,7 @@ def untrace(x: Any) -> Any:
         return getattr(x, "_make", tuple)(map(untrace, x))
     if isinstance(x, float):
         return replace(constant(x, FLOAT64, 1), scalar=True)
+    if isinstance(x, np.ndarray):  # a constant for each lane. One lane stands for equal ones.
+        lanes = x[:1] if (x == x[0]).all() else x
+        return constants(lanes.tolist(), Element(x.dtype.kind, x.itemsize))
     return x.value if isinstance(x, Traced) else ELEMENT_OF.get(x, x)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 from llvmlite import ir
 
@@ -205,18 +204,23 @@ class Value:
 
 
 def constant(number: float, element: Element, width: int) -> Value:
-    lanes: list[Any]
-    if element.kind == "c":
-        lanes = [float(number), 0.0]
-    elif element.kind == "f":
-        lanes = [float(number)]
-    else:
-        lanes = [int(number) % (2 if element.kind == "b" else 1 << element.bits)]
-    return Value(ir.Constant(element.vector(width), lanes * width), element)
+    lanes = _machine_lanes(number, element) * width
+    return Value(ir.Constant(element.vector(width), lanes), element)
+
+
+def constants(numbers: Sequence[float], element: Element) -> Value:
+    lanes = [lane for x in numbers for lane in _machine_lanes(x, element)]
+    return Value(ir.Constant(element.vector(len(numbers)), lanes), element)
+
+
+def _machine_lanes(number: float, element: Element) -> list[float]:
+    if element.kind in "fc":
+        return [float(number), 0.0][: element.parts]
+    return [int(number) % (2 if element.kind == "b" else 1 << element.bits)]
 
 
 def sequence(element: Element, width: int, step: int = 1) -> Value:
-    return Value(ir.Constant(element.vector(width), list(range(0, step * width, step))), element)
+    return constants(range(0, step * width, step), element)
 
 
 def scalar(number: ir.Value) -> Value:

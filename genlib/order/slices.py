@@ -76,7 +76,7 @@ def _plan(statistic: Statistic, reading: Reading, reduced: Shape, targets: list[
 def _gathered(reading: Reading, slices: int, statistic: Statistic) -> Reading:
     """Clipping makes many passes, so one of many interleaved slices is worth a copy."""
     (values, *mask), *others = reading.rounds
-    if statistic.kernel != "clip" or slices < _MANY or others or not isinstance(values, View):
+    if statistic.kernel != "clip" or slices < _MANY or others or type(values) is not View:
         return reading
     if values.array.flags.forc:
         return reading

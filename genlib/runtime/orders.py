@@ -3,18 +3,33 @@
 from __future__ import annotations
 
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from genlib.runtime import registry
 
 
-class Format:
-    """How a number is stored. There is one instance for each format and order."""
+class Blocking(NamedTuple):
+    """`count` elements are stored together in `size` bytes. A stream may end in part of that."""
 
-    def __init__(self, codec: registry.Codec, order: str) -> None:
-        self.codec, self.name, self.itemsize = codec, codec.name, codec.itemsize
+    count: int  # type: ignore[assignment]
+    size: int
+    is_stream: bool
+
+    def nbytes(self, length: int) -> int:
+        return -(-length * self.size // self.count)
+
+
+class Format:
+    """How a number is stored. There is one instance for each format and order.
+
+    For one with a `block`, `itemsize` and `storage` are those of an element that is not packed.
+    """
+
+    def __init__(self, codec: registry.Codec, name: str, order: str) -> None:
+        self.codec, self.name, self.itemsize = codec, name, codec.itemsize
+        self.block = codec.block and Blocking(*codec.block)
         self.order, self.isnative = order, order == sys.byteorder
         self.value: np.dtype[Any] = np.dtype(codec.value)
         stored = self.value if self.isnative else self.value.newbyteorder()
@@ -31,12 +46,13 @@ class Format:
     __repr__ = __str__  # which is part of an expression's key in the cache on disk
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return restore, (self.codec.package, self.name, self.order)
+        return restore, (self.codec.package, self.codec.name, self.order)
 
 
 def restore(package: registry.Package, name: str, order: str) -> Format:
     """Unpickling the package has imported it, which registers its formats."""
-    return named(name, order)
+    is_shadowed = registry.codecs()[name].definition != package.codecs[name].definition
+    return named(f"genlib_{name}" if is_shadowed else name, order)
 
 
 _instances: dict[tuple[str, str], Format] = {}
@@ -44,8 +60,16 @@ _instances: dict[tuple[str, str], Format] = {}
 
 def named(name: str, order: str = sys.byteorder) -> Format:
     codec = registry.codecs()[name]
-    key = name, order if codec.itemsize > 1 else sys.byteorder
-    return _instances.get(key) or _instances.setdefault(key, Format(codec, key[1]))
+    key = name, order if codec.itemsize > 1 or codec.block else sys.byteorder
+    return _instances.get(key) or _instances.setdefault(key, Format(codec, *key))
+
+
+@registry.on_shadowing.append
+def _rename(old: str, new: str) -> None:
+    """Data that is already in the built-in format stays in it."""
+    for key in [key for key in _instances if key[0] == old]:
+        _instances[new, key[1]] = dtype = _instances.pop(key)
+        dtype.name = new
 
 
 def swapped(dtype: Format) -> Format:

@@ -19,7 +19,14 @@ def overlaps(a: np.ndarray, b: np.ndarray) -> bool:
         return True
 
 
+def holds_blocks(array: np.ndarray) -> bool:
+    """Then its dtype is a record, and its items are not the elements."""
+    return array.dtype.names is not None
+
+
 def is_laid_like(target: np.ndarray, source: np.ndarray) -> bool:
+    if holds_blocks(source) or holds_blocks(target):
+        return False
     if source.strides == target.strides and source.shape == target.shape:
         return target.itemsize == source.itemsize
     strides = [broadcast_strides(a.shape, a.strides, target.shape) for a in (target, source)]

@@ -3,6 +3,8 @@
 from collections.abc import Hashable
 from typing import Any, TypeVar
 
+from genlib.runtime import registry
+
 Kept = TypeVar("Kept")
 
 MAX_BYTES = 32 << 20
@@ -13,6 +15,11 @@ _plans: dict[Hashable, Any] = {}
 _charged = 0
 
 recall = _plans.get
+
+
+@registry.on_shadowing.append
+def _forget(old: str, new: str) -> None:
+    _plans.clear()  # some keys name formats
 
 
 def keep(key: Hashable, plan: Kept, program_bytes: int) -> Kept:

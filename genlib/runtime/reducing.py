@@ -36,6 +36,12 @@ def reduce(request: Request, sources: Sequence[Source]) -> Any:
 
 
 def reduce_into(request: Request, sources: Sequence[Source], outs: Sequence[View]) -> Plan:
+    if any(type(each) is not View for each in outs):  # blocks are written whole
+        aside = [View(np.empty(x.shape, x.format.storage), x.format) for x in outs]
+        plan = reduce_into(request, sources, aside)
+        for target, results in zip(outs, aside, strict=True):
+            write(target, results)
+        return plan._replace(program=None)
     plan, arrays = plan_for(request, sources, outs)
     call, reduction = plan.call, request.reduction
     may_fail = bool(reduction.error and call.may_alert) or bool(

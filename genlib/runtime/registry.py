@@ -7,7 +7,7 @@ import importlib.util
 import itertools
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,10 +29,14 @@ _SHARED = {
     "order/_quantiles.py": "order/_keys.py",
     "order/_clipping.py": "order/_quantiles.py",
     "order/_bins.py": "order/_clipping.py",
+    "_blocks/_spans.py": "",
 }
+_FOLDER_LOOPS = {"order": "order/_bins.py", "_blocks": "_blocks/_spans.py"}
 
 _packages: dict[str, Package] = {}
 _codecs: dict[str, Codec] = {}
+# Each is told of a built-in format whose name a package has taken, and of the name that it has now.
+on_shadowing: list[Callable[[str, str], None]] = []
 
 
 # No dataclasses here or in the planner: making them would be a quarter of genlib's start-up.
@@ -49,6 +53,8 @@ class Codec(NamedTuple):
     stores: dict[str, tuple[str, str, str]]  # by source type: to ignore, raise and saturate
     is_rewritten: bool = False  # whether copying a value can change its bits
     dlpack: int | None = None
+    is_recent: bool = False  # a built-in format that yields its name to a package's own
+    block: tuple[int, int, bool] | None = None  # see `orders.Blocking`
 
     @property
     def module(self) -> loader.Module:
@@ -157,20 +163,24 @@ class Package:
         for path in dict.fromkeys([*filter(checksums.get, _SHARED), *checksums]):
             name = f"{self.name}.{path.removesuffix('.py').replace('/', '.')}"
             listing = None if kernels is None else kernels.get(path, "")
-            usual = "order/_bins.py" if path.startswith("order/") else _LOOPS
+            usual = _FOLDER_LOOPS.get(path.partition("/")[0], _LOOPS)
             loops = self.modules.get(_SHARED.get(path, usual if listing else ""))
             file, crc = f"{self.folder}/{path}", crcs.get(path) if crcs else None
             self.modules[path] = loader.Module(name, file, listing, loops, checksums[path], crc=crc)
         if self.name != _BUILT_IN and self.codecs:
             built_in()
         for name, codec in self.codecs.items():
-            if _codecs.get(name, codec).definition != codec.definition:
+            known = _codecs.get(name, codec)
+            if known.definition != codec.definition and not known.is_recent:
                 raise ValueError(
                     f"{self.name} and {_codecs[name].package.name} define the format {name!r} "
                     "differently; rename one of them"
                 )
         for name, codec in self.codecs.items():
-            _codecs.setdefault(name, codec)
+            if _codecs.setdefault(name, codec).definition != codec.definition:
+                _codecs[f"genlib_{name}"], _codecs[name] = _codecs[name], codec
+                for tell in on_shadowing:
+                    tell(name, f"genlib_{name}")
         _packages[self.name] = self
 
 

@@ -9,9 +9,10 @@ import numpy as np
 
 from genlib.runtime import plans
 from genlib.runtime.errors import warn
+from genlib.runtime.guard import imported
 from genlib.runtime.misfits import first_misfit, overflow_error
 from genlib.runtime.orders import Format
-from genlib.runtime.overlap import address_of, coincide, overlaps
+from genlib.runtime.overlap import address_of, coincide, holds_blocks, overlaps
 from genlib.runtime.planning import routes
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.planning.mapping import plan_map, safe_direction
@@ -30,6 +31,8 @@ def write(
     array, to, direction = target.array, target.format, 0
     if source.shape != target.shape:
         check_broadcast(source.shape, target.shape)
+    if type(target) is not View:
+        return imported("genlib.blocks.packing").pack(target, source, overflow, fresh)  # type: ignore[no-any-return]
     is_special = source.format.value.kind == "c" and warn_of_lost_imaginary_part(
         source.format, to, overflow
     )
@@ -37,7 +40,7 @@ def write(
         if np.may_share_memory(array, each):
             if overflow == "raise":
                 check_fits(source, to)  # while the source is still whole
-            if source.format is to and isinstance(source, View) and coincide(array, each):
+            if source.format is to and type(source) is View and coincide(array, each):
                 routes.conversions(to, to, overflow)  # for its refusals
                 return None
             cleared, direction = _clear_of(target, source)
@@ -103,6 +106,8 @@ def _clear_of(target: View, source: Source) -> tuple[Source, int]:
     }
     if not clashing:
         return source, 0
+    if any(id(each) in clashing and holds_blocks(each) for each in source.arrays):
+        return View(converted(source, source.format.decoded), source.format.decoded), 0
     if isinstance(source, View):
         read, written = (
             Stream(x.strides(array.shape), x.format.itemsize) for x in (source, target)

@@ -56,14 +56,19 @@ def codec(dtype: FormatSpec) -> CodecSpec:
     )
 
 
+def _port(dtype: FormatSpec, variable: str = "") -> Port:
+    """Packing alone sees the byte order of a block."""
+    return Port(dtype.carrier, "native" if dtype.packing else KERNEL_ORDER, variable)
+
+
 def _load(dtype: FormatSpec, target: str) -> Map:
     body = cast(dtype.decoded(dtype.loaded), target)
-    source = Port(dtype.carrier, KERNEL_ORDER, variable=dtype.loaded.detail)
+    source = _port(dtype, dtype.loaded.detail)
     return Map(f"to_{target}", f"Decode to native {target}.", (source,), Port(target), body)
 
 
 def _copy(dtype: FormatSpec) -> Map:
-    source = Port(dtype.carrier, KERNEL_ORDER, variable="raw")
+    source = _port(dtype, "raw")
     doc = "Copy into native byte order, keeping every bit."
     return Map("copy", doc, (source,), Port(dtype.carrier), name("raw", dtype.raw))
 
@@ -77,7 +82,7 @@ def _stores(dtype: FormatSpec, source: str) -> dict[str, Map]:
             f"from_{source}{suffix}",
             f"Encode native {source}{_MODE_DOCS[mode]}.",
             (Port(source, variable="x"),),
-            Port(dtype.carrier, KERNEL_ORDER),
+            _port(dtype),
             dtype.encoded(value),
             check,
         )

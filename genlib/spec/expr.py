@@ -23,7 +23,11 @@ class Expr:
     - "literal": the number `detail`, whose `type` is empty until something gives it one;
     - "let": its argument, which the author named `detail`;
     - "cast", "view", "round_to_odd": its argument as `type`;
-    - "call": the generated helper `detail`.
+    - "call": the generated helper `detail`;
+    - "table": the numbers `detail`;
+    - "lookup": its first argument's items, at the positions that its second gives;
+    - "slice": its argument's items, from the start, stop and step in `detail`;
+    - "across": the reduction `detail` of its argument's items.
     """
 
     op: str

@@ -6,11 +6,12 @@ import hashlib
 import math
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from genlib.spec import expr, types
+from genlib.spec.block_tables import Packing, check_indices, read_packing, read_tables, stream_of
 from genlib.spec.expr import Expr
 from genlib.spec.mistakes import SpecError, located, unknown
 from genlib.spec.parse import Scope, parse_value
@@ -24,7 +25,18 @@ GROUPS = {
     "number": "iufc",
     "all": "biufc",
 }
-_KEYS = ("doc", "carrier", "value", "decode", "encode", "min", "max", "overflows", "dlpack")
+# Any other built-in format is in no group, and yields its name to a project's own.
+ORIGINAL_FORMATS = frozenset(
+    {
+        *types.VALUE_TYPES,
+        *types.NARROW_CARRIERS,
+        "bfloat16",
+        "float8_e4m3fn",
+        "float8_e5m2",
+        "ibm32",
+    }
+)
+_KEYS = ("doc", "value", "decode", "encode", "min", "max", "overflows", "tables")
 
 
 @dataclass(frozen=True)
@@ -41,6 +53,18 @@ class FormatSpec:
     bounds: tuple[Expr, Expr] | None
     overflows: Expr | None  # of `x`
     dlpack: int | None  # its DLDataTypeCode, if DLPack has the format and NumPy does not
+    # If set, the carrier is only what an element is between that and the rest of the format.
+    packing: Packing | None = None
+    is_recent: bool = False  # a built-in format that is not among the original ones
+
+    @property
+    def has_own_kernels(self) -> bool:
+        """Any other format reaches an operation as its value type."""
+        return self.packing is None and not self.is_recent
+
+    @property
+    def has_tables(self) -> bool:
+        return any(x.op == "table" for x in expr.walk(*filter(None, (self.decode, self.encode))))
 
     @property
     def itemsize(self) -> int:
@@ -64,7 +88,8 @@ class FormatSpec:
     def fingerprint(self) -> str:
         """Equal for two declarations that read and write the same bits."""
         parts = [self.decode, self.encode, self.overflows, *(self.bounds or ())]
-        meaning = [self.carrier, *(part and expr.digest(part) for part in parts)]
+        meaning: list[object] = [self.carrier, *(part and expr.digest(part) for part in parts)]
+        meaning += self.packing.meaning if self.packing else []
         return hashlib.sha256(repr(meaning).encode()).hexdigest()[:16]
 
     @property
@@ -80,47 +105,78 @@ class FormatSpec:
         return x if plain else Expr("call", self.raw, (x,), "_encode")
 
 
-def read_format(name: str, table: Table) -> FormatSpec:
-    table.allow(_KEYS)
-    carrier = table.require("carrier", str)
-    raw = types.NARROW_CARRIERS.get(carrier, carrier)
+def read_format(name: str, table: Table, is_built_in: bool = False) -> FormatSpec:
+    is_block = not table.values.keys().isdisjoint(("count", "fields"))
+    table.allow([*_KEYS, *(("count", "fields") if is_block else ("carrier", "dlpack"))])
+    stored = table.require("value" if is_block else "carrier", str)
+    raw = types.holder(stored)
     value = table.get("value", str, default=raw)
+    with located(table.place):
+        _check_name(name, stored)
+        if value not in types.VALUE_TYPES and "value" in table.values:
+            raise unknown("value type", value, types.VALUE_TYPES)
+        if raw not in types.VALUE_TYPES:
+            raise unknown("carrier", stored, [*types.VALUE_TYPES, "int24", "uint24", "uint12"])
+    tables = read_tables(table, value)
+    scope = Scope(tables, has_arrays=is_block or bool(tables))
+    if is_block:
+        packing = read_packing(table, value, scope)
+        plain = {key: x for key, x in table.values.items() if key not in ("decode", "encode")}
+        dtype = _read_elements(name, replace(table, values=plain), value, value, scope)
+        dtype = replace(dtype, packing=packing, encode=dtype.encode if packing.encode else None)
+    else:
+        dtype = _read_elements(name, table, stored, value, scope)
+    return replace(dtype, is_recent=is_built_in and name not in ORIGINAL_FORMATS)
+
+
+def _read_elements(name: str, table: Table, stored: str, value: str, scope: Scope) -> FormatSpec:
+    raw, is_stream = types.holder(stored), bool(types.bits(stored) % 8)
     texts = {key: table.get(key, str) for key in ("decode", "encode", "overflows")}
     declared = [table.get(key, int, float) for key in ("min", "max")]
-    doc = table.get("doc", str, default="")
-    dlpack = table.get("dlpack", int)
-    with located(table.place):
-        _check_name(name, carrier)
-        if dlpack is not None and (not 0 <= dlpack < 256 or carrier not in types.INTEGERS):
-            raise SpecError("dlpack must be from 0 to 255, with a carrier of NumPy's integers")
-        if raw not in types.VALUE_TYPES:
-            raise unknown("carrier", carrier, [*types.VALUE_TYPES, *types.NARROW_CARRIERS])
-        if value not in types.VALUE_TYPES:
-            raise unknown("value type", value, types.VALUE_TYPES)
+    doc, dlpack = table.get("doc", str, default=""), table.get("dlpack", int)
+    x, word = expr.name("x", value), expr.name("raw", raw)
 
-        def parse(key: str, text: str, variable: str, given: Expr, result: str) -> Expr:
-            with located(key):
-                return expr.cast(parse_value(text, Scope({variable: given})), result)
+    def parse(key: str, text: str, variable: str, given: Expr, result: str) -> Expr:
+        with located(table.at(key)):
+            parsed = expr.cast(parse_value(text, scope.including({variable: given})), result)
+            is_word = variable == "raw" and types.kind(raw) in "iu"
+            low, high = types.limits(stored)
+            check_indices([parsed], known={"raw": (int(low), int(high))} if is_word else {})
+            if given.op == "name" and key != "overflows" and not expr.variables(parsed):
+                raise SpecError("the expression ignores its input")
+            return parsed
 
-        def decode(given: Expr) -> Expr:
-            return parse("decode", texts["decode"] or "raw", "raw", given, value)
+    def decode(given: Expr) -> Expr:
+        return parse("decode", texts["decode"] or "raw", "raw", given, value)
 
-        x = expr.name("x", value)
-        decoder = decode(expr.name("raw", raw))
-        encode = texts["encode"] or ("" if texts["decode"] else "x")
-        encoder = parse("encode", encode, "x", x, raw) if encode else None
-        for key, coder in (("decode", decoder), ("encode", encoder)):
-            if coder is not None and not expr.variables(coder):
-                raise SpecError(f"{key}: the expression ignores its input")
-        bounds = overflows = None
-        is_real = types.kind(value) in "iuf" and types.kind(carrier) != "c"
-        if is_real and (carrier != value or texts["decode"] or declared != [None, None]):
-            ends = [decode(expr.cast(expr.literal(end), raw)) for end in types.limits(carrier)]
+    decoder = decode(word)
+    encode = texts["encode"] or ("" if texts["decode"] else "x")
+    encoder = parse("encode", encode, "x", x, raw) if encode else None
+    bounds = overflows = None
+    is_real = types.kind(value) in "iuf" and types.kind(stored) != "c"
+    if is_real and (stored != value or texts["decode"] or declared != [None, None]):
+        ends = [decode(expr.cast(expr.literal(end), raw)) for end in types.limits(stored)]
+        with located(table.place):
             bounds = _bounds(declared, ends, value)
-            overflows = _outside(x, bounds, keeps_nonfinite=types.kind(carrier) == "f")
-        if texts["overflows"]:
-            overflows = parse("overflows", texts["overflows"], "x", x, "bool")
-    return FormatSpec(name, carrier, value, doc, decoder, encoder, bounds, overflows, dlpack)
+        overflows = _outside(x, bounds, keeps_nonfinite=types.kind(stored) == "f")
+    if texts["overflows"]:
+        overflows = parse("overflows", texts["overflows"], "x", x, "bool")
+    if dlpack is not None and (not 0 <= dlpack < 256 or stored not in types.INTEGERS):
+        raise SpecError(
+            f"{table.place}: dlpack must be from 0 to 255, with a carrier of NumPy's integers"
+        )
+    if not is_stream:
+        return FormatSpec(name, stored, value, doc, decoder, encoder, bounds, overflows, dlpack)
+    packing, encoder = stream_of(stored, bool(encoder)), encoder and _wrapped(encoder, stored)
+    return FormatSpec(name, raw, value, doc, decoder, encoder, bounds, overflows, None, packing)
+
+
+def _wrapped(word: Expr, stored: str) -> Expr:
+    """As it reads back from so few bits."""
+    if types.kind(stored) == "u":
+        return expr.apply("and", word, types.limits(stored)[1])
+    spare = types.bits(word.type) - types.bits(stored)
+    return expr.apply("rshift", expr.apply("lshift", word, spare), spare)
 
 
 def _check_name(name: str, carrier: str) -> None:
@@ -157,15 +213,21 @@ def _outside(x: Expr, bounds: tuple[Expr, Expr], keeps_nonfinite: bool) -> Expr:
     return expr.apply("and", outside, expr.apply("isfinite", x)) if keeps_nonfinite else outside
 
 
-def select(table: Table, formats: Mapping[str, FormatSpec]) -> tuple[FormatSpec, ...]:
-    """The formats that a table's `dtypes` names, in their order of declaration."""
+def members(group: str, formats: Mapping[str, FormatSpec]) -> set[str]:
+    return {f.name for f in formats.values() if f.kind in GROUPS[group] and f.has_own_kernels}
+
+
+def select(
+    table: Table, formats: Mapping[str, FormatSpec], as_listed: bool = False
+) -> tuple[FormatSpec, ...]:
+    """The formats whose kernels serve a table's `dtypes`, in their order of declaration."""
     chosen = set()
     for given in table.strings("dtypes"):
         name = given.lower()
         if name in GROUPS:
-            chosen |= {f.name for f in formats.values() if f.kind in GROUPS[name]}
+            chosen |= members(name, formats)
         elif name in formats:
-            chosen.add(name)
+            chosen.add(name if as_listed or formats[name].has_own_kernels else formats[name].value)
         else:
             with located(table.place):
                 raise unknown("dtype", given, [*GROUPS, *formats])

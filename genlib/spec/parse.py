@@ -43,9 +43,10 @@ class Scope:
     aliases: Mapping[str, str] = field(default_factory=dict)
     helpers: Mapping[str, Callable[[Expr], Expr]] = field(default_factory=dict)
     functions: Collection[str] = FUNCTIONS
+    has_arrays: bool = False  # whether anything may be indexed
 
-    def including(self, values: Mapping[str, Expr]) -> Scope:
-        return replace(self, values={**self.values, **values})
+    def including(self, values: Mapping[str, Expr], helpers: Mapping[str, Any] = {}) -> Scope:
+        return replace(self, values={**self.values, **values}, helpers={**self.helpers, **helpers})
 
     def type_named(self, name: str) -> str:
         if name not in self.aliases and name not in types.VALUE_TYPES:
@@ -148,12 +149,30 @@ def _build(node: ast.expr, scope: Scope, depth: int = 0) -> Expr:
             return expr.apply(_OPERATORS[type(op)], build(left), build(right))
         case ast.Compare(left=left, ops=[op], comparators=[right]) if type(op) in _OPERATORS:
             return expr.apply(_OPERATORS[type(op)], build(left), build(right))
+        case ast.Subscript(value=array, slice=ast.Slice() as cut) if scope.has_arrays:
+            ends = [build(x) if x else None for x in (cut.lower, cut.upper, cut.step)]
+            return _slice(expr.typed(build(array)), ends)
+        case ast.Subscript(value=array, slice=index) if scope.has_arrays:
+            return _lookup(expr.typed(build(array)), expr.typed(build(index)))
         case ast.Call(func=ast.Name(id="view"), args=[x, ast.Name(id=to)], keywords=[]):
             return expr.view(build(x), scope.type_named(to))
         case ast.Call(func=ast.Name(id=function), args=args, keywords=[]):
             return _call(function, [build(arg) for arg in args], scope)
     hint = _HINTS.get(type(node), "")
     raise SpecError(f"`{ast.unparse(node)}` is not allowed in an expression{hint}")
+
+
+def _slice(array: Expr, ends: list[Expr | None]) -> Expr:
+    numbers = tuple(x and x.detail for x in ends)
+    if any(x and (x.op != "literal" or type(x.detail) is not int) for x in ends) or numbers[2] == 0:
+        raise SpecError("a slice takes whole numbers, and a step that is not 0")
+    return Expr("slice", array.type, (array,), numbers)
+
+
+def _lookup(array: Expr, index: Expr) -> Expr:
+    if types.kind(index.type) not in "iu":
+        raise SpecError(f"an index must be an integer, not {index.type}")
+    return Expr("lookup", array.type, (array, index))
 
 
 def _call(function: str, args: list[Expr], scope: Scope) -> Expr:

@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from genlib.spec.elementwise_tables import ElementwiseSpec, read_elementwise
-from genlib.spec.format_tables import FormatSpec, read_format, select
+from genlib.spec.format_tables import ORIGINAL_FORMATS, FormatSpec, read_format, select
 from genlib.spec.mistakes import SpecError, located
 from genlib.spec.reduction_tables import ReductionSpec, read_reductions
 from genlib.spec.tables import Table, check_identifier, read_toml
 
 BUILT_IN = "genlib_kernels"
 BUILT_IN_TEMPLATES = Path(str(importlib.resources.files("genlib_templates")))
+_FORMAT_FILES = ("formats.toml", "blocks.toml")
 _FAMILIES = ("format", "reduction", "elementwise", "template")
 _SETTINGS = ("package", "output", "templates", "include")
 _NEEDED = ("genlib", "genlib_templates", "llvmlite", "math", "numba", "numpy", "typing")
@@ -71,8 +72,18 @@ def find_settings(start: Path) -> Path | None:
 
 @functools.cache
 def built_in_formats() -> dict[str, FormatSpec]:
-    tables = read_toml(BUILT_IN_TEMPLATES / "formats.toml").named_tables("format")
-    return {name: read_format(name, table) for name, table in tables.items()}
+    return {name: built_in_format(name) for name in _format_tables()}
+
+
+@functools.cache
+def built_in_format(name: str) -> FormatSpec:
+    return read_format(name, _format_tables()[name], is_built_in=True)
+
+
+@functools.cache
+def _format_tables() -> dict[str, Table]:
+    files = (read_toml(BUILT_IN_TEMPLATES / name) for name in _FORMAT_FILES)
+    return {name: table for file in files for name, table in file.named_tables("format").items()}
 
 
 @functools.cache
@@ -83,7 +94,7 @@ def built_in_reductions() -> dict[str, Table]:
 
 def built_in_project() -> Project:
     """The installed built-in declarations, for use outside genlib's own checkout."""
-    files = ["formats.toml", *sorted(map(str, BUILT_IN_TEMPLATES.glob("reductions/*.toml")))]
+    files = [*_FORMAT_FILES, *sorted(map(str, BUILT_IN_TEMPLATES.glob("reductions/*.toml")))]
     return _read(Table({"package": BUILT_IN, "include": files}, BUILT_IN_TEMPLATES / "genlib.toml"))
 
 
@@ -104,11 +115,12 @@ def _read(settings: Table) -> Project:
         if package.split(".")[0] in _NEEDED:
             raise SpecError(f"{package!r} would hide a package that kernels need")
     declared = _declarations(settings)
-    formats = {name: read_format(name, table) for name, table in declared["format"].items()}
-    inherited = {} if package == BUILT_IN else built_in_formats()
-    for name in formats.keys() & inherited:
+    is_built_in = package == BUILT_IN
+    formats = {name: read_format(name, x, is_built_in) for name, x in declared["format"].items()}
+    inherited = {} if is_built_in else built_in_formats()
+    for name in formats.keys() & inherited.keys() & ORIGINAL_FORMATS:
         raise SpecError(f"{declared['format'][name].place}: {name} is a built-in format")
-    known = inherited | formats
+    known = {name: x for name, x in inherited.items() if name not in formats} | formats
     project = Project(
         settings=path,
         package=package,
@@ -116,7 +128,7 @@ def _read(settings: Table) -> Project:
         templates=_templates_folder(settings),
         formats=formats,
         known_formats=known,
-        reductions=read_reductions(declared["reduction"], known, package == BUILT_IN),
+        reductions=read_reductions(declared["reduction"], known, is_built_in),
         elementwise={n: read_elementwise(n, t, known) for n, t in declared["elementwise"].items()},
         user_templates={n: _template(n, t, known) for n, t in declared["template"].items()},
     )
@@ -162,4 +174,9 @@ def _template(name: str, table: Table, formats: Mapping[str, FormatSpec]) -> Use
     table.allow(("source", "dtypes"))
     if not (source := table.require("source", str)).lower().endswith(".j2"):
         raise SpecError(f"{table.place}: a template's name ends in .j2, unlike {source!r}")
-    return UserTemplate(name, source, select(table, formats), table.place)
+    dtypes = select(table, formats, as_listed=True)
+    for dtype in (each for each in dtypes if each.packing):
+        raise SpecError(
+            f"{table.at('dtypes')}: {dtype.name} has no carrier to load; list {dtype.value}"
+        )
+    return UserTemplate(name, source, dtypes, table.place)

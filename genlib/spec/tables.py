@@ -60,6 +60,9 @@ class Table:
     def place(self) -> str:
         return f"{self.file}: [{self.heading}]" if self.heading else str(self.file)
 
+    def at(self, key: str) -> str:
+        return f"{self.place}: {key}"
+
     def allow(self, keys: Iterable[str]) -> None:
         allowed = set(keys)
         with located(self.place):

@@ -1,6 +1,7 @@
 """The value types, by their NumPy names."""
 
 import functools
+import re
 
 import numpy as np
 
@@ -8,6 +9,7 @@ INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uin
 VALUE_TYPES = ("bool", *INTEGERS, "float16", "float32", "float64", "complex64", "complex128")
 # Stored in three bytes, held in four.
 NARROW_CARRIERS = {"int24": "int32", "uint24": "uint32"}
+_BIT_FIELD = re.compile(r"(u?int)([1-9]|[12][0-9]|3[01])")
 
 
 def kind(name: str) -> str:
@@ -18,6 +20,18 @@ def kind(name: str) -> str:
 @functools.cache
 def size(name: str) -> int:
     return 3 if name in NARROW_CARRIERS else np.dtype(name).itemsize
+
+
+def bits(name: str) -> int:
+    """Of a value type, or of an integer of any width below 32, such as uint12."""
+    found = _BIT_FIELD.fullmatch(name)
+    return int(found[2]) if found else 8 * size(name)
+
+
+def holder(name: str) -> str:
+    """The smallest value type for an integer of any width. Any other name is its own."""
+    found = _BIT_FIELD.fullmatch(name)
+    return f"{found[1]}{max(8, 1 << (int(found[2]) - 1).bit_length())}" if found else name
 
 
 def code(name: str) -> str:
@@ -37,7 +51,7 @@ def limits(name: str) -> tuple[float, float]:
     if kind(name) in "fc":
         largest = float(np.finfo(name).max)
         return -largest, largest
-    span = 1 << 8 * size(name)
+    span = 1 << bits(name)
     low = -span // 2 if kind(name) == "i" else 0
     return low, low + span - 1
 

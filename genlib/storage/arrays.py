@@ -41,6 +41,9 @@ class Viewable(Repeatable):
     def _signature(self) -> Hashable:
         return self._array.shape, self._array.strides, self._format
 
+    def _view(self) -> View:
+        return View(self._array, self._format)
+
 
 class Deferred(Repeatable):
     """The base of expressions: values that are computed when they are written or reduced."""
@@ -74,11 +77,11 @@ def as_source(given: Any, operation: str) -> Source:
 
 
 def as_view(given: Any, operation: str) -> View:
-    """As `as_source`, but that an expression is evaluated."""
+    """As `as_source`, but that an expression is evaluated. For blocks it is a BlockView."""
     if type(given) is ndarray:
         return View(given, resolve(given.dtype, operation))
     if isinstance(given, Viewable):
-        return View(given._array, given._format)
+        return given._view()
     if kind := kind_of(given):
         raise refusal(operation, kind)
     if isinstance(given, Deferred):
@@ -89,6 +92,13 @@ def as_view(given: Any, operation: str) -> View:
         raise refusal(operation, "dask")
     array = _as_array(given, operation)
     return View(array, resolve(array.dtype, operation))
+
+
+def as_elements(given: Any, operation: str) -> View:
+    """As `as_view`, but that blocks are decoded, so that the array's items are the elements."""
+    view = as_view(given, operation)
+    plain = view.format.decoded
+    return view if type(view) is View else View(converted(view, plain), plain)
 
 
 def as_target(given: Any, operation: str, role: str) -> View:

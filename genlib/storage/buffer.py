@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from genlib.runtime.guard import imported
 from genlib.runtime.orders import Format
 from genlib.runtime.overlap import address_of
 from genlib.runtime.sources import View
@@ -59,6 +60,12 @@ class Buffer(Viewable, Operators):
         return self
 
     @classmethod
+    def _of(cls, view: View) -> Buffer:
+        if type(view) is View:
+            return cls._over(view.array, view.format)
+        return imported("genlib.storage.block_buffer").over_blocks(view)  # type: ignore[no-any-return]
+
+    @classmethod
     def wrap(
         cls,
         data: Any,
@@ -72,6 +79,7 @@ class Buffer(Viewable, Operators):
 
         With no layout given, an array whose items are the size of `dtype` keeps its own.
         Otherwise `data` must be contiguous, and is read as 1-D unless there is a `shape`.
+        A bit-packed or block format has `strides` only for its leading axes.
         """
         if not has_memory(data):
             raise TypeError(f"Buffer.wrap needs memory to view, not a {type(data).__name__}")
@@ -81,12 +89,14 @@ class Buffer(Viewable, Operators):
             as_view(data, "Buffer.wrap").format if dtype is None else resolve(dtype, "Buffer.wrap")
         )
         has_layout = shape is not None or strides is not None or offset
-        if not has_layout and not isinstance(data, bytes | bytearray):
+        if not has_layout and given.block and getattr(data, "_format", None) is given:
+            return cls._of(data._view())
+        if not (has_layout or given.block or isinstance(data, bytes | bytearray)):
             array = as_memory(data, "Buffer.wrap")
             if array.itemsize == given.itemsize:
                 return cls._over(array.view(given.storage), given)
         raw = as_bytes(data, "Buffer.wrap")
-        return cls._over(memory.lay_over(raw, given, shape, strides, offset, "Buffer.wrap"), given)
+        return cls._of(memory.lay_over(raw, given, shape, strides, offset, "Buffer.wrap"))
 
     @classmethod
     def mmap(
@@ -101,9 +111,7 @@ class Buffer(Viewable, Operators):
     ) -> Buffer:
         """View a file: read-only ("r"), writing through ("r+"), or copy-on-write ("c")."""
         given, raw = resolve(dtype, "Buffer.mmap"), map_file(path, mode)
-        return cls._over(
-            memory.lay_over(raw, given, shape, strides, offset, os.fspath(path)), given
-        )
+        return cls._of(memory.lay_over(raw, given, shape, strides, offset, os.fspath(path)))
 
     @classmethod
     def from_address(
@@ -112,18 +120,20 @@ class Buffer(Viewable, Operators):
         """View foreign memory, which the caller vouches for. `owner` is kept alive."""
         given = resolve(dtype, "Buffer.from_address")
         raw = np.asarray(memory.Memory(address, nbytes, owner, readonly))
-        return cls._over(memory.lay_over(raw, given, None, None, 0, "Buffer.from_address"), given)
+        return cls._of(memory.lay_over(raw, given, None, None, 0, "Buffer.from_address"))
 
     @classmethod
     def empty(cls, shape: ShapeLike, dtype: Any) -> Buffer:
         """New memory, with whatever it held."""
         given = resolve(dtype, "Buffer.empty")
-        return cls._over(np.empty(shape, given.storage), given)
+        return cls._of(memory.packed_view(memory.as_shape(shape), given, "Buffer.empty"))
 
     @classmethod
     def zeros(cls, shape: ShapeLike, dtype: Any) -> Buffer:
         """New memory in which every element is 0."""
         given = resolve(dtype, "Buffer.zeros")
+        if given.block:
+            return cls._of(elements.clear(cls.empty(shape, given)._view()))
         array, zero = np.zeros(shape, given.storage), elements.zero(given)
         if any(zero.tobytes()):
             write(View(array, given), View(zero, given), fresh=True)
@@ -135,7 +145,7 @@ class Buffer(Viewable, Operators):
         to = None if dtype is None else resolve(dtype, "Buffer.copy_of")
         source = as_values(values, to, "Buffer.copy_of")
         own = source.format.decoded if isinstance(values, Deferred) else source.format
-        return cls._over(converted(source, to or own, "raise"), to or own)
+        return cls._of(memory.stored_as(source, to or own, "raise", "Buffer.copy_of"))
 
     @property
     def dtype(self) -> Any:
@@ -159,7 +169,7 @@ class Buffer(Viewable, Operators):
         return self._array.size
 
     @property
-    def itemsize(self) -> int:
+    def itemsize(self) -> Any:
         return self._array.itemsize
 
     @property
@@ -185,9 +195,11 @@ class Buffer(Viewable, Operators):
     def view(self, dtype: Any) -> Buffer:
         """The same bytes in another format. A change of item size resizes the last axis."""
         given, array = resolve(dtype, "Buffer.view"), self._array
-        if given.itemsize != self.itemsize:
+        if given.itemsize != array.itemsize or given.block:
             array = array.view(np.uint8)
-        return self._over(array.view(given.storage), given)
+        if given.block:
+            return self._of(memory.blocks_over(array, given, "Buffer.view"))
+        return Buffer._over(array.view(given.storage), given)
 
     def copy(self) -> Buffer:
         """A writable, C-ordered copy of the bytes."""
@@ -249,9 +261,7 @@ class Buffer(Viewable, Operators):
             target[()] = converted(source, self._format, "raise")
 
     def __repr__(self) -> str:
-        head = np.empty(min(self.size, _SHOWN), self._array.dtype)
-        elements.copy_prefix(head, self._array, self._format)
-        shown = [str(value) for value in self._over(head, self._format)._values()]
+        shown = [str(value) for value in self._head(min(self.size, _SHOWN))]
         listed = ", ".join(shown + ["..."] * (self.size > _SHOWN))
         layout = "" if self._array.flags.c_contiguous else f", strides={self.strides}"
         access = ", readonly=True" if self.readonly else ""
@@ -284,6 +294,11 @@ class Buffer(Viewable, Operators):
         write_array(values, self._format.decoded, self, "ignore", True, "Buffer")
         return values
 
+    def _head(self, count: int) -> Iterable[Any]:
+        head = np.empty(count, self._array.dtype)
+        elements.copy_prefix(head, self._array, self._format)
+        return self._over(head, self._format)._values()
+
     def _select(self, parts: tuple[Any, ...]) -> np.ndarray:
         """Always a view, even of one element."""
         basic = [memory.basic_index(part) for part in parts]
@@ -303,9 +318,9 @@ class Buffer(Viewable, Operators):
         return view.array
 
 
-def present(array: np.ndarray, dtype: Format) -> Any:
-    """An array for the caller: itself, or a Buffer where NumPy lacks the format."""
-    return Buffer._over(array, dtype) if dtype.numpy is None else array
+def present(view: View) -> Any:
+    """An array for the caller: its own, or a Buffer where NumPy lacks the format."""
+    return Buffer._of(view) if view.format.numpy is None else view.array
 
 
 def _unpickle(data: bytes, dtype: DType, shape: tuple[int, ...]) -> Buffer:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from genlib.runtime.sources import Source
 from genlib.runtime.writing import check_fits
 from genlib.storage.arrays import as_values
 from genlib.storage.formats import resolve
+from genlib.storage.memory import stored_bytes
 
 Overflow = Literal["ignore", "raise", "saturate"]
 Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
@@ -30,10 +32,10 @@ def check_decode_target(shape: tuple[int, ...], dtype: Format, to: Any, count: i
         raise ValueError(f"decode: out has shape {shape}, but there are {count} elements")
 
 
-def check_encode_target(nbytes: int, count: int, to: Format) -> None:
-    if nbytes != count * to.itemsize:
+def check_encode_target(nbytes: int, shape: tuple[int, ...], to: Format) -> None:
+    if nbytes != (needed := stored_bytes(shape, to, "encode")):
         raise ValueError(
-            f"encode: {count} {to.name} elements need {count * to.itemsize} bytes, "
+            f"encode: {math.prod(shape)} {to.name} elements need {needed} bytes, "
             f"but out has {nbytes}"
         )
 

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from genlib.runtime.orders import Format
+from genlib.blocks.block_views import BlockView
+from genlib.runtime.orders import Format, named
 from genlib.runtime.overlap import coincide, overlaps
 from genlib.runtime.sources import View
 from genlib.runtime.writing import converted, write
@@ -21,6 +22,18 @@ def zero(dtype: Format) -> np.ndarray:
     if not dtype.codec.stores:
         return np.zeros((), dtype.storage)
     return converted(View(np.zeros((), dtype.value), dtype.decoded), dtype)
+
+
+def clear(view: View) -> View:
+    """Make every element of new memory 0."""
+    dtype, raw = view.format, named("uint8")
+    if not isinstance(view, BlockView):
+        fill(view.array, zero(dtype).ravel(), dtype)
+        return view
+    write(view.as_bytes(), View(zero(raw), raw))
+    if dtype.codec.stores:
+        write(view, View(zero(dtype.decoded), dtype.decoded))
+    return view
 
 
 def copy(array: np.ndarray, dtype: Format) -> np.ndarray:

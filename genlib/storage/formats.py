@@ -11,7 +11,7 @@ import numpy as np
 
 from genlib.runtime import registry
 from genlib.runtime.errors import UnsupportedDTypeError, unsupported
-from genlib.runtime.orders import Format, named
+from genlib.runtime.orders import Format, named, restore
 
 _ORDERS = {"<": "little", ">": "big"}
 _NUMPY_CODE = re.compile(r"[A-Za-z?]\d*")
@@ -20,11 +20,15 @@ _NUMPY_CODE = re.compile(r"[A-Za-z?]\d*")
 class DType:
     """The `dtype` of a Buffer where NumPy lacks the format."""
 
-    __slots__ = ("_format", "isnative", "itemsize", "name")
+    __slots__ = ("_format", "isnative", "itemsize")
 
     def __init__(self, dtype: Format) -> None:
-        self._format = dtype
-        self.name, self.itemsize, self.isnative = dtype.name, dtype.itemsize, dtype.isnative
+        self._format, self.isnative = dtype, dtype.isnative
+        self.itemsize = dtype.block.size / dtype.block.count if dtype.block else dtype.itemsize
+
+    @property
+    def name(self) -> str:
+        return self._format.name
 
     def __str__(self) -> str:
         return str(self._format)
@@ -48,7 +52,7 @@ dtype_of = functools.cache(DType)  # one instance for each format and order
 
 
 def _restore(package: registry.Package, name: str, order: str) -> DType:
-    return dtype_of(named(name, order))
+    return dtype_of(restore(package, name, order))
 
 
 def verbatim(dtype: Format) -> Format:
@@ -89,6 +93,9 @@ def _lookup(dtype: Any) -> Format:
     given = np.dtype(dtype)
     codec = registry.codecs().get(given.name)
     is_number = given.kind in "biufc" or given.type.__module__ == "ml_dtypes"
-    if codec is None or not is_number or codec.itemsize != given.itemsize:
+    if codec is None or not is_number or codec.itemsize != given.itemsize or codec.block:
         raise TypeError
     return named(codec.name, _ORDERS.get(given.byteorder, sys.byteorder))
+
+
+registry.on_shadowing.append(lambda old, new: _lookup.cache_clear())

@@ -19,7 +19,7 @@ from genlib.runtime.reducing import reduce
 from genlib.runtime.requests import Request
 from genlib.runtime.sources import View
 from genlib.runtime.writing import copy_of
-from genlib.storage.arrays import as_view, has_memory
+from genlib.storage.arrays import as_elements, has_memory
 
 _TILE = 1024
 
@@ -71,7 +71,7 @@ def _paired(given: tuple[Any, Any], sizes: tuple[int, int]) -> list[View]:
 
 
 def _as_vector(indices: Any) -> View:
-    view = as_view(indices, "copy_indexed")
+    view = as_elements(indices, "copy_indexed")
     array, dtype = view.array, view.format
     if array.ndim != 1:
         raise ValueError(f"copy_indexed: indices must be 1-D, not of shape {array.shape}")

@@ -9,8 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from genlib.runtime.orders import Format
+from genlib.blocks.block_views import BYTES, BlockView
+from genlib.runtime.orders import Blocking, Format
 from genlib.runtime.planning.axes import Shape, packed_strides
+from genlib.runtime.sources import Source, View
+from genlib.runtime.writing import write
 
 ShapeLike = int | Sequence[int]
 
@@ -31,17 +34,50 @@ class Memory:
         }
 
 
-def vector_over(
-    raw: np.ndarray, dtype: Format, count: int, offset: int, subject: str
-) -> np.ndarray:
+def vector_over(raw: np.ndarray, dtype: Format, count: int, offset: int, subject: str) -> View:
     count = count_elements(len(raw), dtype, count, offset, subject)
-    return np.ndarray(count, dtype.storage, raw, offset)
+    if dtype.block:
+        return BlockView(np.ndarray(dtype.block.nbytes(count), BYTES, raw, offset), dtype, count)
+    return View(np.ndarray(count, dtype.storage, raw, offset), dtype)
+
+
+def stored_shape(shape: Shape, dtype: Format, subject: str) -> tuple[Shape, np.dtype[Any]]:
+    """The shape and type of an ndarray over elements of that shape, which must fit any blocks."""
+    if dtype.block is None:
+        return shape, dtype.storage
+    if not shape or not (dtype.block.is_stream or shape[-1] % dtype.block.count == 0):
+        need = "is whole blocks of" if shape else "has blocks of"
+        raise ValueError(
+            f"{subject}: {dtype.name} needs a last axis that {need} {dtype.block.count} elements, "
+            f"but the shape is {shape}"
+        )
+    return (*shape[:-1], dtype.block.nbytes(shape[-1]) if shape[-1] > 0 else shape[-1]), BYTES
+
+
+def stored_bytes(shape: Shape, dtype: Format, subject: str) -> int:
+    extents, storage = stored_shape(shape, dtype, subject)
+    return math.prod(extents) * storage.itemsize
+
+
+def packed_view(shape: Shape, dtype: Format, subject: str, raw: np.ndarray | None = None) -> View:
+    """C-ordered, over the first of some bytes or else over new ones. Every byte is its own."""
+    array = np.ndarray(*stored_shape(shape, dtype, subject), raw)
+    return BlockView(array, dtype, shape[-1], is_padded=True) if dtype.block else View(array, dtype)
+
+
+def stored_as(source: Source, to: Format, overflow: str, subject: str) -> View:
+    """The values, in new C-ordered memory."""
+    target = packed_view(source.shape, to, subject)
+    write(target, source, overflow, fresh=True)
+    return target
 
 
 def count_elements(nbytes: int, dtype: Format, count: int, offset: int, subject: str) -> int:
     """`count`, if so many elements follow `offset`; or, for -1, how many do."""
     count, size, left = operator.index(count), dtype.itemsize, _left(nbytes, offset, subject)
-    if count == -1:
+    if dtype.block and count == -1:
+        count = _elements_in(left, dtype.block, dtype.name, subject)
+    elif count == -1:
         count = left // size
         if left % size:
             raise ValueError(
@@ -50,11 +86,25 @@ def count_elements(nbytes: int, dtype: Format, count: int, offset: int, subject:
             )
     elif count < 0:
         raise ValueError(f"{subject}: count must be -1 or more, not {count}")
-    elif count * size > left:
+    elif (needed := stored_bytes((count,), dtype, subject)) > left:
         raise ValueError(
-            f"{subject}: {count} {dtype.name} elements need {count * size} bytes, "
+            f"{subject}: {count} {dtype.name} elements need {needed} bytes, "
             f"but only {left} follow offset {offset}"
         )
+    return count
+
+
+def _elements_in(nbytes: int, block: Blocking, name: str, subject: str) -> int:
+    count = nbytes * block.count // block.size
+    count -= 0 if block.is_stream else count % block.count
+    if spare := nbytes - block.nbytes(count):
+        each = f"{8 * block.size // block.count} bits" if block.is_stream else f"{block.size} bytes"
+        whole = (
+            f"{count} {name} elements"
+            if block.is_stream
+            else f"{nbytes // block.size} {name} blocks"
+        )
+        raise ValueError(f"{subject}: {nbytes} bytes are {whole} of {each} and {spare} left over")
     return count
 
 
@@ -65,29 +115,55 @@ def lay_over(
     strides: ShapeLike | None,
     offset: int,
     subject: str,
-) -> np.ndarray:
+) -> View:
     """Without strides, one extent of the shape may be -1, as in `reshape`."""
-    extents = (-1,) if shape is None else as_shape(shape)
-    if strides is None and extents.count(-1) == 1 and min(extents) == -1:
-        return vector_over(raw, dtype, -1, offset, subject).reshape(extents)
+    if shape is None and strides is None:
+        return vector_over(raw, dtype, -1, offset, subject)
     if shape is None:
         raise ValueError(f"{subject}: strides need a shape")
-    steps = packed_strides(extents, dtype.itemsize) if strides is None else as_shape(strides)
+    extents = as_shape(shape)
+    if strides is None and extents.count(-1) == 1 and min(extents) == -1:
+        if not dtype.block:
+            return View(vector_over(raw, dtype, -1, offset, subject).array.reshape(extents), dtype)
+        extents = _completed(extents, _left(len(raw), offset, subject), dtype, subject)
+    stored, storage = stored_shape(extents, dtype, subject)
+    given = None if strides is None else as_shape(strides)
+    steps = (*given, 1) if dtype.block and given is not None else given
+    steps = packed_strides(stored, storage.itemsize) if steps is None else steps
     if min(extents, default=0) < 0 or len(steps) != len(extents):
-        raise ValueError(f"{subject}: shape {extents} with strides {steps} is not a layout")
-    _left(len(raw), offset, subject)
-    if not math.prod(extents):
-        return np.ndarray(extents, dtype.storage, raw, offset)
-    # Python's integers cannot overflow, as NumPy's own check can.
-    reaches = [(n - 1) * step for n, step in zip(extents, steps, strict=True)]
-    start = operator.index(offset) + sum(min(reach, 0) for reach in reaches)
-    end = operator.index(offset) + sum(max(reach, 0) for reach in reaches) + dtype.itemsize
-    if start < 0 or end > len(raw):
+        hint = f"; {dtype.name} has strides only for its leading axes" * bool(dtype.block and given)
         raise ValueError(
-            f"{subject}: {dtype.name} with shape {extents}, strides {steps} and offset {offset} "
-            f"spans bytes {start} to {end}, but there are {len(raw)}"
+            f"{subject}: shape {extents} with strides {given or steps} is not a layout{hint}"
         )
-    return np.ndarray(extents, dtype.storage, raw, offset, steps)
+    _left(len(raw), offset, subject)
+    # Python's integers cannot overflow, as NumPy's own check can.
+    reaches = [(n - 1) * step for n, step in zip(stored, steps, strict=True)]
+    start = operator.index(offset) + sum(min(reach, 0) for reach in reaches)
+    end = operator.index(offset) + sum(max(reach, 0) for reach in reaches) + storage.itemsize
+    if math.prod(extents) and (start < 0 or end > len(raw)):
+        raise ValueError(
+            f"{subject}: {dtype.name} with shape {extents}, strides {given or steps} and offset "
+            f"{offset} spans bytes {start} to {end}, but there are {len(raw)}"
+        )
+    array = np.ndarray(stored, storage, raw, offset, steps if math.prod(extents) else None)
+    return BlockView(array, dtype, extents[-1]) if dtype.block else View(array, dtype)
+
+
+def blocks_over(rows: np.ndarray, dtype: Format, subject: str) -> View:
+    """Over uint8 rows, which they must fill."""
+    if not rows.ndim or (rows.strides[-1] != 1 and rows.shape[-1] > 1):
+        raise ValueError(f"{subject}: {dtype.name} needs a last axis whose bytes are contiguous")
+    return BlockView(rows.view(BYTES), dtype, count_elements(rows.shape[-1], dtype, -1, 0, subject))
+
+
+def _completed(extents: Shape, nbytes: int, dtype: Format, subject: str) -> Shape:
+    """With its -1 replaced, so that rows of blocks fill the bytes."""
+    is_last, known = extents[-1] == -1, tuple(map(abs, extents))
+    unit = math.prod(known) if is_last else stored_bytes(known, dtype, subject)
+    if not unit or nbytes % unit:
+        raise ValueError(f"{subject}: {nbytes} bytes are not {dtype.name} rows of shape {extents}")
+    missing = count_elements(nbytes // unit, dtype, -1, 0, subject) if is_last else nbytes // unit
+    return tuple(missing if n == -1 else n for n in extents)
 
 
 def basic_index(part: Any) -> Any:

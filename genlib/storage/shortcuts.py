@@ -6,6 +6,7 @@ straight from the arguments.
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Hashable
 from typing import Any
@@ -91,6 +92,13 @@ def write_array(
         write_under(key, given, View(array, to), as_values(given, to, operation), overflow, fresh)
 
 
+def write_new(target: View, given: Any, overflow: str, fresh: bool, operation: str) -> None:
+    """As `write_array`, for a view that may be of blocks."""
+    key = replay((target.format, overflow, fresh, target.shape), target.array, given)
+    if key is not DONE:
+        write_under(key, given, target, as_values(given, target.format, operation), overflow, fresh)
+
+
 def remember(key: Hashable, given: Any, source: Source, run: Any, nbytes: int) -> None:
     """Keep `run`, and what picks its arrays from an expression's leaves, if not all in order."""
     pick: Any = None
@@ -101,4 +109,10 @@ def remember(key: Hashable, given: Any, source: Source, run: Any, nbytes: int) -
         order = [*map(identities.index, used)]
         if order != list(range(len(identities))):
             pick = operator.itemgetter(*order if len(order) > 1 else [slice(1)])
+    elif (times := len(source.arrays)) > 1:  # blocks, which a program takes more than once
+        run = functools.partial(_repeating, run, times)
     plans.keep(key, (run, pick), nbytes)
+
+
+def _repeating(run: Any, times: int, first: ndarray, *others: ndarray) -> Any:
+    return run(*[first] * times, *others)

@@ -23,7 +23,10 @@ def format_of(tensor: Any, operation: str) -> Format:
         raise TypeError(f"{operation}: call .resolve_conj().resolve_neg() on this tensor first")
     if tensor.is_nested or tensor.layout is not sys.modules["torch"].strided:
         raise TypeError(f"{operation} reads dense tensors; call .to_dense() on this one first")
-    return resolve(str(tensor.dtype).removeprefix("torch."), operation)
+    dtype = resolve(str(tensor.dtype).removeprefix("torch."), operation)
+    if dtype.block:  # a package's format that only shares the name
+        raise TypeError(f"{operation} cannot read {tensor.dtype}; view the tensor as uint8")
+    return dtype
 
 
 def view_of(tensor: Any, operation: str) -> View:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import operator
 import threading
 import weakref
@@ -14,10 +13,11 @@ import numpy as np
 from genlib.runtime.orders import Format
 from genlib.runtime.overlap import address_of
 from genlib.runtime.planning.program import round_up
+from genlib.runtime.sources import View
 from genlib.storage import elements
 from genlib.storage.buffer import present
 from genlib.storage.formats import resolve
-from genlib.storage.memory import Memory, ShapeLike, as_shape
+from genlib.storage.memory import Memory, ShapeLike, as_shape, packed_view, stored_bytes
 
 _ALIGNMENT = 64
 # A loop's last result is usually still bound when the next pass begins, so two take turns.
@@ -106,24 +106,22 @@ class Workspace:
     def empty(self, shape: ShapeLike, dtype: Any = float) -> Any:
         """An ndarray with whatever the memory held; a Buffer where NumPy lacks the format."""
         given = resolve(dtype, "Workspace.empty")
-        return present(self._allocate(shape, given), given)
+        return present(self._allocate(shape, given))
 
     def zeros(self, shape: ShapeLike, dtype: Any = float) -> Any:
         """As `empty`, with every element 0."""
         given = resolve(dtype, "Workspace.zeros")
-        array = self._allocate(shape, given)
-        elements.fill(array, elements.zero(given).ravel(), given)
-        return present(array, given)
+        return present(elements.clear(self._allocate(shape, given)))
 
-    def _allocate(self, shape: ShapeLike, dtype: Format) -> np.ndarray:
+    def _allocate(self, shape: ShapeLike, dtype: Format) -> View:
         if not self._state.scopes:
             raise RuntimeError("a Workspace allocates only inside its `with` block")
         extents, scope = as_shape(shape), self._state.scopes[-1]
         if min(extents, default=0) < 0:
             raise ValueError(f"an array cannot have the shape {extents}")
-        size = math.prod(extents) * dtype.itemsize
+        size = stored_bytes(extents, dtype, "Workspace")
         fits = scope.wanted + size <= len(scope.memory)
         memory = scope.memory[scope.wanted :] if fits else _Arena(size).lend()
-        array = np.ndarray(extents, dtype.storage, memory)
+        view = packed_view(extents, dtype, "Workspace", memory)
         scope.wanted += round_up(size, _ALIGNMENT)
-        return array
+        return view

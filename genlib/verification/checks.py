@@ -12,13 +12,12 @@ import numpy as np
 
 from genlib.api import conversions, reductions
 from genlib.runtime import registry
-from genlib.spec.expr import walk
 from genlib.spec.format_tables import FormatSpec
 from genlib.spec.mistakes import unknown
 from genlib.spec.project import Project
-from genlib.spec.vocabulary import ELEMENTARY
 from genlib.verification import samples
-from genlib.verification.comparison import Mismatch, mismatch, wrong_places
+from genlib.verification.block_checks import check_blocks
+from genlib.verification.comparison import Mismatch, mismatch, slack_of, wrong_places
 from genlib.verification.interpreter import evaluate
 from genlib.verification.operations import check_elementwise, check_reduction
 
@@ -39,7 +38,7 @@ def checks_of(project: Project, names: Collection[str] = ()) -> list[Check]:
         checks.append(Check(name, title, functools.partial(check, *args)))
 
     for name, dtype in project.formats.items():
-        add(name, f"format {name}", _check_format, dtype)
+        add(name, f"format {name}", check_blocks if dtype.packing else _check_format, dtype)
     for name, reduction in project.reductions.items():
         for each in reduction.finishes:
             add(name, f"{name} on {each}", check_reduction, package, reduction, known[each])
@@ -80,7 +79,7 @@ def _check_format(dtype: FormatSpec) -> None:
         name = order + dtype.name
         for count in (*samples.LENGTHS, len(sample.raw)):
             got = conversions.astype(sample.stored(order, offset)[:count], dtype.value)
-            for at in np.flatnonzero(wrong_places(got, sample.values[:count], _slack(dtype)))[:1]:
+            for at in np.flatnonzero(wrong_places(got, sample.values[:count], slack_of(dtype)))[:1]:
                 shown = {"raw": sample.raw[at]}
                 raise mismatch(
                     f"decoding {name}", shown, got[at], sample.values[at], "the declaration"
@@ -100,15 +99,7 @@ def _check_round_trip(sample: samples.Sample, name: str) -> None:
         low, high = (evaluate(bound, {}) for bound in dtype.bounds)
         x = x[(low <= x) & (x <= high)]
     got = conversions.decode(conversions.encode(x, name, overflow="ignore"), name)
-    for at in np.flatnonzero(wrong_places(got, x, _slack(dtype)))[:1]:
+    for at in np.flatnonzero(wrong_places(got, x, slack_of(dtype)))[:1]:
         raise mismatch(
             f"encoding {name}, then decoding", {"x": x[at]}, got[at], x[at], "a round trip"
         )
-
-
-def _slack(dtype: FormatSpec) -> str | None:
-    """Decoding is exact, unless it approximates a function or stores floats that it then scales."""
-    inexact = {*ELEMENTARY, "hypot", "deg2rad", "rad2deg"}
-    is_rounded = any(node.op in inexact for node in walk(dtype.decode))
-    is_rounded |= dtype.is_coded and dtype.raw[0] in "fc"
-    return dtype.value if is_rounded and dtype.kind in "fc" else None

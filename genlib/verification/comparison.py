@@ -7,6 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from genlib.spec.expr import walk
+from genlib.spec.format_tables import FormatSpec
+from genlib.spec.vocabulary import ELEMENTARY
+
 # The kernel and its reference add in different orders, and `exp` and its kin are not exact.
 _ROUNDINGS = 64
 _LOOSEST = 2**-7  # or float16 would pass nearly anything
@@ -26,6 +30,15 @@ def wrong_places(got: Any, want: Any, precision: str | None = None, scale: float
     if got.dtype.kind == "f" and want.dtype.kind != "c":
         want = want.astype(got.dtype)  # which may overflow, as the kernel's result did
     return ~np.isclose(got, want, tolerance, tolerance * scale, equal_nan=True)
+
+
+def slack_of(dtype: FormatSpec) -> str | None:
+    """Decoding is exact, unless it approximates a function or stores floats that it then scales."""
+    inexact = {*ELEMENTARY, "hypot", "deg2rad", "rad2deg"}
+    decoders = [dtype.decode, *([dtype.packing.decode] if dtype.packing else [])]
+    is_rounded = any(node.op in inexact for node in walk(*decoders))
+    is_rounded |= dtype.is_coded and dtype.raw[0] in "fc"
+    return dtype.value if is_rounded and dtype.kind in "fc" else None
 
 
 class Judge:

@@ -56,6 +56,23 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
+def _looked_up(array: np.ndarray, index: np.ndarray) -> Any:
+    """A table has one axis. Anything else has a row for each block."""
+    if array.ndim < 2:
+        return array.reshape(-1)[index]
+    return np.take_along_axis(array, np.atleast_2d(index).astype(np.intp), axis=-1)
+
+
+def _across(name: str, x: np.ndarray) -> Any:
+    """Of each row. A sum is pairwise, as the kernel's is, since it may decide a rounding."""
+    x, combine = np.atleast_2d(x), np.add if name == "sum" else _FUNCTIONS[f"{name[-3:]}imum"]
+    half, is_odd = divmod(x.shape[1], 2)
+    if name == "argmax" or not half:
+        return x.argmax(1, keepdims=True) if name == "argmax" else x
+    result = _across(name, combine(x[:, :half], x[:, half : 2 * half]).astype(x.dtype))
+    return combine(result, x[:, -1:]) if is_odd else result
+
+
 def cast(x: Any, to: str) -> np.ndarray:
     """`astype`, except that floats saturate into integers and NaN becomes 0."""
     x, target = np.asarray(x), np.dtype(to)
@@ -89,6 +106,14 @@ def evaluate(root: Expr, values: Values, dtype: FormatSpec | None = None) -> np.
             case op if compounds.is_compound(node) and op not in maths.DEFINITIONS:
                 given = dict(zip(compounds.PARAMETERS, args, strict=False))
                 return evaluate(compounds.expand(op, node.args[0].type), given)
+            case "table":
+                return np.array(node.detail, node.type)
+            case "lookup":
+                return _looked_up(*args)
+            case "slice":
+                return args[0][..., slice(*node.detail)]
+            case "across":
+                return _across(node.detail, args[0])
             case "view":
                 return args[0].view(node.type)
             case "call" if dtype is not None:

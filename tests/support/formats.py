@@ -10,7 +10,8 @@ import genlib as gl
 from genlib_kernels._manifest import PACKAGE
 from support.depth import sweep
 
-NAMES = list(PACKAGE.codecs)
+# Those that have kernels of their own. `block_models` has the others.
+NAMES = [name for name, codec in PACKAGE.codecs.items() if not codec.is_recent]
 REAL = [name for name in NAMES if not name.startswith("complex")]
 # What most sweeps run on. The samples overlap, so that the quick suite compiles few kernels.
 SWEPT = sweep(NAMES, "int16", "float32")

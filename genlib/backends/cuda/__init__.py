@@ -7,7 +7,7 @@ from typing import Any
 
 from genlib.backends.cuda import allocation, transfers
 from genlib.backends.cuda.device_folds import reduce
-from genlib.backends.cuda.device_maps import Values, values_of, write
+from genlib.backends.cuda.device_maps import BlockValues, Values, values_of, write
 from genlib.backends.cuda.device_views import DeviceView, as_bytes, as_target, as_view, is_on_device
 from genlib.runtime.orders import Format
 from genlib.storage.arrays import as_target as as_host_target
@@ -19,6 +19,7 @@ from genlib.storage.casting import (
     check_encode_target,
     decoded_format,
 )
+from genlib.storage.foreign import refusal
 from genlib.storage.formats import resolve
 from genlib.storage.memory import count_elements
 
@@ -61,17 +62,23 @@ def decode(data: Any, dtype: Any, to: Any, count: int, offset: int, out: Any) ->
     else:
         target = as_target(out, "decode", "out")
         check_decode_target(target.shape, target.format, to, count)
-    write(target, Values.of(raw.packed((count,), given, int(offset))), "ignore")
+    if given.block:
+        blocks = raw.packed((given.block.nbytes(count),), raw.format, int(offset))
+        write(target, BlockValues((count,), given, [blocks]), "ignore")
+    else:
+        write(target, Values.of(raw.packed((count,), given, int(offset))), "ignore")
     return target.owner
 
 
 def encode(a: Any, dtype: Any, overflow: str, out: Any) -> Any:
     to, values = resolve(dtype, "encode"), values_of(a, "encode")
+    if to.block:
+        raise refusal(f"encoding {to}", "cuda")
     count = math.prod(values.shape)
     if out is None:
         raw = allocation.allocate(values.views[0], (count * to.itemsize,), resolve("u1"), "encode")
     else:
         raw = as_bytes(as_target(out, "encode", "out"), "encode")
-        check_encode_target(raw.shape[0], count, to)
+        check_encode_target(raw.shape[0], values.shape, to)
     write(raw.packed(values.shape, to), values, overflow)
     return raw.owner

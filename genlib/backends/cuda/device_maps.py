@@ -66,6 +66,21 @@ class Values(NamedTuple):
         return kernels.bound(self.formula, *readers), tuple(arguments)
 
 
+class BlockValues(Values):
+    """A vector in a block format, whose one operand is its bytes."""
+
+    __slots__ = ()
+
+    @property
+    def views(self) -> list[DeviceView]:
+        """To the layout it is a byte for each element, whose offset is then its number."""
+        return [self.operands[0]._replace(shape=self.shape)]
+
+    def source(self, layout: Arrangement) -> tuple[Any, Any]:
+        words = device_driver.words(self.operands[0], 1)
+        return kernels.unpacker(self.format), layout.place(0, words)
+
+
 def values_of(given: Any, operation: str) -> Values:
     if not (isinstance(given, Deferred) and is_on_device(given)):
         return Values.of(as_view(given, operation))
@@ -88,8 +103,9 @@ def write(target: DeviceView, values: Values, overflow: str) -> None:
     check(target.shape, target.format, values, overflow)
     if 0 in target.shape:
         return
-    clashing = [view for view in values.views if overlaps(view.ghost, target.ghost)]
-    is_in_place = all(coincide(target.ghost, view.ghost) for view in clashing)
+    arrays = [x for x in values.operands if isinstance(x, DeviceView)]
+    clashing = [view for view in arrays if overlaps(view.ghost, target.ghost)]
+    is_in_place = type(values) is Values and all(coincide(target.ghost, x.ghost) for x in clashing)
     if clashing and is_in_place and values.formula is None and values.format is target.format:
         return
     with device_driver.Queue([target, *values.views], "assign") as queue:

@@ -49,9 +49,20 @@ def reader(access: Access) -> Any:
 def converted(produce: Function, source: Format, target: Format, overflow: str = "ignore") -> Any:
     steps = [(dtype, name) for dtype, name, _ in conversions(source, target, overflow)]
     if steps or source is not target:
-        before, after = ([(each, "swap")] * (not each.isnative) for each in (source, target))
+        before, after = (
+            [(each, "swap")] * (not (each.isnative or each.block)) for each in (source, target)
+        )
         steps = before + steps + after
     for dtype, name in steps:
-        convert = getattr(dtype.codec.package.modules[f"cuda/{dtype.name}.py"].loaded, name)
-        produce = make("converted", produce, convert)
+        produce = make("converted", produce, _of_format(dtype, name))
     return produce
+
+
+@functools.cache
+def unpacker(dtype: Format) -> Any:
+    """Reads the element of a block format whose number is given in place of an offset."""
+    return make("elements", _of_format(dtype, "unpacker")(dtype.order == "big"))
+
+
+def _of_format(dtype: Format, name: str) -> Any:
+    return getattr(dtype.codec.package.modules[f"cuda/{dtype.codec.name}.py"].loaded, name)

@@ -60,8 +60,8 @@ class Arrangement(NamedTuple):
                 return Access(size, min(size, _WIDEST))
         return Access(size, 1)
 
-    def place(self, number: int) -> Any:
-        """A kernel's argument, whose words are only those that this layout touches."""
+    def place(self, number: int, words: Any = None) -> Any:
+        """A kernel's argument. Its words are only those that this layout touches, unless given."""
         step = self.columns.strides[number]
         axes = [*self.batches, *self.rows, self.columns]
         view = self.views[number]._replace(
@@ -73,8 +73,9 @@ class Arrangement(NamedTuple):
             tuple((axis.extent, axis.strides[number]) for axis in reversed(group)) or ((1, 0),)
             for group in (self.batches, self.rows)
         )
-        words = device_driver.words(view, self.access(number).word)
-        return gpu.Place(words, view.address - view.span[0], batches, rows, step * self.width, step)
+        offset = self.offsets[number] if words is not None else view.address - view.span[0]
+        words = device_driver.words(view, self.access(number).word) if words is None else words
+        return gpu.Place(words, offset, batches, rows, step * self.width, step)
 
 
 def power_of_two(number: int) -> int:

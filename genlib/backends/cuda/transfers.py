@@ -21,7 +21,7 @@ _SLAB_BYTES = 64 << 20  # enough to hide the cost of a copy's start and of the w
 
 def upload(target: DeviceView, source: Source, overflow: str) -> None:
     given, to = source.format, target.format
-    array = source.array if isinstance(source, View) else converted(source, given)
+    array = source.array if type(source) is View else converted(source, given)
     check_broadcast(array.shape, target.shape)
     is_verbatim = _is_verbatim(given, to, overflow)
     if 0 in target.shape:
@@ -44,6 +44,11 @@ def upload(target: DeviceView, source: Source, overflow: str) -> None:
 
 
 def download(target: View, values: device_maps.Values, overflow: str) -> None:
+    if type(target) is not View:  # blocks are packed on the host
+        plain = View(np.empty(values.shape, values.format.value), values.format.decoded)
+        download(plain, values, "ignore")
+        write(target, plain, overflow)
+        return
     array, to, like = target.array, target.format, values.views[0]
     device_maps.check(array.shape, to, values, overflow)
     if not array.size:

@@ -13,6 +13,7 @@ from genlib.lanes.gpu._bits import (
     odd_float32,
     odd_float64_signed,
     odd_float64_unsigned,
+    read_bits,
     swap16,
     swap32,
     swap64,

@@ -104,3 +104,15 @@ def swap32(bits: Any) -> Any:
 @device
 def swap64(bits: Any) -> Any:
     return uint64(swap32(uint32(bits))) << uint64(32) | uint64(swap32(uint32(bits >> uint64(32))))
+
+
+@device
+def read_bits(block: Any, start: Any, bits: Any) -> Any:
+    """An unsigned item, `start` bits into a block. One of over 57 bits starts on a byte."""
+    words, at, is_big = block
+    first, last = at + (start >> 3), at + (start + bits - 1 >> 3)
+    word = uint64(0)
+    for n in range(last - first + 1):
+        word = word << uint64(8) | uint64(words[uint64(first + n if is_big else last - n)])
+    below = -(start + bits) & 7 if is_big else start & 7
+    return word >> uint64(below) & ~uint64(0) >> uint64(64 - bits)

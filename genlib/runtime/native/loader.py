@@ -25,7 +25,7 @@ _libraries = itertools.count()
 class Listed(NamedTuple):
     """A kernel, as a manifest lists it."""
 
-    role: str  # rows, columns, fields, finish, into, map, convert, move, channels or order
+    role: str  # rows, columns, fields, finish, into, map, convert, move, channels, order or blocks
     owner: str  # the state, result or operation that it has that role for
     name: str
     digest: str = ""  # of all the generated code that it uses; equal kernels share machine code

@@ -152,7 +152,7 @@ def plan_fold(
         for landing, (_, stages, target) in zip(landings, ways, strict=True):
             ending.deliver([landing], stages, target)
 
-    traffic = elements * sum(stream.itemsize for stream in arrays)
+    traffic = elements * sum(stream.traffic for stream in arrays)
     if parts == 1:
         return assemble(nest, body, ending.steps, traffic=traffic, constants=fold.constants)
     return TwoPasses(

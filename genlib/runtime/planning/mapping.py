@@ -56,7 +56,7 @@ def plan_map(
         is_moved_anyway = copies and not contiguous[1]
         stages = values.stages[:-1] if is_moved_anyway else values.stages
         window.fetch(values._replace(stages=stages), iter(sources), target, flags)
-    traffic = 0 if direction else elements * sum(stream.itemsize for stream in streams)
+    traffic = 0 if direction else elements * sum(stream.traffic for stream in streams)
     return assemble(nest, window.steps, traffic=traffic, backward=direction < 0)
 
 

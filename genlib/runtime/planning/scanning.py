@@ -50,7 +50,7 @@ class Scan:
         scan = Axis(shape[self.axis], tuple(each[self.axis] for each in strides), reduced=True)
         self.nest = self._nest(kept or [Axis(1, (0,) * len(strides))], scan, is_inner)
         self.along = self.nest.axes[self.nest.column_axis].reduced
-        self.traffic = math.prod(shape) * sum(x.itemsize for x in streams)
+        self.traffic = math.prod(shape) * sum(x.traffic for x in streams)
         self.parts, self.tiles_per_part = folding.split(self.nest, math.prod(shape))
 
     def plan(self) -> Program | TwoPasses:

@@ -24,9 +24,14 @@ class Stream(NamedTuple):
     """
 
     strides: Shape
-    itemsize: int  # 0 for a constant, which the kernel reads where it is
+    itemsize: int  # 0 for a constant or for blocks, which the kernel reads where they are
     stages: Sequence[Stage] = ()
     inputs: Sequence[Stream] = ()
+
+    @property
+    def traffic(self) -> int:
+        """About how many bytes it moves for an element."""
+        return self.itemsize or any(self.strides)
 
     def tree(self) -> list[Stream]:
         return [self, *(each for stream in self.inputs for each in stream.tree())]
@@ -38,7 +43,7 @@ class Stream(NamedTuple):
 def guide_of(arrays: Sequence[Stream]) -> list[float]:
     """Strides in elements. The first array that varies along an axis decides where that goes."""
     axes = range(len(arrays[0].strides))
-    return [next((x.strides[n] / x.itemsize for x in arrays if x.strides[n]), 0) for n in axes]
+    return [next((x.strides[n] / x.traffic for x in arrays if x.strides[n]), 0) for n in axes]
 
 
 class Window:

@@ -1,0 +1,1 @@
+"""Reads and writes the formats whose elements are stored together."""
