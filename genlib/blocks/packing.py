@@ -47,7 +47,8 @@ def pack(target: BlockView, source: Source, overflow: str, fresh: bool) -> Progr
         assert isinstance(source, BlockView)
         write(target.as_bytes(), source.as_bytes())
         return None
-    conversions(source.format.decoded, to, overflow)  # for its refusals
+    given = source.format if target.block.is_stream else source.format.decoded
+    conversions(given, to, overflow)  # for its refusals
     is_special = warn_of_lost_imaginary_part(source.format, to, overflow)
     if 0 in target.shape:
         return None

@@ -77,12 +77,12 @@ class Packing:
         return [self.count, self.is_stream, layout, *map(expr.digest, coders)]
 
 
-def stream_of(carrier: str, is_writable: bool) -> Packing:
+def stream_of(carrier: str) -> Packing:
     """The fewest elements that fill whole bytes."""
     holder, bits = types.holder(carrier), types.bits(carrier)
     count = 8 // math.gcd(bits, 8)
     raw = Field("raw", holder, bits, count, 0)
-    encode = {raw.name: expr.name("x", holder)} if is_writable else None
+    encode = {raw.name: expr.name("x", holder)}
     return Packing(count, (raw,), Expr("lookup", holder, (raw.variable, _INDEX)), encode, True)
 
 

@@ -167,7 +167,7 @@ def _read_elements(name: str, table: Table, stored: str, value: str, scope: Scop
         )
     if not is_stream:
         return FormatSpec(name, stored, value, doc, decoder, encoder, bounds, overflows, dlpack)
-    packing, encoder = stream_of(stored, bool(encoder)), encoder and _wrapped(encoder, stored)
+    packing, encoder = stream_of(stored), encoder and _wrapped(encoder, stored)
     return FormatSpec(name, raw, value, doc, decoder, encoder, bounds, overflows, None, packing)
 
 

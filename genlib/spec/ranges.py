@@ -39,8 +39,8 @@ def _bounds(node: Expr, args: list[Range], known: Mapping[str, Range]) -> Range 
             return int(node.detail), int(node.detail)
         case ("table",):
             return min(node.detail), max(node.detail)
-        case (("let" | "cast" | "view" | "lookup" | "slice"), first, *_):
-            return first
+        case (("let" | "cast" | "view" | "lookup" | "slice", *_):
+            return args[0]
         case "where", (low, high), chosen, otherwise:
             possible = [chosen] * high + [otherwise] * (1 - low)
             return min(x[0] for x in possible), max(x[1] for x in possible)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from genlib.api import conversions
@@ -27,12 +29,12 @@ def check_blocks(dtype: FormatSpec) -> None:
             for at in np.flatnonzero(wrong_places(got, want[:count], slack_of(dtype)))[:1]:
                 shown = {"block": raw[at // packing.count], "i": at % packing.count}
                 raise mismatch(f"decoding {name}", shown, got[at], want[at], "the declaration")
-        if packing.encode is not None:
+        if dtype.encode is not None:
             _check_encoder(dtype, packing, name, order, want.reshape(len(raw), -1))
 
 
 def _check_encoder(
-    dtype: FormatSpec, packing: Packing, name: str, order: str, values: np.ndarray
+    dtype: FormatSpec, packing: Packing, name: str, order: Any, values: np.ndarray
 ) -> None:
     """Values that the format holds must come back closer than they are to zero, or as they were."""
     assert packing.encode is not None and dtype.encode is not None
@@ -45,7 +47,7 @@ def _check_encoder(
         (field, evaluate(packing.encode[field.name], {"x": words})) for field in packing.fields
     ]
     bits = np.hstack([_bits(items, field, len(x), order) for field, items in fields])
-    want = _decoded(np.packbits(bits, 1, order), dtype, packing, order).reshape(x.shape)  # type: ignore[arg-type]
+    want = _decoded(np.packbits(bits, 1, order), dtype, packing, order).reshape(x.shape)
     got = np.asarray(Buffer.copy_of(x, name))
     for row in np.flatnonzero(wrong_places(got, want, slack_of(dtype)).any(1))[:1]:
         raise mismatch(f"encoding {name}", {"x": x[row]}, got[row], want[row], "the declaration")
@@ -60,8 +62,8 @@ def _check_encoder(
         raise Mismatch(f"every block of {name} that was tried overflows its own encoder")
 
 
-def _decoded(raw: np.ndarray, dtype: FormatSpec, packing: Packing, order: str) -> np.ndarray:
-    bits = np.unpackbits(raw, 1, bitorder=order)  # type: ignore[arg-type]
+def _decoded(raw: np.ndarray, dtype: FormatSpec, packing: Packing, order: Any) -> np.ndarray:
+    bits = np.unpackbits(raw, 1, bitorder=order)
     values = {field.variable.detail: _items(bits, field, order) for field in packing.fields}
     words = evaluate(packing.decode, {**values, "i": np.arange(packing.count)[None]})
     return evaluate(
@@ -69,11 +71,11 @@ def _decoded(raw: np.ndarray, dtype: FormatSpec, packing: Packing, order: str) -
     ).ravel()
 
 
-def _weights(field: Field, order: str) -> np.ndarray:
+def _weights(field: Field, order: Any) -> np.ndarray:
     return np.arange(field.bits, dtype=np.uint64)[:: 1 if order == "little" else -1]
 
 
-def _items(bits: np.ndarray, field: Field, order: str) -> np.ndarray:
+def _items(bits: np.ndarray, field: Field, order: Any) -> np.ndarray:
     """A row of the field's items for each block."""
     own = bits[:, field.start : field.end].reshape(len(bits), -1, field.bits)
     words: np.ndarray = (own << _weights(field, order)).sum(-1)
@@ -82,7 +84,7 @@ def _items(bits: np.ndarray, field: Field, order: str) -> np.ndarray:
     return words.astype(f"u{np.dtype(field.type).itemsize}").view(field.type)
 
 
-def _bits(items: np.ndarray, field: Field, rows: int, order: str) -> np.ndarray:
+def _bits(items: np.ndarray, field: Field, rows: int, order: Any) -> np.ndarray:
     words = np.broadcast_to(items, (rows, field.length or 1)).view(f"u{items.itemsize}")
     bits: np.ndarray = (words[..., None] >> _weights(field, order) & 1).astype(np.uint8)
     return bits.reshape(rows, field.end - field.start)

@@ -8,6 +8,7 @@ import pytest
 
 import genlib as gl
 from support import vocabulary
+from support.block_models import BLOCKS, WORDS
 from support.formats import NAMES, itemsize, orders, value_type
 
 pytestmark = pytest.mark.ptx
@@ -90,6 +91,12 @@ def test_every_kind_of_kernel(name, launched):
             op(Array([8, 64], swapped), axis)
             kinds += ["first", "second"]
     assert [kernel.removesuffix("_kernel") for kernel, _ in launched] == kinds
+
+
+@pytest.mark.parametrize("name", [*BLOCKS, *WORDS])
+def test_decoding_the_other_formats(name, launched):
+    gl.decode(Array([4096], "u1"), ">" + name, count=256)
+    assert [kernel for kernel, _ in launched] == ["flat_kernel"]
 
 
 def test_the_flat_path_is_wide_and_transposes_use_shared_memory(launched):

@@ -156,7 +156,7 @@ def test_a_write_changes_no_other_bit(order, threads):
 
 
 def test_results_may_go_to_blocks():
-    a, out = rng.integers(0, 99, (4, 3, 7)), gl.Buffer.zeros((3, 7), "uint12p")
+    a, out = rng.integers(0, 99, (4, 3, 7), "u2"), gl.Buffer.zeros((3, 7), "uint12p")
     assert not gl.any(out)
     for _ in range(2):
         assert_array_equal(np.asarray(gl.sum(a, 0, out=out)), a.sum(0))

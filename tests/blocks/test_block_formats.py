@@ -1,4 +1,4 @@
-"""Every staged format against its model, and against the libraries that define it."""
+"""Blocks, streams and the small formats against their models, and the libraries that have them."""
 
 import ml_dtypes
 import numpy as np
@@ -126,8 +126,8 @@ def test_every_sample_gets_its_g711_code(name):
 @pytest.mark.parametrize("name", sweep([x for x in (*WORDS, *STREAMS) if x.startswith("float")]))
 def test_small_floats_round_as_ml_dtypes_does(name):
     theirs = getattr(ml_dtypes, name.replace("m1p", "m1fn"))
-    ties = (np.arange(1 << 14, dtype="u4") << 18).view("f4")
-    x = np.r_[ties, np.nextafter(ties, np.inf), np.nextafter(ties, -np.inf)]
+    ties = np.arange(1 << 14, dtype="i4") << 18
+    x = np.r_[ties - 1, ties, ties + 1].view("f4")
     # ml_dtypes rounds subnormals up to 2**-126 from too far below; and float4 has no NaN.
     x = x[~((x > 0) & (x < 2.0**-126))] if "e8m0" in name else x[~np.isnan(x) | ("float8" in name)]
     want = x.astype(theirs).astype("f4")

@@ -109,13 +109,14 @@ def test_mistakes(changes, message):
         read(**changes)
 
 
+OPERATORS = ["+", "-", "*", "//", "%", "&", "|", "^", ">>", "<<"]
 INDICES = st.recursive(
     st.sampled_from(["i", "codes[3]", "int8(codes[3])", "1", "3", "8", "15"]),
     lambda inner: (
         st.builds(
             "({} {} {})".format,
             inner,
-            st.sampled_from(["+", "-", "*", "//", "%", "&", "|", "^", ">>", "<<"]),
+            st.sampled_from(OPERATORS),
             inner,
         )
         | st.builds("minimum({}, {})".format, inner, inner)

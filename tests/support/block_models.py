@@ -1,4 +1,4 @@
-"""Exact models of the bit-packed, block and other staged formats. They share no code with genlib."""
+"""Exact models of the formats that are in no group. They share no code with genlib."""
 
 import math
 import struct
