@@ -39,7 +39,7 @@ def _bounds(node: Expr, args: list[Range], known: Mapping[str, Range]) -> Range 
             return int(node.detail), int(node.detail)
         case ("table",):
             return min(node.detail), max(node.detail)
-        case (("let" | "cast" | "view" | "lookup" | "slice", *_):
+        case ("let" | "cast" | "view" | "lookup" | "slice", *_):
             return args[0]
         case "where", (low, high), chosen, otherwise:
             possible = [chosen] * high + [otherwise] * (1 - low)
