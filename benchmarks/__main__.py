@@ -7,8 +7,8 @@ import warnings
 
 import click
 
+from benchmarks import blocks, maths, order, peers, report, segments
 from benchmarks import cases as plain
-from benchmarks import maths, order, peers, report, segments
 from benchmarks.cases import Count
 from benchmarks.chunked import chunked
 from benchmarks.duels import duels
@@ -17,6 +17,7 @@ from benchmarks.startup import startups
 from benchmarks.timing import CORES, MEMORY_BYTES, memory_bandwidth
 
 GROUPS = {**plain.GROUPS, "segments": segments.CASES, "order": order.CASES, "maths": maths.CASES}
+GROUPS["blocks"] = blocks.CASES
 # Each regime's threads, and its element count for an item size.
 _REGIMES: dict[str, tuple[int, Count]] = {
     "cache": (1, lambda itemsize: 1 << 16),

@@ -24,6 +24,8 @@ NAMES = (
     "reducers",
     "fast_histogram",
     "astropy",
+    "gguf",
+    "imagecodecs",
 )
 INSTALLED = {
     name: importlib.import_module(name) for name in NAMES if importlib.util.find_spec(name)

@@ -31,6 +31,7 @@ _TITLES = {
     "segments": "Masks, groups and windows",
     "order": "Medians, clipping and histograms",
     "maths": "Elementary functions",
+    "blocks": "Bit-packed and block formats",
 }
 _COLOURS = {"cache": "#d9822b", "memory": "#2b6cb0"}
 

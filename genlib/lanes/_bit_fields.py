@@ -24,16 +24,17 @@ Places = Sequence[int]
 
 
 @primitive
-def read_bits(address: Value, element: Element, bits: int, places: Places, order: Order) -> Value:
-    """A lane for each place, or one lane if they are all the same."""
+def read_bits(
+    address: Value, size: int, element: Element, bits: int, places: Places, order: Order
+) -> Value:
+    """A lane for each place in `size` bytes, or one lane if the places are all the same."""
     places = places[:1] if len(set(places)) == 1 else places
     if _is_run(element, bits, places):
         return emit_load(_past(address, places[0] // 8), element, len(places), order, None)
     word = _word_for(element, bits, places)
-    picks = [
-        min(at // 8 + n, (at + bits - 1) // 8) for at in places for n in range(word.size)
-    ]  # a byte past an item's end is a repeat, which the shifts discard
-    words = _picked(address, picks).view(word)
+    # A byte past an item's end is a repeat, which the shifts discard.
+    picks = [min(at // 8 + n, (at + bits - 1) // 8) for at in places for n in range(word.size)]
+    words = _picked(address, size, picks).view(word)
     if bits == element.bits:
         return reorder(words, order).view(element)
 
@@ -95,13 +96,20 @@ def _shifts(word: Element, bits: int, places: Places, order: str) -> list[int]:
     return [at % 8 if order == "little" else word.bits - bits - at % 8 for at in places]
 
 
-def _picked(address: Value, picks: list[int]) -> Value:
-    """The bytes at these offsets. None is read from outside their range."""
+def _picked(address: Value, size: int, picks: list[int]) -> Value:
+    """The bytes at these offsets, from whole registers' worth of the `size` that may be read."""
     low, high = min(picks), max(picks) + 1
+    window = 1 << (high - low - 1).bit_length()
     groups = [picks[n : n + _REGISTER_BYTES] for n in range(0, len(picks), _REGISTER_BYTES)]
-    if high - low <= _REGISTER_BYTES or any(max(x) - min(x) >= _REGISTER_BYTES for x in groups):
+    is_grouped = high - low > _REGISTER_BYTES and all(
+        max(x) - min(x) < _REGISTER_BYTES for x in groups
+    )
+    if window <= size and (window < 2 * (high - low) - _REGISTER_BYTES or not is_grouped):
+        low = min(low, size - window)
+        high, is_grouped = low + window, False
+    if not is_grouped:
         return read(_past(address, low), UINT8, high - low).shuffle(at - low for at in picks)
-    starts = [min(min(group), high - _REGISTER_BYTES) for group in groups]
+    starts = [min(min(group), size - _REGISTER_BYTES) for group in groups]
     data = concatenate([read(_past(address, at), UINT8, _REGISTER_BYTES) for at in starts])
     return data.shuffle(
         n * _REGISTER_BYTES + at - starts[n] for n, group in enumerate(groups) for at in group

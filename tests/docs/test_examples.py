@@ -18,6 +18,7 @@ from genlib.compiler import selection
 from genlib.spec import elementwise_tables, format_tables, parts, reduction_tables
 from genlib.spec.vocabulary import FUNCTIONS
 from genlib_kernels._manifest import PACKAGE
+from support import projects
 from support.depth import full_only
 from support.processes import ROOT, python
 
@@ -58,6 +59,7 @@ def test_docstring(name):
         "README.md",
         "docs/api.md",
         "docs/numerics.md",
+        "docs/blocks.md",
         "docs/dask.md",
         "docs/expressions.md",
         "docs/segments.md",
@@ -142,6 +144,14 @@ def test_tutorial(tmp_path):
         r"- run: ((?:genlib|pytest).*)", (folder / ".github/workflows/ci.yml").read_text()
     )
     assert blocks[-1][1].splitlines() == steps
+
+
+@full_only
+def test_the_declared_blocks(tmp_path):
+    (declarations,) = re.findall(r"```toml\n(.*?)```", page("docs/blocks.md"), re.DOTALL)
+    projects.write(tmp_path, declarations.replace("stepped", "documented"))
+    assert projects.run(tmp_path, "generate")[0] == 0
+    assert projects.run(tmp_path, "verify") == (0, "2 passed, 0 failed\n")
 
 
 def test_the_references_are_complete():

@@ -51,6 +51,10 @@ def test_same_bits():
             "tests/lanes/test_guard_pages.py",
             {"test_vectors": "int24 or float", "test_matrices": "test"},
         ),
+        (
+            "tests/blocks/test_block_formats.py",
+            {"test_random_bytes_at_every_tail_length_between_guard_pages": "mxfp4 or uint14p"},
+        ),
         ("tests/lanes/test_vocabulary.py", {"test_compiled": "test"}),
         ("tests/lanes/test_maths.py", {"test_accuracy": "test"}),
         ("tests/order/test_quantiles.py", {"test_hostile_orders": "f4 or f8"}),

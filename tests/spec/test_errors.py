@@ -54,7 +54,7 @@ MISTAKES = [
     (Q15.replace("q15", "float32"), "NumPy already has a type"),
     (Q15.replace("q15", "ibm32"), "ibm32 is a built-in format"),
     (Q15.replace("q15", "real"), "name of a group"),
-    (Q15.replace("int16", "int17"), "[format.q15]: unknown carrier 'int17'"),
+    (Q15.replace("int16", "int33"), "[format.q15]: unknown carrier 'int33'"),
     (Q15.replace("raw /", "x /"), "decode: unknown name 'x'"),
     (Q15 + "dlpack = 256", "dlpack must be from 0 to 255"),
     (Q15 + "min = 1\nmax = 0", "min, 1, is above max, 0"),
