@@ -8,32 +8,71 @@ import mmap
 import os
 import stat
 import weakref
+from typing import NamedTuple
 
 import numpy as np
 
+from genlib.runtime.overlap import address_of
 from genlib.storage.memory import Memory
 
 _ACCESS = {"r": mmap.ACCESS_READ, "r+": mmap.ACCESS_WRITE, "c": mmap.ACCESS_COPY}
+# By address, since an array that came through DLPack or another library does not name its owner.
+_live: weakref.WeakValueDictionary[int, MappedFile] = weakref.WeakValueDictionary()
+
+
+class MappedFile(Memory):
+    """A whole file in memory. It is unmapped when the last array over it is gone."""
+
+    def __init__(self, descriptor: int, path: str | os.PathLike[str], mode: str) -> None:
+        self.path, self.mode = os.path.realpath(path), mode
+        self.status = os.fstat(descriptor)  # tells this file from a later one of the same name
+        size, owner = self.status.st_size, None
+        if os.name == "posix":
+            protection = mmap.PROT_READ | (0 if mode == "r" else mmap.PROT_WRITE)
+            sharing = mmap.MAP_PRIVATE if mode == "c" else mmap.MAP_SHARED
+            self.address: int = _libc().mmap(None, size, protection, sharing, descriptor, 0)
+            if self.address == -1:
+                raise _last_error(path)
+            weakref.finalize(self, _libc().munmap, self.address, size).atexit = False
+        else:
+            owner = mmap.mmap(descriptor, 0, access=_ACCESS[mode])
+            self.address = address_of(np.frombuffer(owner, np.uint8))
+        super().__init__(self.address, size, owner, readonly=mode == "r")
+        _live[self.address] = self
+
+
+class MappedAt(NamedTuple):
+    file: MappedFile
+    offset: int  # of an array's first element, in bytes from the start of the file
 
 
 def map_file(path: str | os.PathLike[str], mode: str) -> np.ndarray:
     if mode not in _ACCESS:
         raise ValueError(f"mode must be 'r', 'r+' or 'c', not {mode!r}")
-    if not stat.S_ISREG(os.stat(path).st_mode):  # opening a pipe could wait forever
-        raise ValueError(f"{os.fspath(path)} is not a regular file, so it cannot be mapped")
+    check_regular(path)
     with open(path, "r+b" if mode == "r+" else "rb") as file:
-        if not (size := os.fstat(file.fileno()).st_size):  # which cannot be mapped
+        if not os.fstat(file.fileno()).st_size:  # which cannot be mapped
             return np.frombuffer(b"" if mode == "r" else bytearray(), np.uint8)
-        if os.name != "posix":
-            return np.frombuffer(mmap.mmap(file.fileno(), 0, access=_ACCESS[mode]), np.uint8)
-        protection = mmap.PROT_READ | (0 if mode == "r" else mmap.PROT_WRITE)
-        sharing = mmap.MAP_PRIVATE if mode == "c" else mmap.MAP_SHARED
-        address = _libc().mmap(None, size, protection, sharing, file.fileno(), 0)
-    if address == -1:
-        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), os.fspath(path))
-    memory = Memory(address, size, None, readonly=mode == "r")
-    weakref.finalize(memory, _libc().munmap, address, size).atexit = False
-    return np.asarray(memory)
+        return np.asarray(MappedFile(file.fileno(), path, mode))
+
+
+def check_regular(path: str | os.PathLike[str]) -> None:
+    """Opening a pipe could wait forever."""
+    if not stat.S_ISREG(os.stat(path).st_mode):
+        raise ValueError(f"{os.fspath(path)} is not a regular file, so it cannot be mapped")
+
+
+def mapping_of(array: np.ndarray) -> MappedAt | None:
+    """Where in a file that genlib has mapped an array lies, if it does."""
+    address = address_of(array)
+    for reference in _live.valuerefs() if array.size else ():
+        if (file := reference()) and 0 <= address - file.address < file.status.st_size:
+            return MappedAt(file, address - file.address)
+    return None
+
+
+def _last_error(path: str | os.PathLike[str]) -> OSError:
+    return OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), os.fspath(path))
 
 
 @functools.cache
