@@ -24,6 +24,7 @@ _HOMES = {
     "api.segments": ("cumsum", "cumulative", "grouped", "nancumsum", "rolling"),
     "api.settings": ("get_num_threads", "native_byte_order", "set_num_threads"),
     "api.summaries": ("average", "minmax", "stats"),
+    "files.opening": ("contents", "open"),
     "fusion.expression": ("lazy",),
     "runtime.errors": ("UnsupportedDTypeError",),
     "storage.buffer": ("Buffer",),
@@ -48,6 +49,7 @@ if _typing.TYPE_CHECKING:
     from genlib.api.segments import cumsum, cumulative, grouped, nancumsum, rolling
     from genlib.api.settings import get_num_threads, native_byte_order, set_num_threads
     from genlib.api.summaries import average, minmax, stats
+    from genlib.files.opening import contents, open
     from genlib.fusion.expression import lazy
     from genlib.runtime.errors import UnsupportedDTypeError
     from genlib.storage.buffer import Buffer
@@ -55,8 +57,8 @@ if _typing.TYPE_CHECKING:
 else:  # or a checker would accept any misspelt name
 
     def __getattr__(name: str) -> object:
-        if name == "__all__":
-            return __dir__()
+        if name == "__all__":  # `import *` must leave Python's own `open` alone
+            return [each for each in __dir__() if each != "open"]
         home = next((home for home, names in _HOMES.items() if name in names), None)
         if home is None and (name.startswith("_") or name not in _reductions()):
             raise AttributeError(f"module 'genlib' has no attribute {name!r}")

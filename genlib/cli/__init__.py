@@ -5,11 +5,12 @@ import click
 from genlib.cli.build import build
 from genlib.cli.caching import cache
 from genlib.cli.common import Commands
-from genlib.cli.files import convert, stats
+from genlib.cli.convert import convert
 from genlib.cli.generate import generate
 from genlib.cli.init import init
 from genlib.cli.listing import list_kernels
 from genlib.cli.show import show
+from genlib.cli.stats import stats
 from genlib.cli.verify import verify
 
 

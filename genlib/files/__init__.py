@@ -1,1 +1,1 @@
-"""`genlib stats` and `genlib convert`: files and pipes of any size, in bounded memory."""
+"""Files by name, and `genlib stats` and `genlib convert`: any size, in bounded memory."""

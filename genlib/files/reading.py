@@ -1,162 +1,144 @@
-"""Reads the elements of a raw or .npy stream, a chunk at a time."""
+"""Reads an array from a file or a pipe, a chunk at a time."""
 
 from __future__ import annotations
 
 import io
+import itertools
 import math
-import os
-import re
-import stat
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from typing import Any, BinaryIO
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
-from numpy.lib import format as npy
 
+from genlib.files.cutting import boxes
+from genlib.files.faults import DataError
+from genlib.files.npy_header import MORE_ARRAYS
+from genlib.files.stored import Stored, block_length, placed, span
 from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape
-from genlib.storage.formats import from_typestr, resolve
+from genlib.storage.buffer import Buffer
 
 # Small enough to be in the last-level cache still when it is used. It fixes the order of
 # additions, so a pipe gives the same bits as a file.
 _CHUNK_BYTES = 4 << 20
-_MAX_HEADER_BYTES = 10_000  # as in NumPy
-_UNKNOWN_TYPE = re.compile(rb"""descr['"]\s*:\s*['"]([<>|=](?:V\d+|f1))['"]""")
+
+Advance = Callable[[int], object]  # is told of the bytes that have been dealt with
 
 
-class DataError(Exception):
-    """The data is not what it was said to be."""
+class Chunk(NamedTuple):
+    origin: Shape
+    values: Any  # a Buffer or an expression, which the next chunk overwrites
 
 
 @dataclass(frozen=True)
 class Input:
     name: str
     stream: BinaryIO
-    dtype: Format
-    shape: Shape | None  # None if the elements last until the stream ends
-    fortran_order: bool = False
+    stored: Stored
+    path: str | None = None  # if it can be mapped; if not, the stream is already at the data
+    is_endless: bool = False  # the elements last until the stream ends, whatever `shape` says
     is_npy: bool = False
     is_pipe: bool = False
     taken: bytes = b""  # read already, in looking for a header
 
     @property
-    def chunk_length(self) -> int:
-        return _CHUNK_BYTES // self.dtype.itemsize
+    def stored_shape(self) -> Shape:
+        return self.stored.shape[::-1] if self.stored.fortran_order else self.stored.shape
 
-    def chunks(self) -> Iterator[np.ndarray]:
-        """At least one, though it may be empty. Each is overwritten by the next."""
-        size, done = self.dtype.itemsize, 0
-        wanted = math.inf if self.shape is None else math.prod(self.shape) * size
-        buffer = np.empty(self.chunk_length * size, np.uint8)
-        streams = io.BytesIO(self.taken), self.stream
-        while True:
-            room, filled = buffer[: int(min(len(buffer), wanted - done))].data, 0
-            for stream in streams:
-                while filled < len(room) and (got := stream.readinto(room[filled:])):  # type: ignore[attr-defined]
-                    filled += got
-            done += filled
-            is_last = filled < len(buffer) or done == wanted
-            if is_last:
+    def mapped(self) -> Any:
+        assert self.path is not None
+        return self.stored.values(self.stored.mapped(self.path))
+
+    def chunks(self, advance: Advance, unit: int = 1, flat: bool = True) -> Iterator[Chunk]:
+        """At least one, though it may be empty. Rows are cut only at multiples of `unit`.
+
+        They are parts of `stored_shape`; or, if `flat` and no row is padded, of one long row.
+        """
+        dtype, shape, gap = self.stored.format, self.stored_shape, self.stored.gap
+        unit = math.lcm(unit, block_length(dtype))
+        # Packed elements count as a byte each, which bounds what a chunk is converted to.
+        limit = _CHUNK_BYTES // -(-span(dtype, (unit,)) // unit)
+        if self.path is not None:
+            self.stream.seek(self.stored.offset)
+        if self.is_endless:
+            yield from self._until_the_end(max(limit - limit % unit, unit), advance)
+            return
+        if gap and shape[1] < limit:
+            limit = max(_CHUNK_BYTES // span(dtype, shape[1:], gap), 1) * shape[1]
+        if flat and not gap and (not shape or shape[-1] % unit == 0):
+            shape = (math.prod(shape),)
+        fill, done = self._filler(), 0
+        for origin, extents in boxes(shape, limit, unit):
+            skipped = 0 if origin and origin[-1] else gap
+            wanted = span(dtype, extents, skipped)
+            data = fill(wanted)
+            done += len(data)
+            if len(data) < wanted or done == self.stored.nbytes:
                 self.check_size(done + (len(self.stream.read(1)) if self.is_npy else 0))
-            yield buffer[:filled].view(self.dtype.storage)
-            if is_last:
-                return
+            buffer = Buffer.wrap(data, dtype, **placed(dtype, extents, 0, skipped))
+            yield Chunk(origin, self.stored.values(buffer))
+            advance(wanted)
 
     def check_size(self, nbytes: int) -> None:
-        size, name = self.dtype.itemsize, self.dtype.name
-        if self.shape is None and nbytes % size:
+        stored = self.stored
+        if nbytes < stored.nbytes:
             raise DataError(
-                f"{self.name} is truncated, or is not {name}: its {nbytes} bytes of data are "
-                f"{nbytes // size} elements of {size} bytes and {nbytes % size} left over"
+                f"{self.name} is truncated: {stored.format.name} of shape {stored.shape} needs "
+                f"{stored.nbytes} bytes of data, but there are {nbytes}"
             )
-        if self.shape is not None and nbytes < math.prod(self.shape) * size:
-            raise DataError(
-                f"{self.name} is truncated: {name} of shape {self.shape} needs "
-                f"{math.prod(self.shape) * size} bytes of data, but there are {nbytes}"
+        if self.is_npy and nbytes > stored.nbytes:
+            raise DataError(f"{self.name} {MORE_ARRAYS}")
+
+    def _until_the_end(self, step: int, advance: Advance) -> Iterator[Chunk]:
+        dtype, fill = self.stored.format, self._filler()
+        wanted = span(dtype, (step,))
+        for number in itertools.count():
+            data = fill(wanted)
+            length = whole_elements(self.name, dtype, number * wanted + len(data)) - number * step
+            yield Chunk(
+                (number * step,), self.stored.values(Buffer.wrap(data, dtype, shape=length))
             )
-        if self.is_npy and nbytes > math.prod(self.shape or ()) * size:
-            raise DataError(f"{self.name} has more after its first array, which would be missed")
+            advance(len(data))
+            if len(data) < wanted:
+                return
+
+    def _filler(self) -> Callable[[int], np.ndarray]:
+        """What reads the next so many bytes, or fewer at the end, into the same memory."""
+        streams: list[Any] = [io.BytesIO(self.taken), self.stream]
+        memory = np.empty(0, np.uint8)
+
+        def fill(nbytes: int) -> np.ndarray:
+            nonlocal memory
+            memory = memory if nbytes <= len(memory) else np.empty(nbytes, np.uint8)
+            room, filled = memory[:nbytes].data, 0
+            for stream in streams:
+                while filled < nbytes and (got := stream.readinto(room[filled:])):
+                    filled += got
+            return memory[:filled]
+
+        return fill
 
 
-def open_source(
-    name: str, stream: BinaryIO, dtype: Format | None, offset: int, shape: Shape | None
-) -> Input:
-    """A stream that starts as a .npy file does is one, unless there is an offset."""
-    taken = b"" if offset else stream.read(len(npy.MAGIC_PREFIX))
-    if taken == npy.MAGIC_PREFIX:
-        source = _open_npy(name, stream, dtype, shape)
-    elif is_npy_name(name) and not offset:
-        raise DataError(f"{name} does not start with a .npy header")
-    elif dtype is None:
-        raise ValueError(f"{name} is read as raw bytes, so its format must be given")
-    else:
-        _skip(name, stream, offset)
-        source = Input(name, stream, dtype, shape, taken=taken)
-    if (left := _bytes_left(stream)) is None:
-        return replace(source, is_pipe=not stat.S_ISREG(os.fstat(stream.fileno()).st_mode))
-    left += len(source.taken)
-    source.check_size(left)
-    return (
-        source
-        if source.shape is not None
-        else replace(source, shape=(left // source.dtype.itemsize,))
-    )
+def whole_elements(name: str, dtype: Format, nbytes: int) -> int:
+    """How many there are in so many bytes. Less than a byte may be left over."""
+    count = block_length(dtype)
+    size = span(dtype, (count,))
+    is_stream = dtype.block is not None and dtype.block.is_stream
+    length = nbytes * count // size if is_stream else nbytes // size * count
+    if left := nbytes - span(dtype, (length,)):
+        things = "elements" if count == 1 else "blocks"
+        whole = f"{length} elements" if is_stream else f"{nbytes // size} {things} of {size} bytes"
+        raise DataError(
+            f"{name} is truncated, or is not {dtype.name}: its {nbytes} bytes of data are {whole} "
+            f"and {left} left over"
+        )
+    return length
 
 
-def is_npy_name(name: str) -> bool:
-    return name.lower().endswith(".npy")
-
-
-def _open_npy(name: str, stream: BinaryIO, dtype: Format | None, wanted: Shape | None) -> Input:
-    shape, fortran_order, stored, spelling = _read_header(name, stream)
-    # NumPy saves a type that it lacks, such as bfloat16, as anonymous bytes in some byte order.
-    if dtype is not None and stored == np.dtype(f"V{dtype.itemsize}") and spelling[1:2] == "V":
-        found = dtype if spelling[0] == "|" else resolve(spelling[0] + dtype.name)
-        dtype = found if dtype.isnative else dtype
-    else:
-        found = resolve(from_typestr(spelling) if spelling else stored, f"reading {name}")
-    if dtype not in (None, found):
-        raise ValueError(f"{name} holds {found}, not {dtype}")
-    if wanted not in (None, shape):
-        raise ValueError(f"{name} has the shape {shape}, not {wanted}")
-    return Input(name, stream, found, shape, fortran_order, is_npy=True)
-
-
-def _read_header(name: str, stream: BinaryIO) -> tuple[Shape, bool, np.dtype[Any], str]:
-    """The shape, order and type; and the type as spelt, if NumPy would lose or refuse that."""
-    version = tuple(stream.read(2))
-    if version not in ((1, 0), (2, 0), (3, 0)):
-        raise DataError(f"{name} has a damaged or unknown .npy version, {version}")
-    length = stream.read(2 if version[0] == 1 else 4)
-    if int.from_bytes(length, "little") > _MAX_HEADER_BYTES:
-        raise DataError(f"{name} has a damaged .npy header: its length is out of range")
-    text = stream.read(int.from_bytes(length, "little"))
-    if unknown := _UNKNOWN_TYPE.search(text):
-        text = text.replace(unknown[0], unknown[0].replace(b"f1", b"V1"))
-    read = npy.read_array_header_1_0 if version[0] == 1 else npy.read_array_header_2_0
-    try:
-        shape, fortran_order, stored = read(io.BytesIO(length + text))
-    except Exception as error:  # NumPy lets through whatever its parsing of the text raises
-        raise DataError(f"{name} has a damaged .npy header: {error}") from None
-    if min(shape, default=0) < 0:
-        raise DataError(f"{name} has a damaged .npy header: the shape is {shape}")
-    return shape, fortran_order, stored, unknown[1].decode() if unknown else ""
-
-
-def _skip(name: str, stream: BinaryIO, offset: int) -> None:
-    if (left := _bytes_left(stream)) is not None:
-        skipped = min(left, offset)
-        stream.seek(skipped, os.SEEK_CUR)
-    else:
-        skipped = 0
-        while got := len(stream.read(min(_CHUNK_BYTES, offset - skipped))):
-            skipped += got
-    if skipped < offset:
-        raise DataError(f"{name} ends after {skipped} bytes, before the offset {offset}")
-
-
-def _bytes_left(stream: BinaryIO) -> int | None:
-    """None for a pipe or a device, and for a file that, as in /proc, claims to be empty."""
-    found = os.fstat(stream.fileno())
-    return found.st_size - stream.tell() if stat.S_ISREG(found.st_mode) and found.st_size else None
+def discard(stream: BinaryIO, nbytes: int) -> int:
+    """Returns how many there were."""
+    done = 0
+    while got := len(stream.read(min(_CHUNK_BYTES, nbytes - done))):
+        done += got
+    return done

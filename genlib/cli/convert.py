@@ -1,0 +1,68 @@
+"""`genlib convert`."""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from genlib.cli import file_options
+from genlib.cli.common import Refusal
+from genlib.files import converting, kinds
+from genlib.files.faults import DataError, printable
+from genlib.files.reading import Input
+from genlib.runtime.planning.routes import OVERFLOW_MODES
+from genlib.storage import replacing
+from genlib.storage.casting import Overflow
+
+
+@click.command(cls=file_options.WithShape)
+@click.argument("src", type=file_options.INPUT)
+@click.argument("dst", type=click.Path(dir_okay=False, readable=False, allow_dash=True))
+@click.option("--to", metavar="D", required=True, help="The format of DST.")
+@file_options.input_options
+@click.option(
+    "--overflow",
+    type=click.Choice(OVERFLOW_MODES, case_sensitive=False),
+    default="raise",
+    show_default=True,
+    help="What to do with a value that does not fit.",
+)
+@click.option("--raw", is_flag=True, help="Write bare elements, whatever the suffix of DST.")
+def convert(src: str, dst: str, to: str, overflow: Overflow, raw: bool, **given: Any) -> None:
+    """Write the elements of SRC to DST in another format. Either may be -, for a pipe.
+
+    SRC is read as by `genlib stats`. DST is a .npy file if its name says so, and otherwise raw.
+    It is replaced only once all of it is written, and may be SRC.
+    """
+    shown, as_npy = printable(dst), kinds.has_suffix(dst, kinds.NPY) and not raw
+    if dst.endswith(("/", os.sep)):
+        raise Refusal(f"{shown} names a folder, but DST is a file")
+    if kinds.promises_header(dst) and not (as_npy or raw):
+        raise Refusal(
+            f"the suffix of {shown} promises a header, but convert writes only that of .npy; "
+            "choose another name, or give --raw to write bare elements"
+        )
+    if len(given["keys"]) > 1:
+        raise Refusal("convert writes one array, so it takes one --key")
+    dst = "-" if dst in ("/dev/stdout", "/dev/fd/1") else dst  # never the file behind it
+    target, path = file_options.named_format(to, given["config"]), Path(dst)
+    options = file_options.settled(**given)
+    is_atomic = dst != "-" and replacing.is_replaceable(path)
+    if dst == "-" and file_options.standard(sys.stdout, "output").isatty():
+        raise Refusal("DST is a terminal; redirect the output, or name a file")
+    outcome = f"{shown} is {'unchanged' if path.exists() else 'not written'}"
+    with (
+        file_options.reporting(f"; {outcome if is_atomic else 'the output is incomplete'}"),
+        click.open_file(dst, "wb") if dst == "-" else replacing.replacing(path) as sink,
+        file_options.inputs_of(src, options, only_one=True) as ((source,), advance),
+    ):
+        assert isinstance(source, Input)
+        count = converting.convert(source, target, overflow, sink, as_npy, advance)
+        # A command that fails upstream leaves no other sign.
+        is_lost = source.is_pipe and not (count or source.is_npy)
+        if is_lost and is_atomic and path.exists() and path.stat().st_size:
+            raise DataError(f"{source.name} held no elements")

@@ -1,0 +1,32 @@
+"""Cuts an array into boxes that follow each other in C order."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from genlib.runtime.planning.axes import Shape
+
+
+def boxes(shape: Shape, limit: int, unit: int) -> Iterator[tuple[Shape, Shape]]:
+    """The origin and shape of each, of which there is at least one.
+
+    A box has about `limit` elements at most. A row is cut only at multiples of `unit`.
+    """
+    if math.prod(shape) <= limit:
+        yield (0,) * len(shape), shape
+        return
+    axis = next(n for n in range(len(shape)) if math.prod(shape[n + 1 :]) <= limit)
+    inner = shape[axis + 1 :]
+    step = limit // math.prod(inner) if inner else max(limit - limit % unit, unit)
+    for outer in _indices(shape[:axis]):
+        for start in range(0, shape[axis], step):
+            extent = min(step, shape[axis] - start)
+            yield (*outer, start, *(0 for _ in inner)), (*(1 for _ in outer), extent, *inner)
+
+
+def _indices(shape: Shape) -> Iterator[Shape]:
+    """`itertools.product` would first list each range, which a pipe's header can make huge."""
+    steps = [math.prod(shape[n + 1 :]) for n in range(len(shape))]
+    for number in range(math.prod(shape)):
+        yield tuple(number // step % extent for step, extent in zip(steps, shape, strict=True))

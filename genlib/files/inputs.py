@@ -1,0 +1,184 @@
+"""Works out what a command's input holds: from its header, or else from the options."""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import os
+import stat
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import BinaryIO
+
+import numpy as np
+
+from genlib.files import kinds, npy_header
+from genlib.files.catalogue import Catalogue, check_shape, read_catalogue
+from genlib.files.faults import DataError, blaming, printable
+from genlib.files.reading import Input, discard, whole_elements
+from genlib.files.stored import Key, Scaling, Stored, block_length, span, splits_a_block
+from genlib.runtime.errors import warn
+from genlib.runtime.orders import Format
+from genlib.runtime.planning.axes import Shape
+from genlib.storage.formats import resolve
+
+
+@dataclass(frozen=True)
+class InputOptions:
+    dtype: Format | None = None
+    offset: int | None = None
+    shape: Shape | None = None
+    keys: tuple[str, ...] = ()
+    scale: float | None = None
+    zero: float | None = None
+    missing: tuple[float, ...] = ()
+
+
+@contextlib.contextmanager
+def open_inputs(
+    path: str | None, stream: BinaryIO, options: InputOptions, only_one: bool = False
+) -> Iterator[list[Input | DataError]]:
+    """Each array that the keys choose, or why it cannot be read. Standard input has no path."""
+    name = "the input" if path is None else printable(path)
+    left = _bytes_left(stream)
+    path = None if left is None else path
+    head = b"" if options.offset else stream.read(len(npy_header.MAGIC))
+    if head == npy_header.MAGIC:  # so `--dtype` can name a type that the header cannot
+        source = _npy(name, stream, options)
+    elif options.dtype is not None:
+        source = _raw(name, stream, head, options, options.dtype)
+    else:
+        head += stream.read(kinds.HEAD_BYTES - len(head))
+        if options.offset or (kind := kinds.identify(name, head)) is None:
+            raise ValueError(f"{name} is read as raw bytes, so its format must be given")
+        if path is None:
+            raise ValueError(f"{name} is {kind.name}, which is read only from a file, by its name")
+        with contextlib.ExitStack() as opened:
+            yield _listed(path, stream, options, only_one, opened)
+        return
+    if options.keys:
+        raise ValueError(f"{name} is read as one array, so it takes no key")
+    yield [_scaled(_measured(source, path, left), options)]
+
+
+def key_text(key: Key) -> str:
+    """As `--key` takes it."""
+    return "" if key is None else ",".join(map(str, key)) if isinstance(key, tuple) else str(key)
+
+
+def _listed(
+    path: str, stream: BinaryIO, options: InputOptions, only_one: bool, opened: contextlib.ExitStack
+) -> list[Input | DataError]:
+    catalogue = read_catalogue(path)
+    units = [catalogue.find(_key(catalogue, text)) for text in options.keys]
+    if not units:
+        units = [catalogue.find(None)] if only_one or not catalogue.arrays else catalogue.arrays
+    found: list[Input | DataError] = []
+    for unit in units:
+        subject = catalogue.subject(unit)
+        if unit.refusal:
+            found.append(DataError(f"{subject} {unit.refusal}"))
+            continue
+        _check_agrees(subject, unit.shape, options.shape)
+        data = opened.enter_context(open(unit.path, "rb")) if unit.path else stream  # noqa: SIM115
+        found.append(_scaled(Input(subject, data, unit, path), options))
+    return found
+
+
+def _key(catalogue: Catalogue, text: str) -> Key:
+    """A tensor's name may look like anything else."""
+    if any(unit.key == text for unit in catalogue.units):
+        return text
+    name, comma, number = text.strip("() ").rpartition(",")
+    if not number.strip().removeprefix("-").isdecimal():
+        return text
+    return (name.strip("'\" "), int(number)) if comma else int(number)
+
+
+def _npy(name: str, stream: BinaryIO, options: InputOptions) -> Input:
+    with blaming(name, kinds.NPY.name):
+        header = npy_header.after_magic(stream)
+    dtype, mark = options.dtype, header.spelling[:1]
+    # NumPy saves a type that it lacks, such as bfloat16, as anonymous bytes in some byte order.
+    is_anonymous = header.spelling[1:2] == "V" and dtype is not None and dtype.block is None
+    if dtype is not None and is_anonymous and header.dtype == np.dtype(f"V{dtype.itemsize}"):
+        found = dtype if mark == "|" else resolve(mark + dtype.name)
+        dtype = found if dtype.isnative else dtype
+    else:
+        found = header.format(f"reading {name}")
+    if dtype not in (None, found):
+        raise ValueError(f"{name} holds {found}, not {dtype}")
+    _check_agrees(name, header.shape, options.shape)
+    stored = Stored(found, header.shape, header.nbytes, fortran_order=header.fortran_order)
+    return Input(name, stream, stored, is_npy=True)
+
+
+def _raw(name: str, stream: BinaryIO, head: bytes, options: InputOptions, dtype: Format) -> Input:
+    shape, offset = options.shape, options.offset or 0
+    if kinds.has_suffix(name, kinds.NPY) and not offset:
+        raise DataError(f"{name} does not start with a .npy header")
+    if shape is not None and splits_a_block(dtype, shape):
+        raise ValueError(
+            f"a row of {dtype.name} is whole blocks of {block_length(dtype)} elements, so the "
+            f"shape cannot end in {shape[-1]}"
+        )
+    if options.offset is None:
+        # A pipe may stay open with no more in it than the shape needs.
+        needed = math.inf if shape is None or stream.seekable() else span(dtype, shape)
+        head += stream.read(max(int(min(kinds.HEAD_BYTES, needed)) - len(head), 0))
+        _warn_of_header(name, head)
+    if (left := _bytes_left(stream)) is None:
+        skipped = discard(stream, offset)
+    else:
+        stream.seek(skipped := min(left, offset), os.SEEK_CUR)
+    if skipped < offset:
+        raise DataError(f"{name} ends after {skipped} bytes, before the offset {offset}")
+    stored = Stored(dtype, (0,) if shape is None else shape, offset)
+    return Input(name, stream, stored, is_endless=shape is None, taken=head)
+
+
+def _warn_of_header(name: str, head: bytes) -> None:
+    if kind := kinds.apparent_kind(name, head):
+        warn(
+            f"{name} looks like a {kind.name} file, but is read as raw elements, header and all; "
+            "leave out its format, or give --offset",
+            UserWarning,
+        )
+    elif tool := kinds.compressor(head):
+        warn(f"{name} looks compressed with {tool}, but is read as raw elements", UserWarning)
+
+
+def _measured(source: Input, path: str | None, nbytes: int | None) -> Input:
+    """A file's size is checked before any of it is used."""
+    check_shape(source.name, source.stored.shape)
+    if nbytes is None:
+        return replace(source, is_pipe=not stat.S_ISREG(os.fstat(source.stream.fileno()).st_mode))
+    stored, left = source.stored, nbytes - source.stored.offset
+    if source.is_endless:
+        stored = replace(stored, shape=(whole_elements(source.name, stored.format, left),))
+    taken = source.taken if path is None else b""
+    source = replace(source, stored=stored, path=path, is_endless=False, taken=taken)
+    source.check_size(left)
+    return source
+
+
+def _scaled(source: Input, options: InputOptions) -> Input:
+    scale, zero, stored = options.scale, options.zero, source.stored
+    if scale is None and zero is None and not options.missing:
+        return source
+    if stored.scalings:
+        raise ValueError(f"{source.name} has its own scale, zero point or blank, so it takes none")
+    wide = "complex128" if stored.format.value.kind == "c" else "float64"
+    scaling = Scaling(1 if scale is None else scale, zero or 0, wide, options.missing)
+    return replace(source, stored=replace(stored, scalings=(scaling,)))
+
+
+def _check_agrees(name: str, shape: Shape, wanted: Shape | None) -> None:
+    if wanted not in (None, shape):
+        raise ValueError(f"{name} has the shape {shape}, not {wanted}")
+
+
+def _bytes_left(stream: BinaryIO) -> int | None:
+    """None for a pipe or a device, and for a file that, as in /proc, claims to be empty."""
+    found = os.fstat(stream.fileno())
+    return found.st_size - stream.tell() if stat.S_ISREG(found.st_mode) and found.st_size else None

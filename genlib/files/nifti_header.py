@@ -1,0 +1,52 @@
+"""NIfTI-1 and NIfTI-2, as one file or as a .hdr beside an .img. NiBabel parses the header."""
+
+from __future__ import annotations
+
+import os
+from typing import Any, BinaryIO
+
+from nibabel import Nifti1Header, Nifti2Header
+
+from genlib.files.faults import HeaderFault, read_exactly
+from genlib.files.stored import Scaling, Stored
+from genlib.runtime.errors import UnsupportedDTypeError
+from genlib.storage.formats import resolve
+
+_CIFTI_INTENTS = range(3000, 3100)
+
+
+def read(stream: BinaryIO, size: int) -> list[Stored]:
+    is_second = read_exactly(stream, 8)[4:] in (b"n+2\0", b"ni2\0")
+    layout: Any = Nifti2Header if is_second else Nifti1Header
+    stream.seek(0)
+    # Its checks would log and mend. Its own loading would read extensions of any length.
+    header = layout(read_exactly(stream, layout.sizeof_hdr), check=False)
+    if header["sizeof_hdr"] != layout.sizeof_hdr or not 1 <= header["dim"][0] <= 7:
+        raise ValueError(f"sizeof_hdr is {header['sizeof_hdr']} and dim[0] is {header['dim'][0]}")
+    if is_second and header["eol_check"].tobytes() not in (b"\r\n\x1a\n", bytes(4)):
+        raise ValueError("its line endings were converted")
+    shape, offset = header.get_data_shape(), header.get_data_offset()
+    if is_second and header["intent_code"] in _CIFTI_INTENTS and shape[:4] == (1, 1, 1, 1):
+        shape = shape[4:]  # CIFTI does not use the axes of space and time
+    is_single = header["magic"] == layout.single_magic
+    if offset < layout.single_vox_offset * is_single:
+        raise ValueError(f"vox_offset is {offset}")
+    try:
+        dtype = resolve(header.get_data_dtype())
+    except (KeyError, UnsupportedDTypeError):
+        label = header.get_value_label("datatype")
+        raise HeaderFault(f"has the NIfTI type {label}, for which there is no format") from None
+    slope, intercept = header.get_slope_inter()
+    wide = "complex128" if dtype.value.kind == "c" else "float64"
+    is_plain = slope is None or (slope, intercept) == (1, 0)
+    scalings = () if is_plain else (Scaling(slope, intercept, wide),)
+    path = None if is_single else _image_beside(stream.name)
+    return [Stored(dtype, shape, offset, fortran_order=True, scalings=scalings, path=path)]
+
+
+def _image_beside(header_path: str) -> str:
+    stem, suffix = os.path.splitext(header_path)
+    path = stem + (".IMG" if suffix.isupper() else ".img")
+    if path == header_path or not os.path.isfile(path):
+        raise HeaderFault("is only a header, and there is no uncompressed .img file beside it")
+    return path
