@@ -57,7 +57,7 @@ class Input:
         """
         dtype, shape, gap = self.stored.format, self.stored_shape, self.stored.gap
         unit = math.lcm(unit, block_length(dtype))
-        # Packed elements count as a byte each, which bounds what a chunk is converted to.
+        # A packed element counts as a whole byte, which bounds what a chunk is converted to.
         limit = _CHUNK_BYTES // -(-span(dtype, (unit,)) // unit)
         if self.path is not None:
             self.stream.seek(self.stored.offset)

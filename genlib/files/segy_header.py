@@ -27,7 +27,7 @@ def read(stream: BinaryIO, size: int) -> list[Stored]:
         return int.from_bytes(header[at : at + width], order, signed=signed)
 
     # Before revision 2 these bytes were free for any use. Some writers swap the revision's two.
-    is_second = header[3500] == 2 or field(3500, 2) >> 8 == 2 or field(3296, 4) == _ORDER_MARK
+    is_second = header[3500] == 2 or header[3500:3502] == b"\0\2" or field(3296, 4) == _ORDER_MARK
 
     def newer(at: int, width: int, signed: bool = False) -> int:
         return field(at, width, signed) if is_second else 0

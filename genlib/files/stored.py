@@ -69,13 +69,13 @@ def built_in(name: str, order: str = sys.byteorder) -> Format:
 
 def block_length(dtype: Format) -> int:
     """Data can be cut after any multiple of this many elements."""
-    return 1 if dtype.block is None else int(dtype.block.count)
+    return 1 if dtype.block is None else dtype.block.count
 
 
 def span(dtype: Format, shape: Shape, gap: int = 0) -> int:
     """The bytes of an array in C order. Each row starts on a block."""
     *leading, length = shape or (1,)
-    row = length * dtype.itemsize if dtype.block is None else int(dtype.block.nbytes(length))
+    row = length * dtype.itemsize if dtype.block is None else dtype.block.nbytes(length)
     return math.prod(leading) * (gap + row)
 
 

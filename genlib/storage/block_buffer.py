@@ -70,6 +70,7 @@ class BlockBuffer(Buffer):
     __bytes__ = tobytes
 
     def address_of(self, *index: int) -> int:
+        self._lent = self._array
         leading, column = self._split(tuple(map(operator.index, index)))
         first = 0 if isinstance(column, slice) else range(self.shape[-1])[column]
         return address_of(self._rows(leading, slice(first, None))._array)

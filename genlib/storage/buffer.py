@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import operator
 import os
 from collections.abc import Iterable, Iterator
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -28,7 +29,7 @@ from genlib.storage.arrays import (
 )
 from genlib.storage.foreign import is_instance
 from genlib.storage.formats import DType, dtype_of, resolve
-from genlib.storage.mapped import map_file
+from genlib.storage.mapped import create_file, map_file, mapping_of
 from genlib.storage.memory import ShapeLike
 from genlib.storage.operators import Operators
 from genlib.storage.shortcuts import write_array
@@ -48,7 +49,8 @@ class Buffer(Viewable, Operators):
     np.int64(-1)
     """
 
-    __slots__ = ("__weakref__",)
+    __slots__ = ("__weakref__", "_lent")
+    _lent: np.ndarray  # set once its address is out, so that `close` leaves that valid
 
     def __init__(self, *args: object, **kwargs: object) -> None:
         raise TypeError("make a Buffer with wrap, mmap, from_address, empty, zeros or copy_of")
@@ -107,11 +109,20 @@ class Buffer(Viewable, Operators):
         shape: ShapeLike | None = None,
         strides: ShapeLike | None = None,
         offset: int = 0,
-        mode: Literal["r", "r+", "c"] = "r",
+        mode: Literal["r", "r+", "w+", "c"] = "r",
     ) -> Buffer:
-        """View a file: read-only ("r"), writing through ("r+"), or copy-on-write ("c")."""
-        given, raw = resolve(dtype, "Buffer.mmap"), map_file(path, mode)
-        return cls._of(memory.lay_over(raw, given, shape, strides, offset, os.fspath(path)))
+        """View a file: read-only ("r"), writing through ("r+"), or copy-on-write ("c").
+
+        "w+" makes a file of zero bytes that just holds `shape`, in place of any old one.
+        """
+        given = resolve(dtype, "Buffer.mmap")
+
+        def lay_over(raw: np.ndarray) -> View:
+            return memory.lay_over(raw, given, shape, strides, offset, os.fspath(path))
+
+        if mode == "w+":
+            create_file(path, _end_of(given, shape, strides, offset), lay_over)
+        return cls._of(lay_over(map_file(path, "r+" if mode == "w+" else mode)))
 
     @classmethod
     def from_address(
@@ -119,6 +130,7 @@ class Buffer(Viewable, Operators):
     ) -> Buffer:
         """View foreign memory, which the caller vouches for. `owner` is kept alive."""
         given = resolve(dtype, "Buffer.from_address")
+        owner = (owner, owner._array) if isinstance(owner, Buffer) else owner  # it may be closed
         raw = np.asarray(memory.Memory(address, nbytes, owner, readonly))
         return cls._of(memory.lay_over(raw, given, None, None, 0, "Buffer.from_address"))
 
@@ -213,6 +225,7 @@ class Buffer(Viewable, Operators):
 
     def address_of(self, *index: int) -> int:
         """The address of an element. Indices left off the end are 0."""
+        self._lent = self._array
         return address_of(self._select(tuple(map(operator.index, index))))
 
     def copy_prefix(self, src: Any) -> int:
@@ -239,6 +252,25 @@ class Buffer(Viewable, Operators):
         """`self[i] = src[j]` in turn until either runs out of indices, which count in C order."""
         source = self._peer(src, "copy_indexed")
         return indexed.copy_indexed(self._writable(self._array), dst_indices, source, src_indices)
+
+    def flush(self) -> None:
+        """If this maps a file for writing, wait until what was written is on the disk."""
+        if not self.readonly and (found := mapping_of(self._array)):
+            found.file.flush()
+
+    def close(self) -> None:
+        """Flush, and let go of the memory. Views of it stay valid, and keep it until they go."""
+        try:
+            self.flush()
+        finally:
+            imported("genlib.storage.closing").release(self)
+
+    def __enter__(self) -> Self:
+        self._view()  # refuses a closed one
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
 
     def __len__(self) -> int:
         return len(self._array)
@@ -281,7 +313,15 @@ class Buffer(Viewable, Operators):
     def __array_interface__(self) -> dict[str, Any]:
         if self._format.numpy is None:
             raise AttributeError(f"NumPy lacks {self._format}")
+        self._lent = self._array
         return self._array.__array_interface__
+
+    @property
+    def __array_struct__(self) -> Any:
+        """NumPy prefers this, and it holds the memory itself, where the other holds only `self`."""
+        if self._format.numpy is None:
+            raise AttributeError(f"NumPy lacks {self._format}")
+        return self._array.__array_struct__
 
     def __dlpack__(self, **options: Any) -> Any:
         return dlpack.export(self._array, self._format, options)
@@ -321,6 +361,18 @@ class Buffer(Viewable, Operators):
 def present(view: View) -> Any:
     """An array for the caller: its own, or a Buffer where NumPy lacks the format."""
     return Buffer._of(view) if view.format.numpy is None else view.array
+
+
+def _end_of(dtype: Format, shape: ShapeLike | None, strides: ShapeLike | None, offset: int) -> int:
+    """The bytes that a layout needs, if it is one."""
+    if shape is None or min(memory.as_shape(shape), default=0) < 0:
+        raise ValueError(f"Buffer.mmap: mode 'w+' needs the whole shape, not {shape}")
+    extents, storage = memory.stored_shape(memory.as_shape(shape), dtype, "Buffer.mmap")
+    nbytes = math.prod(extents) * storage.itemsize
+    if nbytes and strides is not None:
+        steps = zip(extents, (*memory.as_shape(strides), 1), strict=False)  # 1 for a row's bytes
+        nbytes = sum(max((extent - 1) * step, 0) for extent, step in steps) + storage.itemsize
+    return max(operator.index(offset), 0) + nbytes
 
 
 def _unpickle(data: bytes, dtype: DType, shape: tuple[int, ...]) -> Buffer:

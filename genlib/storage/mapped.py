@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import ctypes
+import errno
 import functools
 import mmap
 import os
 import stat
+import sys
 import weakref
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from genlib.runtime.guard import imported
 from genlib.runtime.overlap import address_of
 from genlib.storage.memory import Memory
 
 _ACCESS = {"r": mmap.ACCESS_READ, "r+": mmap.ACCESS_WRITE, "c": mmap.ACCESS_COPY}
+_MS_SYNC = {"linux": 4, "darwin": 16}.get(sys.platform, 0)  # FreeBSD's is 0
 # By address, since an array that came through DLPack or another library does not name its owner.
 _live: weakref.WeakValueDictionary[int, MappedFile] = weakref.WeakValueDictionary()
 
@@ -40,6 +45,14 @@ class MappedFile(Memory):
         super().__init__(self.address, size, owner, readonly=mode == "r")
         _live[self.address] = self
 
+    def flush(self) -> None:
+        if self.mode != "r+":
+            return
+        if isinstance(self.owner, mmap.mmap):
+            self.owner.flush()
+        elif _libc().msync(self.address, self.status.st_size, _MS_SYNC):
+            raise _last_error(self.path)
+
 
 class MappedAt(NamedTuple):
     file: MappedFile
@@ -48,12 +61,34 @@ class MappedAt(NamedTuple):
 
 def map_file(path: str | os.PathLike[str], mode: str) -> np.ndarray:
     if mode not in _ACCESS:
-        raise ValueError(f"mode must be 'r', 'r+' or 'c', not {mode!r}")
+        raise ValueError(f"mode must be 'r', 'r+', 'w+' or 'c', not {mode!r}")
     check_regular(path)
     with open(path, "r+b" if mode == "r+" else "rb") as file:
         if not os.fstat(file.fileno()).st_size:  # which cannot be mapped
             return np.frombuffer(b"" if mode == "r" else bytearray(), np.uint8)
         return np.asarray(MappedFile(file.fileno(), path, mode))
+
+
+def create_file(
+    path: str | os.PathLike[str], nbytes: int, check: Callable[[np.ndarray], object]
+) -> None:
+    """A file of zeros, if `check` accepts them.
+
+    It is a new file, since cutting the old one short would crash whatever has that mapped.
+    """
+    if os.path.exists(path):
+        check_regular(path)
+    if nbytes >= 2**63:
+        raise ValueError(f"{os.fspath(path)} cannot have {nbytes} bytes")
+    with imported("genlib.storage.replacing").replacing(path) as draft:
+        disk = imported("shutil").disk_usage(os.path.dirname(draft.name))
+        if disk.total and nbytes > disk.free:  # or reserving would fill the disk, and then fail
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), os.fspath(path))
+        draft.truncate(nbytes)
+        check(map_file(draft.name, "r"))
+        # A write to a mapped hole, on a full disk, would kill the process.
+        if nbytes and hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(draft.fileno(), 0, nbytes)
 
 
 def check_regular(path: str | os.PathLike[str]) -> None:
@@ -80,4 +115,5 @@ def _libc() -> ctypes.CDLL:
     libc, word, number = ctypes.CDLL(None, use_errno=True), ctypes.c_ssize_t, ctypes.c_int
     libc.mmap.argtypes = ctypes.c_void_p, word, number, number, number, word
     libc.mmap.restype, libc.munmap.argtypes = word, (word, word)
+    libc.msync.argtypes = word, word, number
     return libc

@@ -25,8 +25,9 @@ def is_replaceable(path: Path) -> bool:
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def replacing(name: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A draft beside the file, which takes its place, and its mode and owner, if all goes well."""
+    path = Path(os.fsdecode(name))
     if not is_replaceable(path):
         with path.open("wb") as stream:
             yield stream
