@@ -67,7 +67,7 @@ class _BoundedReader(GGUFReader):  # type: ignore[misc]
         kind = GGUFValueType(self._get(at, np.uint32)[0])
         count, at = int(self._get(at + 4, np.uint64)[0]), at + 12
         if kind in self.gguf_scalar_to_np:
-            at += count * np.dtype(self.gguf_scalar_to_np[kind]).itemsize
+            at += count * int(np.dtype(self.gguf_scalar_to_np[kind]).itemsize)
             self._check_end(at)
             return at
         self._strings += count * (1 if kind == GGUFValueType.STRING else _MAX_STRINGS // _MAX_ITEMS)

@@ -179,6 +179,10 @@ def _check_agrees(name: str, shape: Shape, wanted: Shape | None) -> None:
 
 
 def _bytes_left(stream: BinaryIO) -> int | None:
-    """None for a pipe or a device, and for a file that, as in /proc, claims to be empty."""
+    """None for a pipe or a device, and for a file that, as in /proc, only claims to be empty."""
     found = os.fstat(stream.fileno())
-    return found.st_size - stream.tell() if stat.S_ISREG(found.st_mode) and found.st_size else None
+    if not stat.S_ISREG(found.st_mode):
+        return None
+    if found.st_size:
+        return found.st_size - stream.tell()
+    return None if stream.tell() or stream.peek(1) else 0  # type: ignore[attr-defined]

@@ -87,7 +87,9 @@ def _check(source: Input, asked: Questions, rows: int, room: int) -> None:
     if rows * len(asked.quantiles) > _MAX_QUANTILES:
         raise ValueError(f"there may be {_MAX_QUANTILES} quantiles in all")
     if source.path is None and asked.quantiles:
-        raise ValueError("exact quantiles take several passes, so they need a file, not a pipe")
+        raise ValueError(
+            "exact quantiles take several passes, so they need a named file, not a pipe"
+        )
     if source.path is None and asked.bins and not asked.range:
         raise ValueError("a pipe is read only once, so its histogram needs --range")
 

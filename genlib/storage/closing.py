@@ -26,7 +26,7 @@ class ClosedBuffer:
 
 
 def release(buffer: Any) -> None:
-    own = type(buffer)
+    own: Any = type(buffer)
     if not issubclass(own, ClosedBuffer):
         buffer.__class__ = _closed_class(own)
         for slot in filter(None, (getattr(own, name, None) for name in _MEMORY)):

@@ -120,6 +120,9 @@ def test_axes_of_nothing(tmp_path):
     found = stats(tmp_path, "a.npy", "--axis=0")
     assert (found["count"], found["min"]) == ([0, 0], [None, None])
     assert stats(tmp_path, "a.npy", "--axis=1")["mean"] == []
+    (tmp_path / "empty").touch()
+    found = stats(tmp_path, "empty", "--dtype=f4", "--quantiles=0.5", "--bins=1")
+    assert (found["quantiles"], found["histogram"]["counts"]) == ({"0.5": None}, [0])
 
 
 def test_one_table_of_everything(tmp_path):
@@ -299,7 +302,7 @@ def test_scaled_blocks(tmp_path, pipe):
         (340, "--from=q8_0 --shape=11,32 --to=f4", 1, "needs 374 bytes"),
         (400, "--from=f4 --to=q8_0", 2, "whole blocks of 32 elements, but a row of"),
         (256, "--from=f4 --shape=4,16 --to=q8_0", 2, "has 16"),
-        (1024, "--from=f4 --to=q4_k", 2, "q4_k"),
+        (1000, "--from=f4 --to=q4_k", 2, "q4_k"),
         (400, "--from=u2 --to=>uint12p", 1, "15420 at index 0 does not fit"),
     ],
 )

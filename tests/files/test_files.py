@@ -281,7 +281,7 @@ def test_a_file_larger_than_memory_with_a_progress_bar(tmp_path):
     with (tmp_path / "big").open("wb") as file:
         file.seek(size - 8)
         file.write(np.float64(5).tobytes())
-    for args in ("stats big --dtype f8", "convert big small --from f8 --to u1"):
+    for args in ("stats big --dtype f8 --quantiles 0.5", "convert big small --from f8 --to u1"):
         terminal, screen = pty.openpty()
         done = subprocess.run(
             [*COMMAND, *args.split()],
