@@ -38,7 +38,8 @@ def reduce(
 
 def apply(package: Package, name: str, arguments: Sequence[Any], out: Any) -> Any:
     if "dask" in map(kind_of, arguments):
-        return backend_for(*arguments).apply(package, name, arguments, out)
+        function = functools.partial(_apply_to_chunks, package, name)
+        return backend_for(*arguments).map_blocks(name, function, arguments, out)
     operands = as_sources(arguments, name)
     formula = _formula(package, name, *[each.format for each in operands])
     result, shape = formula.result, shape_of(operands)
@@ -57,6 +58,10 @@ def apply(package: Package, name: str, arguments: Sequence[Any], out: Any) -> An
         )
     write(target, source)
     return out
+
+
+def _apply_to_chunks(package: Package, name: str, *chunks: Any) -> Any:
+    return apply(package, name, chunks, None)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import dask.array as da
 import numpy as np
 
-from genlib.api import conversions, declared
-from genlib.backends.dask.chunks import aligned, chunks_of, edges, map_chunks, needs_sizes
+from genlib.api import conversions
+from genlib.backends.dask.chunks import aligned, chunks_of, edges, map_chunks, meta, needs_sizes
 from genlib.runtime.misfits import misfits_counted_from
 from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape
-from genlib.runtime.registry import Package
 from genlib.runtime.writing import converted
 from genlib.storage.arrays import as_target, as_view
 from genlib.storage.casting import Casting, Overflow, check_casting, decoded_format
@@ -24,10 +24,21 @@ from genlib.storage.formats import resolve
 from genlib.storage.memory import count_elements
 
 
-def apply(package: Package, name: str, arguments: Sequence[Any], out: Any) -> Any:
+def map_blocks(name: str, function: Callable[..., Any], arguments: Sequence[Any], out: Any) -> Any:
+    """`function` takes a chunk of each argument, and gives an array or a tuple of arrays."""
     arrays, _ = aligned(arguments, out, name)
-    function = functools.partial(_apply, package, name)
-    return _map(name, function, arrays, function(*(np.empty(0, x.dtype) for x in arrays)).dtype)
+    sample = function(*(np.empty(0, x.dtype) for x in arrays))  # and its refusals, now
+    samples = sample if isinstance(sample, tuple) else (sample,)
+    for each in samples:
+        if not isinstance(each, np.ndarray):
+            raise TypeError(f"{name}: a dask array cannot hold {each.dtype}, which NumPy lacks")
+    mapped = _map(name, function, arrays, samples[0].dtype)
+    if not isinstance(sample, tuple):
+        return mapped
+    return tuple(
+        da.map_blocks(operator.getitem, mapped, n, meta=meta(mapped.ndim, each.dtype))
+        for n, each in enumerate(samples)
+    )
 
 
 def astype(a: Any, dtype: Any, overflow: Overflow) -> Any:
@@ -113,10 +124,6 @@ def _run(
     origin = tuple(along[n] for along, n in zip(starts, block_id, strict=True))
     with misfits_counted_from(origin):
         return function(*chunks)
-
-
-def _apply(package: Package, name: str, *chunks: Any) -> Any:
-    return declared.apply(package, name, chunks, None)
 
 
 def _bytes(dtype: Format, chunk: Any) -> np.ndarray:
