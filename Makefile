@@ -8,6 +8,7 @@ run: generate
 
 generate: .venv/.dev
 	$(BIN)/genlib generate
+	$(BIN)/genlib schema > genlib.schema.json
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist loadgroup

@@ -10,6 +10,7 @@ order or a number, fixed at compile time. A non-zero result reports a misfit or 
 
 from __future__ import annotations
 
+import typing
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -33,10 +34,14 @@ Mask: TypeAlias = Any
 Real: TypeAlias = float
 Result: TypeAlias = Any
 Target: TypeAlias = Any
+Tuple = typing.Tuple  # type: ignore[type-arg]  # noqa: UP006
+Whole: TypeAlias = int
+INF, NAN = np.inf, np.nan
 
 # Each group loads on first use: a built kernel needs neither the one nor Numba for the other.
 _RUN_TIME = {
-    **dict.fromkeys(("apply", "reduce"), "api.declared"),
+    "reduce": "api.declared",
+    **dict.fromkeys(("apply", "apply_to_rows"), "api.declared_maps"),
     **dict.fromkeys(
         ("combine", "fold_row", "methods", "reduce_bytes", "reduce_row"), "api.methods"
     ),
@@ -46,9 +51,10 @@ _COMPILE_TIME = {
     **dict.fromkeys(
         ("alignment", "indices", "live", "load", "prefetch", "store", "tiles"), "compiler.tiles"
     ),
-    **dict.fromkeys(("ramp", "slide", "spread", "stream"), "compiler.tiles"),
+    **dict.fromkeys(("each_row", "ramp", "slide", "spread", "stream"), "compiler.tiles"),
     **dict.fromkeys(("fetch_add", "peek", "poke", "stack_bytes"), "compiler.words"),
     **dict.fromkeys(("read_bits", "write_bits"), "lanes._bit_fields"),
+    "parameter": "compiler.parameters",
     "traced": "lanes._numba",
     "unless": "lanes._branches",
     "expose_to_numba": "compiler.exposure",

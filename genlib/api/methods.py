@@ -54,15 +54,22 @@ def fold_row(package: Package, name: str, dtype: str, acc: Any, row: Any) -> Non
 
 def combine(package: Package, name: str, dtype: str, a: Any, b: Any) -> Any:
     result = _result(package, name, dtype)
-    if result.name not in package.reductions[name].formats:
-        raise unsupported(f"{name}_default", result.name, package.reductions[name].formats)
+    module = package.reductions[name].module(dtype)
+    has_pair = ("pair", name) in module.kernels
+    if not (has_pair or result.name in package.reductions[name].formats):
+        raise unsupported(f"{name}_default", f"{result.name} until it is regenerated", [dtype])
     pair = np.empty((2, 1), result.value)
     for slot, scalar in zip(pair, (a, b), strict=True):
         if np.ndim(scalar):
             raise ValueError(f"{name}_default takes scalars, not shape {np.shape(scalar)}")
         exact = isinstance(scalar, np.integer) and result.value.kind in "iu"
         assign(slot, int(scalar) if exact else scalar)
-    _fold(package, name, View(pair[0], result), View(pair[1], result))
+    acc, other = (View(row, result) for row in pair)
+    if has_pair:
+        formula = Formula(module, "pair", name, result.order, (result, result), result)
+        write(acc, Computed(acc.shape, formula, [acc, other]))
+    else:
+        _fold(package, name, acc, other)
     return pair[0, 0]
 
 

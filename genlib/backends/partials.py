@@ -80,4 +80,6 @@ def _combine(call: Call, partials: Sequence[Partial], sink: Sink) -> int:
         steps.append(Step(kernel, [*operands, CONSTANTS], len(partials), columns))
     nest = Nest([Axis(1, ()), Axis(columns, ())], 0, 1, 1, columns)
     constants = struct.pack("2d", sum(partial.length for partial in partials), call.request.ddof)
-    return assemble(nest, steps, constants=constants).run(stacked, *[x.array for x in sink.views])
+    parameters = call.request.reduction.parameters
+    program = assemble(nest, steps, constants=constants, parameters=parameters)
+    return program.run(stacked, *[x.array for x in sink.views])

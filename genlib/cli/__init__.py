@@ -8,7 +8,7 @@ from genlib.cli.common import Commands
 from genlib.cli.convert import convert
 from genlib.cli.generate import generate
 from genlib.cli.init import init
-from genlib.cli.listing import list_kernels
+from genlib.cli.listing import list_kernels, schema
 from genlib.cli.show import show
 from genlib.cli.stats import stats
 from genlib.cli.verify import verify
@@ -23,5 +23,5 @@ def main() -> None:
     """
 
 
-for command in (generate, init, list_kernels, show, verify, build, cache, stats, convert):
+for command in (generate, init, list_kernels, schema, show, verify, build, cache, stats, convert):
     main.add_command(command)

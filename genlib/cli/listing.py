@@ -10,7 +10,9 @@ import click
 
 from genlib.cli.common import config_option, find_project
 from genlib.spec.format_tables import GROUPS, FormatSpec, members
+from genlib.spec.operation_tables import OperationSpec
 from genlib.spec.project import built_in_project
+from genlib.spec.settings_keys import schema_text
 
 
 @click.command("list")
@@ -23,8 +25,13 @@ def list_kernels(config: Path | None) -> None:
         "Formats, each in both byte orders": {
             name: f"{_storage(dtype)}. {dtype.doc}" for name, dtype in project.formats.items()
         },
-        "Reductions": {n: _summary(r.finishes, known) for n, r in project.reductions.items()},
-        "Elementwise": {n: _summary(e.kernels, known) for n, e in project.elementwise.items()},
+        "Functions": {name: ", ".join(each.args) for name, each in project.functions.items()},
+        "Reductions": {
+            n: _summary(r.finishes, known) + _params(r) for n, r in project.reductions.items()
+        },
+        "Elementwise": {
+            n: _summary(e.kernels, known) + _params(e) for n, e in project.elementwise.items()
+        },
         "Templates": {
             name: _summary([dtype.name for dtype in template.dtypes], known)
             for name, template in project.user_templates.items()
@@ -36,6 +43,16 @@ def list_kernels(config: Path | None) -> None:
             click.echo(f"\n{title}")
         for name, text in rows.items():
             click.echo(textwrap.fill(f"  {name:<15} {text}", 100, subsequent_indent=" " * 18))
+
+
+@click.command()
+def schema() -> None:
+    """Print the JSON Schema of genlib.toml, for an editor to complete and check it with."""
+    click.echo(schema_text(), nl=False)
+
+
+def _params(operation: OperationSpec) -> str:
+    return "".join(f"; {name}={default}" for name, default in operation.params.items())
 
 
 def _storage(dtype: FormatSpec) -> str:

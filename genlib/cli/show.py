@@ -33,7 +33,11 @@ def show(op: str, dtype: str, form: str | None, asm: bool, config: Path | None) 
     given = selection.find_format(dtype)
     if form and not any(op in package.reductions for package in packages):
         raise SpecError(f"only a reduction has a {form} form, and {op} is none")
-    if project is not None and op in project.user_templates:
+    if (
+        project is not None
+        and op in project.user_templates
+        and not (asm and op in project.row_functions)
+    ):
         click.echo(_template_source(project, op, given, asm), nl=False)
         return
     package = given.codec.package if op in ("decode", "encode") else _owner(packages, op)
@@ -68,7 +72,9 @@ def _template_source(project: Project, name: str, dtype: Format, asm: bool) -> s
         raise SpecError(f"{name} is a template, so genlib has no machine code for it")
     if dtype.name not in offered:
         raise _lacking(name, dtype, offered)
-    return (project.output / name / f"{dtype.name}.py").read_text(encoding="utf-8-sig")
+    return (project.output / project.user_templates[name].path(dtype.name)).read_text(
+        encoding="utf-8-sig"
+    )
 
 
 def _owner(packages: list[registry.Package], op: str) -> registry.Package:

@@ -18,14 +18,17 @@ def verify(names: tuple[str, ...], config: Path | None) -> None:
 
     project = require_project(config)
     import_project(project)
-    checks, failures = checks_of(project, names), []
+    checks, failures, unchecked = checks_of(project, names), [], []
     options = {"show_pos": True, "item_show_func": lambda check: check and check.title}
     with progress("Verifying", checks, len(checks), **options) as bar:
         for check in bar:
             if failure := run_check(check):
                 failures.append(f"FAILED {check.title}: {failure}")
-    for failure in failures:
-        click.echo(failure)
-    click.echo(f"{len(checks) - len(failures)} passed, {len(failures)} failed")
+            elif not check.is_thorough:
+                unchecked.append(f"IMPORTED {check.title}: it has no `check` or `reference` to run")
+    for line in (*unchecked, *failures):
+        click.echo(line)
+    counts = f"{len(checks) - len(failures) - len(unchecked)} passed, {len(failures)} failed"
+    click.echo(counts + f", {len(unchecked)} only imported" * bool(unchecked))
     if failures:
         raise SystemExit(1)

@@ -163,6 +163,8 @@ def _enter(self: int, arrays: int, count: int, unused: int) -> int:
     poke(scratch, 0)
     poke(scratch + WORD, 0)
     poke(scratch + protocol.CLOCK + WORD, -1)
+    parameters = plan + protocol.HEADER_BYTES + header.axes * protocol.LOOP_BYTES
+    poke(scratch + protocol.OPERANDS - WORD, parameters)
     claims = (
         peek(peek(arrays + (count - 1) * WORD) + protocol.ARRAY_DATA) if header.shared else scratch
     )

@@ -12,6 +12,7 @@ from numba.core import config, types
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import cpu_target
 
+from genlib.compiler import parameters
 from genlib.compiler.inlining import lower
 from genlib.runtime.native.protocol import Variant
 
@@ -46,14 +47,21 @@ def _optimised(function: Callable[..., Any], variant: Variant, symbol: str) -> A
     for value in (*module.functions, *module.global_variables):
         if not value.is_declaration and value.name != symbol:
             value.linkage = "internal"
+    _optimise(module)
+    if any(each.name == parameters.PLACEHOLDER for each in module.functions):
+        module = llvm.parse_assembly(parameters.resolved(str(module)))
+        _optimise(module)
+    _check_self_contained(module, function)
+    return module
+
+
+def _optimise(module: Any) -> None:
     # The kernels are vectorised and unrolled as written; more of either only bloats them.
     options = llvm.PipelineTuningOptions(speed_level=2)
     options.loop_vectorization = options.slp_vectorization = False
     options.loop_unrolling = options.loop_interleaving = False
     passes = llvm.create_pass_builder(_machine(), options)
     passes.getModulePassManager().run(module, passes)
-    _check_self_contained(module, function)
-    return module
 
 
 def _entry(lowered: Any, symbol: str, is_big: bool) -> ir.Module:
@@ -62,7 +70,8 @@ def _entry(lowered: Any, symbol: str, is_big: bool) -> ir.Module:
     module = context.codegen()._create_empty_module(symbol)
     entry = ir.Function(module, ir.FunctionType(_I64, [_I64] * _ARGUMENTS), symbol)
     entry.attributes.add("nounwind")
-    builder = ir.IRBuilder(entry.append_basic_block())
+    entry.args[0].name = "operands"
+    builder = ir.IRBuilder(entry.append_basic_block("start"))
     fixed = [
         context.get_constant(arg, is_big)
         if arg == types.boolean

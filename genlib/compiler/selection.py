@@ -15,7 +15,7 @@ from genlib.runtime.orders import Format, named
 from genlib.runtime.planning.staging import MAX_CHANNELS
 from genlib.runtime.recipes import Recipes
 from genlib.runtime.registry import Package
-from genlib.runtime.requests import Request, Terms, settle
+from genlib.runtime.requests import Request, Terms, choose_kernel, settle
 from genlib.spec.mistakes import SpecError, unknown
 from genlib.storage.formats import resolve
 
@@ -42,7 +42,7 @@ ORDER_STATISTICS = {
     "bincount": (),
 }
 # The roles of kernels that are compiled for a byte order.
-_ORDERED = ("rows", "columns", "into", "map", "convert", "blocks")
+_ORDERED = ("rows", "columns", "into", "pair", "map", "convert", "blocks")
 
 
 def operations(package: Package) -> list[str]:
@@ -74,8 +74,13 @@ def offered_formats(package: Package, op: str) -> list[str]:
 
 def serving(package: Package, op: str, dtype: Format) -> str | None:
     """The format whose kernels run. One that has none of its own is decoded for its value type."""
-    names = [dtype.name] if op in CONVERSIONS else [dtype.name, dtype.codec.value]
-    return next((name for name in names if name in offered_formats(package, op)), None)
+    offered = offered_formats(package, op)
+    if op in CONVERSIONS or is_order_statistic(package, op):
+        return dtype.name if dtype.name in offered else None
+    try:
+        return choose_kernel(op, [dtype], offered).name
+    except TypeError:
+        return None
 
 
 def order_kernels(op: str, dtype: Format, is_masked: bool) -> list[Kernel]:
@@ -173,12 +178,12 @@ def _needed(package: Package, op: str, dtype: Format) -> Iterator[Kernel]:
         modes = slice(None if op == "encode" else 1)
         conversions += [store for stores in codec.stores.values() for store in stores[modes]]
     elif op in package.elementwise:
-        written.append(named(package.elementwise[op].results[name]))
+        written += map(named, package.elementwise[op].results[name].split())
     elif op in package.reductions:
         written += [named(result.type) for result in package.reductions[op].results(name)]
     if op not in CONVERSIONS:
         own = own_kernels(package, op, named(name))
-        wanted = [kernel.listed[:2] for kernel in own] + [("into", op)]
+        wanted = [kernel.listed[:2] for kernel in own] + [("into", op), ("pair", op)]
         wanted += [("fields", owner) for role, owner in wanted if role == "rows"]
         yield from _variants(own[0].module, wanted, named(name).itemsize)
     yield from _variants(codec.module, [("convert", name) for name in conversions], size)

@@ -15,20 +15,21 @@ from genlib.spec.maps import Map, Port
 from genlib.spec.project import (
     BUILT_IN_TEMPLATES,
     built_in_format,
-    built_in_formats,
-    built_in_reductions,
+    built_in_state,
 )
-from genlib.spec.reduction_tables import read_state
 
 
 def render(structure: Structure, for_device: bool, reduction: str) -> str:
     """The expression's kernel; or, given a built-in reduction, that one's loops."""
-    known, kernel = built_in_formats(), _as_map(structure)
-    result, loops = known[kernel.body.type], None
+    kernel = _as_map(structure)
+    result, loops = built_in_format(kernel.body.type), None
     if reduction:
-        state = read_state(built_in_reductions(), known, reduction, result)
+        state = built_in_state(reduction, result)
         loops = StateKernels("fused", state, state.lanes(result.itemsize))
-    formats = [known[name] for name in sorted({x.name for x in structure if isinstance(x, Format)})]
+    formats = [
+        built_in_format(name)
+        for name in sorted({x.name for x in structure if isinstance(x, Format)})
+    ]
     context: dict[str, object] = {
         "map": kernel,
         "formats": formats,

@@ -36,7 +36,7 @@ _RESERVED = _LANES_NAMES | {
 }
 _LOOPS_NAMES = (
     *("Block", "Constant", "Fold", "Port"),
-    *(f"{role}_kernel" for role in ("column", "fields", "finish", "map", "row")),
+    *(f"{role}_kernel" for role in ("column", "fields", "finish", "map", "row", "several")),
 )
 _OFFERED = {"": (), "._spans": ("Field", "Layout", "pack_kernel", "unpack_kernel")}
 # Variables that hold one lane, the same for every element.
@@ -134,6 +134,8 @@ class Code:
                 return f"{node.op}({self._text(node.args[0])}, {node.type})", ATOM
             case "call":
                 return f"{node.detail}({', '.join(map(self._text, node.args))})", ATOM
+            case "param":
+                return f"abi.parameter({node.detail[0]}, {type_name(node.type)})", ATOM
             case "table":
                 return f"lanes.table({node.type}, [{', '.join(map(number, node.detail))}])", ATOM
             case "lookup":
@@ -201,6 +203,8 @@ def literal(value: object) -> str:
     """A string, number or tuple of them as Python source, in double quotes."""
     if isinstance(value, tuple):
         return f"({', '.join(map(literal, value))})"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"{'-' * (value < 0)}abi.{'NAN' if math.isnan(value) else 'INF'}"
     return '"' + "".join(map(_escape, value)) + '"' if isinstance(value, str) else repr(value)
 
 

@@ -64,6 +64,7 @@ def list_kernels(path: str, source: str, loops: str) -> list[tuple[str, str, str
         match node:
             case ast.Assign(value=ast.Call(ast.Name(loop))) if loop.endswith("_kernel"):
                 role = _LOOP_ROLES.get(loop) or _MAP_ROLES[path.partition("/")[0]]
+                role = "pair" if role == "into" and name.endswith("_pair") else role
                 owner = name if role in ("convert", "order", "blocks") else name.rpartition("_")[0]
             case ast.FunctionDef(decorator_list=[ast.Attribute(attr="kernel")]):
                 role, owner = "channels" if node.args.args[-1].arg == "channels" else "move", name

@@ -6,8 +6,10 @@ import ast
 import binascii
 import itertools
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
+from genlib.generator.code import Code
 from genlib.generator.environment import BUILT_IN_PREFIX, Templates
 from genlib.generator.excerpts import list_kernels
 from genlib.generator.reducers import ReduceModule
@@ -15,7 +17,8 @@ from genlib.generator.stamp import read_stamp, stamp
 from genlib.spec import types
 from genlib.spec.codecs import codec
 from genlib.spec.mistakes import SpecError, located, unknown
-from genlib.spec.project import BUILT_IN_TEMPLATES, Project, UserTemplate
+from genlib.spec.project import BUILT_IN_TEMPLATES, Project
+from genlib.spec.template_tables import UserTemplate
 
 # Raised when generated code needs something that an older runtime lacks.
 FORMAT_VERSION = 2
@@ -27,6 +30,7 @@ _ORDER_TYPES = ("int32", "int64", "uint64", "float32", "float64")  # between the
 _FOLDERS = {
     "codec": "Conversions, a module per format.",
     "_blocks": "Packs and unpacks blocks: the loops, and a module per format.",
+    "_rows": "Functions of whole rows, a module per template and type.",
     "reduce": "Reductions, a module per format.",
     "elementwise": "Elementwise operations, a module per format.",
     "move": "Copies between layouts, a module per item size.",
@@ -86,7 +90,7 @@ class _Renderer:
             "order": "".join(self.files[path] for path in orders),
             "_blocks": self.files.get(_SPANS, ""),
         }
-        kernels = {
+        kernels: dict[str, Sequence[tuple[str, ...]]] = {
             path: list_kernels(path, text, own_loops.get(path.partition("/")[0], loops))
             for path, text in sorted(self.files.items())
             if not path.startswith("cuda/") and "/_" not in path
@@ -95,18 +99,22 @@ class _Renderer:
             self.built_in("_loops.py", "loops.py.j2")
         for name in _TRAVERSALS if reducers else ():
             self.built_in(f"_{name}.py", f"{name}.py.j2")
+        listed = [path for path in self.files if not path.endswith("__init__.py")]
+        for template in project.user_templates.values():
+            self.user_template(template)
+            for dtype in template.dtypes if template.function else ():
+                listed.append(path := template.path(dtype.name))
+                kernels[path] = [("map", template.name, "row")]
         checksums = {
             path: found.checksum
-            for path, text in sorted(self.files.items())
-            if not path.endswith("__init__.py") and (found := read_stamp(text))
+            for path in sorted(listed)
+            if (found := read_stamp(self.files[path]))
         }
         crcs = {
             path: binascii.crc32(self.files[path].encode())
             for path in checksums
             if path in (*kernels, *orders, "_loops.py", _SPANS)
         }
-        for template in project.user_templates.values():
-            self.user_template(template)
         self.built_in("py.typed", "py.typed.j2")
         self.built_in(
             "_manifest.py",
@@ -133,15 +141,22 @@ class _Renderer:
     def user_template(self, template: UserTemplate) -> None:
         source = template.source.replace("\\", "/").removeprefix("./")
         if source not in self.templates.names:
-            with located(template.place):
+            with located(template.table.place_of("source")):
                 if self.project.templates is None:
                     raise SpecError('needs a folder of templates: set `templates = "templates"`')
                 raise unknown("template", source, self.templates.names)
-        self.folder(template.name, f"The {template.name} template, a module per format.")
+        folder, function = template.path("").partition("/")[0], template.function
+        own = f"The {template.name} template, a module per format."
+        self.folder(folder, _FOLDERS[folder] if function else own)
         for dtype in template.dtypes:
-            path = f"{template.name}/{dtype.name}.py"
-            self.add(path, source, {"dtype": dtype.name}, {"dtype": dtype})
-            _check_syntax(self.files[path], f"{self.project.templates}/{source}", path)
+            path, context = template.path(dtype.name), dict[str, Any](dtype=dtype)
+            if function:
+                context["result"] = self.project.known_formats[function.results[dtype.name]]
+                params = function.parameters.items()
+                context["params"] = {name: Code([x], 0).statement("", x) for name, x in params}
+            self.add(path, source, {"dtype": dtype.name}, context)
+            module = _parsed(self.files[path], f"{self.project.templates}/{source}", path)
+            _check_definitions(template, module, source)
 
     def folder(self, name: str, doc: str) -> None:
         if f"{name}/__init__.py" not in self.files:
@@ -158,10 +173,24 @@ class _Renderer:
         self.files[path] = stamp(body and body + "\n", self.project.package, name, parameters)
 
 
-def _check_syntax(text: str, template: str, path: str) -> None:
+def _check_definitions(template: UserTemplate, module: ast.Module, source: str) -> None:
+    defined = {node.name: node for node in module.body if isinstance(node, ast.FunctionDef)}
+    if template.check and template.check not in defined:
+        raise SpecError(f"{template.table.at('check')}: {source} defines no {template.check!r}")
+    if template.function:
+        wanted, row = [*template.function.args, "out", "length"], defined.get("_row")
+        is_marked = row and any(ast.unparse(x).endswith("each_row") for x in row.decorator_list)
+        if not (row and is_marked and len(row.args.args) == len(wanted)):
+            raise SpecError(
+                f"{template.table.at('gives')}: {source} must define _row({', '.join(wanted)}), "
+                "with the decorator @abi.each_row"
+            )
+
+
+def _parsed(text: str, template: str, path: str) -> ast.Module:
     try:
         with warnings.catch_warnings(action="ignore"):
-            ast.parse(text)
+            return ast.parse(text)
     except (SyntaxError, ValueError) as error:
         line = (getattr(error, "text", None) or "").strip()
         reason = getattr(error, "msg", error)

@@ -12,12 +12,13 @@ from pathlib import Path
 from genlib.generator.environment import BUILT_IN_PREFIX, Templates
 from genlib.spec.mistakes import SpecError
 from genlib.spec.project import BUILT_IN_TEMPLATES
+from genlib.spec.settings_keys import schema_text
 
 _FILES = {
     "README.md": "readme.md.j2",
     "pyproject.toml": "pyproject.toml.j2",
     "genlib.toml": "genlib.toml.j2",
-    "templates/ramp.py.j2": "ramp.j2",
+    "templates/softmax.py.j2": "softmax.j2",
     "tests/test_kernels.py": "test.py.j2",
     ".github/workflows/ci.yml": "workflow.yml.j2",
     ".gitignore": "gitignore.j2",
@@ -33,6 +34,7 @@ def create_project(folder: Path) -> list[Path]:
         folder / name: templates.render(f"{BUILT_IN_PREFIX}starter/{template}", context)
         for name, template in _FILES.items()
     }
+    texts[folder / "genlib.schema.json"] = schema_text()
     if existing := [str(path) for path in texts if os.path.lexists(path)]:
         raise SpecError(f"nothing was written, because these exist: {', '.join(existing)}")
     created = []

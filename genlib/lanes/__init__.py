@@ -113,6 +113,7 @@ from genlib.lanes._shuffles import (
     deinterleave,
     first,
     interleave,
+    live,
     reverse,
     rotate,
     splat,

@@ -7,10 +7,10 @@ from typing import Any
 from llvmlite import ir
 
 from genlib.lanes._casts import convert
-from genlib.lanes._elements import BOOL
+from genlib.lanes._elements import BOOL, INT32
 from genlib.lanes._memory import read, row_address
 from genlib.lanes._numba import fieldwise, primitive
-from genlib.lanes._values import Value, builder, concatenate, index
+from genlib.lanes._values import Value, builder, concatenate, index, scalar, sequence
 
 _REGISTER_BYTES = 16  # byte shuffles are cheap within this span on every CPU
 
@@ -19,6 +19,13 @@ _REGISTER_BYTES = 16  # byte shuffles are cheap within this span on every CPU
 def splat(x: Value, width: int) -> Value:
     """One lane repeated `width` times."""
     return x.broadcast(width)
+
+
+@primitive
+def live(width: int, size: Any) -> Value:
+    """A mask of the first `size` lanes."""
+    limit = scalar(index(size)).at_most(width).cast("trunc", INT32)
+    return sequence(INT32, width) < limit.broadcast(width)
 
 
 @primitive

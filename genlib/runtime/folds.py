@@ -105,9 +105,8 @@ def _plan(
     def taking(name: str, along: bool) -> int:
         return recipes.taking(call.states[name], rows[name], along).address()
 
-    how = Fold(
-        formats, arity, states, taking, steps, recipes.constants(), is_stacked, call.request.terms
-    )
+    known = recipes.constants(), is_stacked, call.request.terms, recipes.reduction.parameters
+    how = Fold(formats, arity, states, taking, steps, *known)
     return plan_fold(
         shape, call.reduced, how, list(map(Round, firsts, inputs)), sink.endings(call, shape)
     )

@@ -6,8 +6,9 @@ import functools
 import importlib.util
 import itertools
 import os
+import struct
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,7 +32,7 @@ _SHARED = {
     "order/_bins.py": "order/_clipping.py",
     "_blocks/_spans.py": "",
 }
-_FOLDER_LOOPS = {"order": "order/_bins.py", "_blocks": "_blocks/_spans.py"}
+_FOLDER_LOOPS = {"order": "order/_bins.py", "_blocks": "_blocks/_spans.py", "_rows": ""}
 
 _packages: dict[str, Package] = {}
 _codecs: dict[str, Codec] = {}
@@ -100,13 +101,16 @@ class Reduction:
         error: str = "",
         initial: str = "",
         traits: Sequence[str] = (),
+        params: Mapping[str, float] = {},
+        stored: Sequence[str] = (),
     ) -> None:
+        self.params, self.stored, self.parameters = params, stored, as_words(params.values())
         self.package, self.name, self.labels, self.formats = package, name, labels, formats
         self.keywords, self.needs_values, self.on_gpu = keywords, needs_values, on_gpu
         self.warning, self.error, self.initial, self.traits = warning, error, initial, traits
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _reduction, (self.package, self.name)
+        return _reduction, (self.package, self.name, *[self.parameters] * bool(self.params))
 
     def module(self, format_name: str) -> loader.Module:
         return self.package.modules[f"reduce/{format_name}.py"]
@@ -119,10 +123,15 @@ class Reduction:
 class Elementwise(NamedTuple):
     package: Package
     name: str
-    results: dict[str, str]  # the result type, by format
+    results: dict[str, str]  # the results' types, by format
+    params: Mapping[str, float] = {}  # their defaults
+    is_tuple: bool = False
+    stored: Sequence[str] = ()  # for each result, any format that it is then cast to
+    gives: str = ""  # a "row" or a "value", if it is a template's function of whole rows
 
     def module(self, format_name: str) -> loader.Module:
-        return self.package.modules[f"elementwise/{format_name}.py"]
+        folder = f"_rows/{self.name}_" if self.gives else "elementwise/"
+        return self.package.modules[f"{folder}{format_name}.py"]
 
 
 class Package:
@@ -234,5 +243,18 @@ def codecs() -> dict[str, Codec]:
     return _codecs
 
 
-def _reduction(package: Package, name: str) -> Reduction:
-    return package.reductions[name]
+def as_words(numbers: Iterable[float]) -> bytes:
+    return b"".join(struct.pack("d" if type(x) is float else "q", x) for x in numbers)
+
+
+@functools.lru_cache(maxsize=256)
+def _reduction(package: Package, name: str, parameters: bytes = b"") -> Reduction:
+    """With other parameters it is another object, and so has plans of its own."""
+    reduction = package.reductions[name]
+    if parameters not in (b"", reduction.parameters):
+        reduction = reduction.__new__(Reduction)
+        vars(reduction).update(vars(package.reductions[name]), parameters=parameters)
+    return reduction
+
+
+with_parameters = _reduction

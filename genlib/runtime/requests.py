@@ -108,16 +108,22 @@ def settle(
 
 
 def choose_kernel(operation: str, given: Sequence[Format], offered: Collection[str]) -> Format:
-    """The operands' own format if they share one that is offered, or their promoted type."""
+    """The format that the operands share, their promoted type, or the smallest that holds all."""
     first = given[0]
     if first.name in offered and all(dtype.name == first.name for dtype in given):
         return first
-    promoted = np.result_type(*(dtype.value for dtype in given)).name
-    if promoted not in offered:
+    promoted = np.result_type(*(dtype.value for dtype in given))
+    if promoted.name in offered:
+        return named(promoted.name)
+    values = [dtype.value for dtype in given]
+    kinds = "iu" if any(x.kind in "iu" and x.itemsize == 8 for x in values) else "biufc"
+    types = [x.value for x in map(named, offered) if x.numpy is not None and x.value.kind in kinds]
+    wider = [to for to in types if all(np.can_cast(x, to) for x in values)]
+    if not wider:
         names = list(dict.fromkeys(dtype.name for dtype in given))
         promotion = f" (together {promoted})" if len(names) > 1 else ""
         raise unsupported(operation, " with ".join(names) + promotion, offered)
-    return named(promoted)
+    return named(min(wider, key=lambda x: (x.itemsize, kinds.index(x.kind))).name)
 
 
 def no_values(name: str, advice: str = "") -> ValueError:

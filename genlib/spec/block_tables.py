@@ -89,7 +89,7 @@ def stream_of(carrier: str) -> Packing:
 def read_tables(table: Table, value: str) -> dict[str, Expr]:
     found = {}
     for name, entries in table.get("tables", dict, default={}).items():
-        with located(f"{table.at('tables')}: {name}"):
+        with located(f"{table.place_of('tables', name)}: tables: {name}"):
             is_numbers = isinstance(entries, list) and {*map(type, entries)} <= {int, float}
             if not (is_numbers and 0 < len(entries) <= MAX_ENTRIES):
                 raise SpecError(f"must list from 1 to {MAX_ENTRIES} numbers")
@@ -106,7 +106,7 @@ def read_packing(table: Table, value: str, scope: Scope) -> Packing:
     with located(table.at("count")):
         if not 1 <= count <= MAX_COUNT:
             raise SpecError(f"a block has from 1 to {MAX_COUNT} elements, not {count}")
-    with located(table.at("fields")):
+    with table.locating(), located("fields"):
         fields = _fields(declared)
         for name in declared.keys() & {"i", "x", *scope.values}:
             raise SpecError(f"{name!r} already has a meaning; choose another name")
@@ -116,7 +116,7 @@ def read_packing(table: Table, value: str, scope: Scope) -> Packing:
         if not expr.variables(decode) - {"i"}:
             raise SpecError("the expression reads no field")
         check_indices([decode], fields, count)
-    with located(table.at("encode")):
+    with table.locating(), located("encode"):
         encode = None if texts[1] is None else _encoder(texts[1], fields, count, value, scope)
     return Packing(count, fields, decode, encode)
 

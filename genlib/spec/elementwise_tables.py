@@ -1,95 +1,96 @@
-"""`[elementwise.*]` tables, and the argument lists that they share with reductions."""
+"""`[elementwise.*]` tables."""
 
 from __future__ import annotations
 
-import ast
-import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
-from genlib.spec import expr, types
-from genlib.spec.format_tables import FormatSpec, select
+from genlib.spec import expr, settings_keys, types
+from genlib.spec.expr import Expr
+from genlib.spec.format_tables import FormatSpec, result_format, select
 from genlib.spec.maps import KERNEL_ORDER, Map, Port
-from genlib.spec.mistakes import SpecError, located
-from genlib.spec.parse import Scope, parse_value
-from genlib.spec.tables import Table, check_identifier
-from genlib.spec.vocabulary import RESERVED
-
-MAX_ARGS = 16
-_KEYS = ("doc", "dtypes", "args", "body", "result", "reference")
-_TAKEN = {
-    *("acc", "axis", "out", "keepdims", "ddof", "abi", "lanes", "math", "np", "view", "bool_"),
-    *("round_to_odd", "int24", "uint24", "Vector"),
-    *("inf", "nan"),
-    *RESERVED,
-    *types.VALUE_TYPES,
-}
+from genlib.spec.mistakes import SpecError, located, unknown
+from genlib.spec.operation_tables import MAX_ARGS, OperationSpec, as_numbers, read_operation
+from genlib.spec.parse import Fields, Scope, parse_fields, parse_value
+from genlib.spec.tables import Table
 
 
 @dataclass(frozen=True)
-class ElementwiseSpec:
-    name: str
-    place: str
-    doc: str
-    args: tuple[str, ...]
-    reference: str
+class ElementwiseSpec(OperationSpec):
+    # By each result's label, which is empty if there is one: any format that it is then cast to.
+    stored: dict[str, FormatSpec | None]
     kernels: dict[str, Map]  # by format name
 
-
-def read_args(table: Table) -> tuple[str, ...]:
-    args = table.strings("args", default=("x",))
-    with located(f"{table.place}: args"):
-        if len(args) > MAX_ARGS:
-            raise SpecError(f"an operation takes at most {MAX_ARGS} arguments, not {len(args)}")
-        for arg in args:
-            if check_identifier(arg) in _TAKEN:
-                raise SpecError(f"{arg!r} already has a meaning; choose another name")
-            if args.count(arg) > 1:
-                raise SpecError(f"{arg!r} is listed twice")
-    return args
+    @property
+    def returned(self) -> list[tuple[str, str]]:
+        return [(label, dtype.name if dtype else "") for label, dtype in self.stored.items()]
 
 
-def read_reference(table: Table) -> str:
-    """Ordinary Python, which only `genlib verify` runs. A slip in its syntax shows at once."""
-    text: str = table.get("reference", str, default="").strip()
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            ast.parse(text or "0", mode="eval")
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        reason = getattr(error, "msg", "it is too deeply nested")
-        raise SpecError(f"{table.place}: reference: is not a Python expression: {reason}") from None
-    return text
-
-
-def read_elementwise(name: str, table: Table, formats: Mapping[str, FormatSpec]) -> ElementwiseSpec:
-    table.allow(_KEYS)
-    args, body, result = read_args(table), table.require("body", str), table.get("result", str)
-    kernels = {}
+def read_elementwise(
+    name: str, table: Table, formats: Mapping[str, FormatSpec], scope: Scope
+) -> ElementwiseSpec:
+    table.allow(settings_keys.ELEMENTWISE)
+    shared, body = read_operation(name, table), table.require("body", str, dict)
+    results = _results(table, [""] if isinstance(body, str) else list(body))
+    with located(table.at("result")):
+        stored = {label: result_format(given, formats) for label, given in results.items()}
+    operation = ElementwiseSpec(**shared, stored=stored, kernels={})
     for dtype in select(table, formats):
-        with located(f"{table.place}: body, for {dtype.name}"):
-            kernels[dtype.name] = _kernel(name, args, body, result, dtype)
-    doc = table.get("doc", str, default="")
-    return ElementwiseSpec(name, table.place, doc, args, read_reference(table), kernels)
+        with table.locating(f" for {dtype.name}"):
+            operation.kernels[dtype.name] = _kernel(operation, body, results, dtype, scope)
+    return operation
+
+
+def _results(table: Table, labels: list[str]) -> dict[str, str]:
+    """What each result is declared as, if anything."""
+    given = table.get("result", str, *[dict] * (labels != [""]), default="")
+    if len(labels) > MAX_ARGS:
+        raise SpecError(f"{table.at('body')}: there may be {MAX_ARGS} results, not {len(labels)}")
+    if isinstance(given, str):
+        return dict.fromkeys(labels, given)
+    for label, text in given.items():
+        with located(f"{table.place_of('result', label)}: result"):
+            if label not in labels:
+                raise unknown("result", label, labels)
+            if not isinstance(text, str):
+                raise SpecError(f"{label} must be a string, not {text!r}")
+    return {label: given.get(label, "") for label in labels}
 
 
 def _kernel(
-    name: str, args: tuple[str, ...], text: str, result: str | None, dtype: FormatSpec
+    operation: ElementwiseSpec, body: Any, results: dict[str, str], dtype: FormatSpec, scope: Scope
 ) -> Map:
     aliases = types.aliases(dtype.value)
     # float16 is computed in float32 and rounded once, at the end.
     computed = aliases["working"] if dtype.value == "float16" else dtype.value
-    ports = tuple(
-        Port(dtype.carrier, KERNEL_ORDER, f"raw_{arg}" if dtype.is_coded else arg) for arg in args
-    )
+    ports = [
+        Port(dtype.carrier, KERNEL_ORDER, f"raw_{arg}" if dtype.is_coded else arg)
+        for arg in operation.args
+    ]
     values = {
         arg: expr.let(arg, expr.cast(dtype.decoded(expr.name(port.variable, dtype.raw)), computed))
-        for arg, port in zip(args, ports, strict=True)
+        for arg, port in zip(operation.args, ports, strict=True)
     }
-    scope = Scope(values, aliases)
-    body = expr.typed(parse_value(text, scope))
-    if not expr.variables(body):
-        raise SpecError("the expression uses none of its arguments")
-    natural = dtype.value if body.type == computed else body.type
-    body = expr.cast(body, scope.type_named(result) if result else natural)
+    params = {name: expr.name(name, to) for name, to in operation.param_types.items()}
+    ports += [Port(x.type, variable=name, is_constant=True) for name, x in params.items()]
+    scope = replace(scope, values=values | as_numbers(params), aliases=aliases)
+    with located("body"):
+        fields: Fields = (
+            {"": parse_value(body, scope)} if isinstance(body, str) else parse_fields(body, scope)
+        )
+        for label, x in fields.items():
+            if not expr.variables(x) - params.keys():
+                raise SpecError(f"{label or 'the expression'} uses none of its arguments")
+
+    def finished(label: str, x: Expr) -> Expr:
+        x = expr.typed(x)
+        if stored := operation.stored[label]:
+            return stored.ready(x)
+        natural = dtype.value if x.type == computed else x.type
+        return expr.cast(x, scope.type_named(results[label]) if results[label] else natural)
+
+    first, *others = (finished(*each) for each in fields.items())
     # The suffix keeps an author's name from colliding with any helper's.
-    return Map(f"{name}_map", f"Compute {name}.", ports, Port(body.type), body)
+    name, doc = f"{operation.name}_map", f"Compute {operation.name}."
+    return Map(name, doc, tuple(ports), Port(first.type), first, others=tuple(others))

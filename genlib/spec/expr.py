@@ -23,6 +23,8 @@ class Expr:
     - "literal": the number `detail`, whose `type` is empty until something gives it one;
     - "let": its argument, which the author named `detail`;
     - "cast", "view", "round_to_odd": its argument as `type`;
+    - "weak": its argument, which takes the type of what it meets, as the number `detail` would;
+    - "param": the call's parameter whose position and name are `detail`;
     - "call": the generated helper `detail`;
     - "table": the numbers `detail`;
     - "lookup": its first argument's items, at the positions that its second gives;
@@ -84,7 +86,14 @@ def literal(number: float) -> Expr:
     return Expr("literal", "", detail=number)
 
 
+def weak(x: Expr) -> Expr:
+    """A float64 or int64 that stands for a Python number."""
+    return x if x.type == "bool" else Expr("weak", "", (x,), 0.0 if x.type == "float64" else 0)
+
+
 def let(identifier: str, value: Expr) -> Expr:
+    if value.op == "weak":
+        return weak(let(identifier, value.args[0]))
     if value.op in ("name", "literal"):
         return value
     return Expr("let", value.type, (value,), identifier)
@@ -93,6 +102,8 @@ def let(identifier: str, value: Expr) -> Expr:
 def cast(x: Expr, to: str) -> Expr:
     if x.type == to:
         return x
+    if x.op == "weak":
+        return cast(x.args[0], to)
     if x.op == "literal" and not x.type:
         return Expr("literal", to, detail=_literal_as(x.detail, to))
     return Expr("cast", to, (x,))
@@ -122,7 +133,14 @@ def apply(op: str, *operands: Expr | float) -> Expr:
     if len(args) != rule.arity:
         raise SpecError(f"{op} takes {rule.arity} argument(s), not {len(args)}")
     if not any(x.type for x in args) and hasattr(operator, f"__{op}__"):
-        return _fold(op, [x.detail for x in args])
+        is_constant = all(x.op == "literal" for x in args)
+        return (
+            _fold(op, [x.detail for x in args])
+            if is_constant
+            else weak(apply(op, *map(typed, args)))
+        )
+    if types.kind(promote(*args)) in "biu":  # an unknown integer might not fit a narrow type
+        args = [typed(x) if x.op == "weak" else x for x in args]
     if op in COMPARISONS and (exact := _compare_integers(op, *args)):
         return exact
     try:
@@ -135,6 +153,8 @@ def apply(op: str, *operands: Expr | float) -> Expr:
 def power(base: Expr, exponent: Expr) -> Expr:
     """`base ** exponent`. Roots and small whole powers avoid the much slower general one."""
     general = apply("pow", base, exponent)
+    if general.op == "weak":
+        return weak(power(typed(base), exponent))
     if general.op == "literal" or exponent.op != "literal":
         return general
     base = general.args[0]

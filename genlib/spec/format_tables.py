@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from genlib.spec import expr, types
+from genlib.spec import expr, settings_keys, types
 from genlib.spec.block_tables import Packing, check_indices, read_packing, read_tables, stream_of
 from genlib.spec.expr import Expr
 from genlib.spec.mistakes import SpecError, located, unknown
@@ -36,7 +36,6 @@ ORIGINAL_FORMATS = frozenset(
         "ibm32",
     }
 )
-_KEYS = ("doc", "value", "decode", "encode", "min", "max", "overflows", "tables")
 
 
 @dataclass(frozen=True)
@@ -100,25 +99,31 @@ class FormatSpec:
     def decoded(self, raw: Expr) -> Expr:
         return Expr("call", self.value, (raw,), "_decode") if self.is_coded else raw
 
+    def ready(self, x: Expr) -> Expr:
+        """A result that will be cast to this format. A float is left to be rounded there, once."""
+        return x if types.kind(x.type) == self.kind == "f" else expr.cast(x, self.value)
+
     def encoded(self, x: Expr) -> Expr:
         plain = self.encode is not None and self.encode.op == "name"
         return x if plain else Expr("call", self.raw, (x,), "_encode")
 
 
-def read_format(name: str, table: Table, is_built_in: bool = False) -> FormatSpec:
+def read_format(name: str, table: Table, scope: Scope, is_built_in: bool = False) -> FormatSpec:
     is_block = not table.values.keys().isdisjoint(("count", "fields"))
-    table.allow([*_KEYS, *(("count", "fields") if is_block else ("carrier", "dlpack"))])
+    table.allow(settings_keys.BLOCK_FORMAT if is_block else settings_keys.FORMAT)
     stored = table.require("value" if is_block else "carrier", str)
     raw = types.holder(stored)
     value = table.get("value", str, default=raw)
     with located(table.place):
         _check_name(name, stored)
+    with located(table.place_of("value")):
         if value not in types.VALUE_TYPES and "value" in table.values:
             raise unknown("value type", value, types.VALUE_TYPES)
+    with located(table.place_of("carrier")):
         if raw not in types.VALUE_TYPES:
             raise unknown("carrier", stored, [*types.VALUE_TYPES, "int24", "uint24", "uint12"])
     tables = read_tables(table, value)
-    scope = Scope(tables, has_arrays=is_block or bool(tables))
+    scope = replace(scope, values=tables, has_arrays=is_block or bool(tables))
     if is_block:
         packing = read_packing(table, value, scope)
         plain = {key: x for key, x in table.values.items() if key not in ("decode", "encode")}
@@ -156,14 +161,14 @@ def _read_elements(name: str, table: Table, stored: str, value: str, scope: Scop
     is_real = types.kind(value) in "iuf" and types.kind(stored) != "c"
     if is_real and (stored != value or texts["decode"] or declared != [None, None]):
         ends = [decode(expr.cast(expr.literal(end), raw)) for end in types.limits(stored)]
-        with located(table.place):
+        with located(table.place_of("min")):
             bounds = _bounds(declared, ends, value)
         overflows = _outside(x, bounds, keeps_nonfinite=types.kind(stored) == "f")
     if texts["overflows"]:
         overflows = parse("overflows", texts["overflows"], "x", x, "bool")
     if dlpack is not None and (not 0 <= dlpack < 256 or stored not in types.INTEGERS):
         raise SpecError(
-            f"{table.place}: dlpack must be from 0 to 255, with a carrier of NumPy's integers"
+            f"{table.at('dlpack')} must be from 0 to 255, with a carrier of NumPy's integers"
         )
     if not is_stream:
         return FormatSpec(name, stored, value, doc, decoder, encoder, bounds, overflows, dlpack)
@@ -213,6 +218,16 @@ def _outside(x: Expr, bounds: tuple[Expr, Expr], keeps_nonfinite: bool) -> Expr:
     return expr.apply("and", outside, expr.apply("isfinite", x)) if keeps_nonfinite else outside
 
 
+def result_format(name: str, formats: Mapping[str, FormatSpec]) -> FormatSpec | None:
+    """The format that a `result` names, unless it names a type."""
+    plain = ["", "inferred", "accumulator", *types.VALUE_TYPES, *types.aliases("int8")]
+    if name not in plain and name not in formats:
+        raise unknown("type", name, {*plain[3:], *(x.name for x in formats.values() if x.encode)})
+    if name not in plain and formats[name].encode is None:
+        raise SpecError(f"{name} cannot be written, since it declares no `encode`")
+    return None if name in plain else formats[name]
+
+
 def members(group: str, formats: Mapping[str, FormatSpec]) -> set[str]:
     return {f.name for f in formats.values() if f.kind in GROUPS[group] and f.has_own_kernels}
 
@@ -229,6 +244,6 @@ def select(
         elif name in formats:
             chosen.add(name if as_listed or formats[name].has_own_kernels else formats[name].value)
         else:
-            with located(table.place):
+            with located(table.place_of("dtypes")):
                 raise unknown("dtype", given, [*GROUPS, *formats])
     return tuple(f for f in formats.values() if f.name in chosen)

@@ -37,6 +37,12 @@ class Map:
     check: Expr | None = None
     # Assignments that come before the body.
     prelude: tuple[tuple[str, Expr], ...] = ()
+    # Any further results, each of which is written as its own type.
+    others: tuple[Expr, ...] = ()
+
+    @property
+    def results(self) -> list[Expr]:
+        return [self.body, *self.others]
 
     @property
     def lanes(self) -> int:
@@ -44,7 +50,10 @@ class Map:
 
         A polynomial is a long chain of dependent steps, so it takes two lines, which overlap.
         """
-        nodes = list(expr.walk(self.body, *(x for _, x in self.prelude)))
+        nodes = list(expr.walk(*self.results, *(x for _, x in self.prelude)))
+        if not self.prelude:  # what follows from parameters alone is computed in one lane
+            constants = {port.variable for port in self.inputs if port.is_constant}
+            nodes = [x for x in nodes if not constants or expr.variables(x) - constants]
         sizes = [types.size(node.type) for node in nodes]
         has_chains = any(x.op in ELEMENTARY and types.kind(x.type) == "f" for x in nodes)
         return min(128 // max(sizes), 32) if has_chains else 64 // max(sizes)

@@ -21,6 +21,7 @@ Written = str | Mapping[str, str]
 Fields = dict[str, Expr]
 
 MAX_DEPTH = 100
+MAX_EXPANSION = 10_000  # nodes that the calls in one expression may stand for
 CONSTANTS = {
     "inf": expr.literal(math.inf),
     "nan": expr.literal(math.nan),
@@ -36,6 +37,16 @@ _HINTS: dict[type[ast.AST], str] = {
 
 
 @dataclass(frozen=True)
+class Declared:
+    """A project's own function. Calls are replaced by its statements."""
+
+    args: tuple[str, ...]
+    statements: list[ast.stmt]
+    size: int  # in nodes, with its own calls replaced
+    place: str
+
+
+@dataclass(frozen=True)
 class Scope:
     """What an expression may name: values, types beyond NumPy's, and one-argument helpers."""
 
@@ -44,6 +55,7 @@ class Scope:
     helpers: Mapping[str, Callable[[Expr], Expr]] = field(default_factory=dict)
     functions: Collection[str] = FUNCTIONS
     has_arrays: bool = False  # whether anything may be indexed
+    declared: Mapping[str, Declared] = field(default_factory=dict)
 
     def including(self, values: Mapping[str, Expr], helpers: Mapping[str, Any] = {}) -> Scope:
         return replace(self, values={**self.values, **values}, helpers={**self.helpers, **helpers})
@@ -74,14 +86,35 @@ def parse_fields(source: Written, scope: Scope) -> Fields:
         if not fields:
             raise SpecError("the table is empty")
         return fields
-    statements = _statements(source)
+    statements = statements_of(source)
+    expanded_size(statements, scope.declared)
+    return _run(statements, scope, 0)
+
+
+def expanded_size(statements: list[ast.stmt], declared: Mapping[str, Declared]) -> int:
+    nodes = [node for statement in statements for node in ast.walk(statement)]
+    added = sum(declared[name].size for name in called_in(statements) if name in declared)
+    if added > MAX_EXPANSION:
+        raise SpecError(f"its calls expand to {added} terms, but the limit is {MAX_EXPANSION}")
+    return added + sum(isinstance(node, ast.expr) for node in nodes)
+
+
+def called_in(statements: list[ast.stmt]) -> list[str]:
+    calls = (x for statement in statements for x in ast.walk(statement) if isinstance(x, ast.Call))
+    return [call.func.id for call in calls if isinstance(call.func, ast.Name)]
+
+
+def _run(statements: list[ast.stmt], scope: Scope, depth: int) -> Fields:
+    fields: Fields = {}
     for statement in statements:
         known = scope.including(fields)
         match statement:
             case ast.Assign(targets=[ast.Name(id=name)], value=value):
-                fields[check_identifier(name)] = _bounded(expr.let(name, _build(value, known)))
+                fields[check_identifier(name)] = _bounded(
+                    expr.let(name, _build(value, known, depth))
+                )
             case ast.Expr(value=value) if statement is statements[-1]:
-                return {"": _bounded(_build(value, known))}
+                return {"": _bounded(_build(value, known, depth))}
             case _:
                 raise SpecError(f"expected `name = expression`, not `{ast.unparse(statement)}`")
     return fields
@@ -95,7 +128,7 @@ def _operator_class(rule: Rule) -> type[ast.AST]:
 _OPERATORS = {_operator_class(rule): name for name, rule in OPERATORS.items()}
 
 
-def _statements(source: str) -> list[ast.stmt]:
+def statements_of(source: str) -> list[ast.stmt]:
     try:
         with warnings.catch_warnings(action="ignore"):
             statements = ast.parse(textwrap.dedent(source).strip()).body
@@ -156,10 +189,27 @@ def _build(node: ast.expr, scope: Scope, depth: int = 0) -> Expr:
             return _lookup(expr.typed(build(array)), expr.typed(build(index)))
         case ast.Call(func=ast.Name(id="view"), args=[x, ast.Name(id=to)], keywords=[]):
             return expr.view(build(x), scope.type_named(to))
+        case ast.Call(func=ast.Name(id=function), args=args, keywords=[]) if (
+            function in scope.declared
+        ):
+            return _inlined(function, [build(arg) for arg in args], scope, depth + 1)
         case ast.Call(func=ast.Name(id=function), args=args, keywords=[]):
             return _call(function, [build(arg) for arg in args], scope)
     hint = _HINTS.get(type(node), "")
     raise SpecError(f"`{ast.unparse(node)}` is not allowed in an expression{hint}")
+
+
+def _inlined(name: str, args: list[Expr], scope: Scope, depth: int) -> Expr:
+    function = scope.declared[name]
+    if len(args) != len(function.args):
+        raise SpecError(f"{name} takes {len(function.args)} argument(s), not {len(args)}")
+    pairs = zip(function.args, args, strict=True)
+    values = {arg: x if x.op == "let" else expr.let(arg, x) for arg, x in pairs}
+    try:
+        return _run(function.statements, replace(scope, values=values), depth)[""]
+    except SpecError as error:
+        is_named = str(error).startswith("in ")  # the innermost function is enough
+        raise error if is_named else SpecError(f"in {function.place}: {error}") from None
 
 
 def _slice(array: Expr, ends: list[Expr | None]) -> Expr:
@@ -186,7 +236,7 @@ def _call(function: str, args: list[Expr], scope: Scope) -> Expr:
         raise SpecError("view takes a value and the name of a type")
     unary = [*scope.helpers, *scope.aliases, *types.VALUE_TYPES]
     if function not in unary:
-        raise unknown("function", function, [*FUNCTIONS, *unary])
+        raise unknown("function", function, [*FUNCTIONS, *unary, *scope.declared])
     if len(args) != 1:
         raise SpecError(f"{function} takes 1 argument, not {len(args)}")
     if function in scope.helpers:

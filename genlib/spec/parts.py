@@ -3,17 +3,22 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
-from genlib.spec import expr, types, vocabulary
+from genlib.spec import expr, settings_keys, types, vocabulary
 from genlib.spec.expr import Expr
-from genlib.spec.format_tables import FormatSpec
+from genlib.spec.format_tables import FormatSpec, result_format
 from genlib.spec.mistakes import SpecError, located, unknown
 from genlib.spec.parse import Fields, Scope, Written, parse_fields, parse_value
 from genlib.spec.states import Block, Finish, State, qualified, references
 
 MAX_FIELDS = 16
-_BLOCK_KEYS = ("size", "identity", "step", "finish", "valid", "lanes")
+# What the parts can read, beside the arguments.
+VARIABLES = (
+    *("a", "b", "acc", "count", "index", "index_step", "inherited", "part", "raw", "size", "x"),
+    *("second", "third", "lowest", "highest", "where"),
+)
 
 
 def overlay(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -30,9 +35,14 @@ class Builder:
     """Parses one format's parts, each in the scope that it is evaluated in."""
 
     def __init__(
-        self, layers: list[dict[str, Any]], args: tuple[str, ...], dtype: FormatSpec
+        self,
+        layers: list[dict[str, Any]],
+        args: tuple[str, ...],
+        dtype: FormatSpec,
+        shared: Scope,
+        formats: Mapping[str, FormatSpec],
     ) -> None:
-        self.layers, self.args, self.dtype = layers, args, dtype
+        self.layers, self.args, self.dtype, self.formats = layers, args, dtype, formats
         self.parts: dict[str, Any] = {}
         for layer in layers:
             self.parts = overlay(self.parts, layer)
@@ -43,13 +53,14 @@ class Builder:
             )
         ends = (-math.inf, math.inf) if dtype.kind in "fc" else types.limits(dtype.value)
         self.scope = Scope(
-            {"lowest": expr.literal(ends[0]), "highest": expr.literal(ends[1])},
+            {"lowest": expr.literal(ends[0]), "highest": expr.literal(ends[1]), **shared.values},
             {**aliases, "accumulator": self.accumulator},
             {
                 "decode": lambda bits: dtype.decoded(expr.view(bits, dtype.raw)),
                 "signed": lambda x: _bits(x, "int"),
                 "unsigned": lambda x: _bits(x, "uint"),
             },
+            declared=shared.declared,
         )
 
     def finishes(self) -> tuple[Finish, ...]:
@@ -58,11 +69,16 @@ class Builder:
         scope = self.scope.including(references("acc", state.identity) | known)
         values = self.finish_values(scope)
         with located("result"):
-            values = {k: expr.cast(x, self.result_type(x)) for k, x in values.items()}
+            stored = result_format(self.parts.get("result", ""), self.formats)
+            values = {
+                k: stored.ready(expr.typed(x)) if stored else expr.cast(x, self.result_type(x))
+                for k, x in values.items()
+            }
         values = {k: x.args[0] if x.op == "let" else x for k, x in values.items()}
         alert = self.condition("alert", self.parts, scope)
         state = state.pruned([*values.values(), *filter(None, [alert])])
-        return tuple(Finish(label, state, expr.typed(x), alert) for label, x in values.items())
+        to = stored.name if stored else ""
+        return tuple(Finish(label, state, expr.typed(x), alert, to) for label, x in values.items())
 
     def result_type(self, value: Expr) -> str:
         """By default `sum_type`, unless that would cut a fraction or an imaginary part off."""
@@ -131,8 +147,8 @@ class Builder:
         with located("block"):
             if parts is True or self.args != ("x",):
                 raise SpecError("must be a table, in a reduction whose one argument is x")
-            for key in parts.keys() - _BLOCK_KEYS:
-                raise unknown("key", key, _BLOCK_KEYS)
+            for key in parts.keys() - settings_keys.BLOCK:
+                raise unknown("key", key, settings_keys.BLOCK)
             size = parts.get("size")
             if type(size) is not int or not 1 <= size <= 4096:
                 raise SpecError(f"size must be an integer from 1 to 4096, not {size!r}")

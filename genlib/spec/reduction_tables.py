@@ -2,27 +2,21 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from genlib.spec import expr, types
-from genlib.spec.elementwise_tables import read_args, read_reference
+from genlib.spec import expr, settings_keys, types
 from genlib.spec.format_tables import FormatSpec, select
 from genlib.spec.maps import KERNEL_ORDER, Map, Port
 from genlib.spec.mistakes import SpecError, located, unknown
+from genlib.spec.operation_tables import OperationSpec, as_numbers, read_operation
 from genlib.spec.parse import Scope, parse_value
-from genlib.spec.parts import Builder, overlay
+from genlib.spec.parts import VARIABLES, Builder, overlay
 from genlib.spec.states import Finish, State
 from genlib.spec.tables import Table
 
-# What `like` inherits and a case may replace.
-_PARTS: dict[str, tuple[type, ...]] = {
-    **dict.fromkeys(("identity", "step", "lift", "merge", "quick_merge", "finish"), (str, dict)),
-    **dict.fromkeys(("accumulator", "result", "settled", "alert"), (str,)),
-    "block": (dict, bool),
-}
-_OWN = ("doc", "dtypes", "args", "reference", "combine", "needs_values", "warning", "error")
 # Only for genlib's own reductions, whose public functions are written by hand.
 _BUILT_IN_KEYS = ("keywords", "on_gpu", "traits", "initial")
 
@@ -33,15 +27,11 @@ class Combiner:
 
     value: expr.Expr  # of `a` and `b`
     into: Map
+    pair: Map | None  # of two results, unless their own format has an `into`
 
 
 @dataclass(frozen=True)
-class ReductionSpec:
-    name: str
-    place: str
-    doc: str
-    args: tuple[str, ...]
-    reference: str
+class ReductionSpec(OperationSpec):
     needs_values: bool
     on_gpu: bool
     keywords: tuple[str, ...]  # that a call takes, beside `axis` and `keepdims`
@@ -57,53 +47,63 @@ class ReductionSpec:
         """The names of the results; one empty name if there is a single result."""
         return tuple(finish.label for finish in next(iter(self.finishes.values())))
 
+    @property
+    def returned(self) -> list[tuple[str, str]]:
+        return [(finish.label, finish.stored) for finish in next(iter(self.finishes.values()))]
+
 
 def read_reductions(
-    tables: Mapping[str, Table], formats: Mapping[str, FormatSpec], is_built_in: bool
+    tables: Mapping[str, Table], formats: Mapping[str, FormatSpec], scope: Scope, is_built_in: bool
 ) -> dict[str, ReductionSpec]:
-    reader = _Reader(tables, formats)
+    reader = _Reader(tables, formats, scope)
     return {name: reader.reduction(name, _BUILT_IN_KEYS * is_built_in) for name in tables}
 
 
 def read_state(
-    tables: Mapping[str, Table], formats: Mapping[str, FormatSpec], name: str, dtype: FormatSpec
+    tables: Mapping[str, Table],
+    formats: Mapping[str, FormatSpec],
+    scope: Scope,
+    name: str,
+    dtype: FormatSpec,
 ) -> State:
     """The state of a reduction's first result for one format, without reading all the others."""
-    return _Reader(tables, formats).finishes(name, read_args(tables[name]), dtype)[0].state
+    operation = OperationSpec(**read_operation(name, tables[name]))
+    return _Reader(tables, formats, scope).finishes(operation, dtype)[0].state
 
 
 @dataclass(frozen=True)
 class _Reader:
     tables: Mapping[str, Table]
     formats: Mapping[str, FormatSpec]
+    scope: Scope
 
     def reduction(self, name: str, extra_keys: tuple[str, ...]) -> ReductionSpec:
         table = self.tables[name]
-        parts = ["of"] if "of" in table.values else [*_PARTS, "like", "case"]
-        table.allow([*_OWN, *extra_keys, *parts])
-        args, dtypes = read_args(table), select(table, self.formats)
-        texts = {
-            key: table.get(key, str, default="")
-            for key in ("doc", "warning", "error", "combine", "initial")
-        }
-        finishes = {dtype.name: self.finishes(name, args, dtype) for dtype in dtypes}
+        keys = settings_keys.COMPOSITION if "of" in table.values else settings_keys.REDUCTION
+        table.allow([*keys, *extra_keys])
+        operation = OperationSpec(**read_operation(name, table, VARIABLES))
+        dtypes = select(table, self.formats)
+        texts = {key: table.get(key, str, default="") for key in ("warning", "error", "initial")}
+        finishes = {dtype.name: self.finishes(operation, dtype) for dtype in dtypes}
+        if len({tuple(x.stored for x in each) for each in finishes.values()}) > 1:
+            raise SpecError(f"{table.at('result')}: a format must be the result for all `dtypes`")
         combiners = {}
-        if combine := texts.pop("combine"):
-            with located(f"{table.place}: combine"):
-                if len(args) > 1 or any(f[0].label for f in finishes.values()):
-                    raise SpecError("needs a reduction with one argument and one result")
+        if combine := table.get("combine", str):
+            with located(table.at("combine")):
+                if len(operation.args) > 1 or any(
+                    f[0].label or f[0].stored for f in finishes.values()
+                ):
+                    raise SpecError(
+                        "needs a reduction with one argument and one result, of a NumPy type"
+                    )
                 for dtype in dtypes:
-                    result = finishes[dtype.name][0].value.type
-                    combiners[dtype.name] = _combiner(name, combine, dtype, result)
+                    combiners[dtype.name] = self.combiner(operation, combine, dtype, finishes)
         every = [finish for each in finishes.values() for finish in each]
         keywords = {*table.strings("keywords", ())}
         keywords |= {"ddof"} & expr.variables(*(finish.value for finish in every))
         keywords |= set() if every[0].label else {"out"}
         return ReductionSpec(
-            name,
-            table.place,
-            args=args,
-            reference=read_reference(table),
+            **vars(operation),
             needs_values=table.get("needs_values", bool, default=False),
             on_gpu=table.get("on_gpu", bool, default=False),
             keywords=tuple(sorted(keywords)),
@@ -112,14 +112,15 @@ class _Reader:
             **texts,
         )
 
-    def finishes(self, name: str, args: tuple[str, ...], dtype: FormatSpec) -> tuple[Finish, ...]:
-        table = self.tables[name]
-        members = table.strings("of", default=(name,))
+    def finishes(self, operation: OperationSpec, dtype: FormatSpec) -> tuple[Finish, ...]:
+        table, scope = operation.table, self.scope.including(as_numbers(operation.parameters))
         found: list[Finish] = []
-        for member in members:
-            layers = self.layers(self.known(member, table), dtype, ())
-            with located(f"{self.tables[member].place} for {dtype.name}"):
-                built = Builder(layers, args, dtype).finishes()
+        for member in table.strings("of", default=(operation.name,)):
+            layers = self.layers(self.known(member, table, "of"), dtype, ())
+            sources = [source for layer in layers for source in layer]
+            parts = [functools.reduce(overlay, map(_parts_of, layer)) for layer in layers]
+            with self.tables[member].locating(f" for {dtype.name}", sources):
+                built = Builder(parts, operation.args, dtype, scope, self.formats).finishes()
             own, composed = self.tables[member], "of" in table.values
             for finish in built:
                 # A member loses its alert, which is taken to have been about having no elements.
@@ -130,48 +131,70 @@ class _Reader:
                 found.append(replace(finish, traits=traits))
         return tuple(found)
 
-    def known(self, name: str, table: Table) -> str:
-        with located(table.place):
+    def known(self, name: str, table: Table, key: str) -> str:
+        with located(table.place_of(key)):
             if name not in self.tables:
                 raise unknown("reduction", name, self.tables)
         return name
 
-    def layers(self, name: str, dtype: FormatSpec, heirs: tuple[str, ...]) -> list[dict[str, Any]]:
-        """The parts that apply to a format: those of each ancestor in turn, then its own."""
+    def layers(self, name: str, dtype: FormatSpec, heirs: tuple[str, ...]) -> list[list[Table]]:
+        """The tables that apply to a format: those of each ancestor in turn, then its own."""
         table = self.tables[name]
         if name in heirs:
             raise SpecError(f"{table.place}: `like` leads back here: {' -> '.join(heirs)}")
-        parent = None
-        parts: dict[str, Any] = {}
-        for source in (table, *self.cases(table, dtype)):
-            parent = source.get("like", str, default=parent)
-            given = {key: source.get(key, *_PARTS[key]) for key in _PARTS if key in source.values}
-            parts = overlay(parts, given)
-        if parent is None:
-            return [parts]
-        return [*self.layers(self.known(parent, table), dtype, (*heirs, name)), parts]
+        own = [table, *self.cases(table, dtype)]
+        for source in reversed(own):
+            if parent := source.get("like", str):
+                return [
+                    *self.layers(self.known(parent, source, "like"), dtype, (*heirs, name)),
+                    own,
+                ]
+        return [own]
 
     def cases(self, table: Table, dtype: FormatSpec) -> Iterator[Table]:
-        for values in table.get("case", list, default=[]):
-            if not isinstance(values, dict):
-                raise SpecError(f"{table.place}: write each case as [[{table.heading}.case]]")
-            case = Table(values, table.file, f"{table.heading}.case")
-            case.allow([*_PARTS, "like", "dtypes", "values"])
-            if "values" in values:
+        for case in table.tables("case"):
+            case.allow(settings_keys.CASE)
+            if "values" in case.values:
                 value_types = case.strings("values")
-                with located(case.place):
+                with located(case.place_of("values")):
                     applies = dtype.value in [Scope().type_named(name) for name in value_types]
             else:
                 applies = dtype in select(case, self.formats)
             if applies:
                 yield case
 
+    def combiner(
+        self,
+        operation: OperationSpec,
+        text: str,
+        dtype: FormatSpec,
+        finishes: Mapping[str, tuple[Finish, ...]],
+    ) -> Combiner:
+        """The typed functions take no keywords, so a parameter has its default."""
+        name, result = operation.name, finishes[dtype.name][0].value.type
+        a, b, acc = (expr.name(each, result) for each in ("a", "b", "acc"))
+        values = {key: expr.literal(x) for key, x in operation.params.items()} | {"a": a, "b": b}
+        scope = replace(self.scope, values=values, aliases=types.aliases(dtype.value))
 
-def _combiner(name: str, text: str, dtype: FormatSpec, result: str) -> Combiner:
-    a, b = expr.name("a", result), expr.name("b", result)
-    scope = Scope({"a": a, "b": b}, types.aliases(dtype.value))
-    x = expr.cast(dtype.decoded(dtype.loaded), result)
-    inputs = (Port(result, variable="acc"), Port(dtype.carrier, KERNEL_ORDER, dtype.loaded.detail))
-    body = expr.Expr("call", result, (expr.name("acc", result), x), f"_{name}_combine")
-    into = Map(f"{name}_into", "Fold a row into running results.", inputs, Port(result), body)
-    return Combiner(expr.cast(parse_value(text, scope), result), into)
+        def kernel(role: str, doc: str, port: Port, x: expr.Expr) -> Map:
+            body = expr.Expr("call", result, (acc, x), f"_{name}_combine")
+            return Map(
+                f"{name}_{role}", doc, (Port(result, variable="acc"), port), Port(result), body
+            )
+
+        row = Port(dtype.carrier, KERNEL_ORDER, dtype.loaded.detail)
+        x = expr.cast(dtype.decoded(dtype.loaded), result)
+        pair = kernel("pair", "Combine two results.", Port(result, variable="b"), b)
+        has_own = result in finishes and finishes[result][0].value.type == result
+        into = kernel("into", "Fold a row into running results.", row, x)
+        return Combiner(
+            expr.cast(parse_value(text, scope), result), into, None if has_own else pair
+        )
+
+
+def _parts_of(table: Table) -> dict[str, Any]:
+    def kinds(key: str) -> tuple[type, ...]:
+        is_text = settings_keys.PARTS[key].get("type") == "string"
+        return (dict, bool) if key == "block" else (str,) if is_text else (str, dict)
+
+    return {key: table.get(key, *kinds(key)) for key in settings_keys.PARTS if key in table.values}

@@ -73,12 +73,19 @@ class State:
         if self.block and self.block.lanes:
             return self.block.lanes
         hot = self.block.identity if self.block else self.identity
+        # Half a line is widened with no splitting, and states that take turns read the rest.
+        is_widened = itemsize == 4 and _lane_bytes(hot) == 8 and not self.block
         fit = min(
-            _LINE_BYTES // itemsize,
+            _LINE_BYTES // (8 if is_widened else itemsize),
             _HOT_BYTES // _lane_bytes(hot),
             _STATE_BYTES // _lane_bytes(self.identity),
         )
         return max(4, min(32, 1 << max(fit, 1).bit_length() - 1))
+
+    def turns(self, itemsize: int) -> int:
+        """How many states take turns along a row, so that a step need not wait for the last."""
+        fitting = _HOT_BYTES // (self.lanes(itemsize) * _lane_bytes(self.identity))
+        return 1 if self.block or self.settled else 4 if fitting >= 4 else max(1, min(fitting, 2))
 
     def long_row(self, itemsize: int) -> int:
         """From how many elements a row is read as four interleaved streams; 0 for never."""
@@ -108,6 +115,7 @@ class Finish:
     state: State
     value: Expr
     alert: Expr | None
+    stored: str = ""  # a format that the value is then cast to
     traits: frozenset[str] = frozenset()  # see `registry.Result`
 
 

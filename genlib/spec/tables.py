@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import keyword
 import tomllib
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from genlib.spec.lines import KeyPath, lines_of
 from genlib.spec.mistakes import SpecError, located, unknown
 
 _TYPE_NAMES = {
@@ -33,7 +35,8 @@ def read_text(path: Path) -> str:
 
 def read_toml(path: Path) -> Table:
     try:
-        return Table(tomllib.loads(read_text(path)), path)
+        text = read_text(path)
+        return Table(tomllib.loads(text), path, (), lines_of(text))
     except tomllib.TOMLDecodeError as error:
         raise SpecError(f"{path}: {error}") from None
 
@@ -50,24 +53,46 @@ def check_identifier(name: str) -> str:
 
 @dataclass(frozen=True)
 class Table:
-    """A TOML table that knows its file and heading."""
+    """A TOML table that knows where it and its keys were written."""
 
     values: Mapping[str, Any]
     file: Path
-    heading: str = ""
+    path: KeyPath = ()
+    lines: Mapping[KeyPath, int] = field(default_factory=dict)
+
+    @property
+    def heading(self) -> str:
+        return ".".join(name for name in self.path if isinstance(name, str))
 
     @property
     def place(self) -> str:
-        return f"{self.file}: [{self.heading}]" if self.heading else str(self.file)
+        return self.place_of()
+
+    def place_of(self, *keys: str) -> str:
+        """The file, the line of a key or else of what holds it, and the heading."""
+        path = (*self.path, *keys)
+        lines = (self.lines.get(path[:n]) for n in range(len(path), 0, -1))
+        line = next((f":{number}" for number in lines if number), "")
+        return f"{self.file}{line}" + f": [{self.heading}]" * bool(self.path)
 
     def at(self, key: str) -> str:
-        return f"{self.place}: {key}"
+        return f"{self.place_of(key)}: {key}"
+
+    @contextlib.contextmanager
+    def locating(self, note: str = "", layers: Iterable[Table] = ()) -> Iterator[None]:
+        """As `located`, at the keys that the message starts with, in the last layer with them."""
+        try:
+            yield
+        except SpecError as error:
+            keys = str(error).split(": ")
+            owner = next((x for x in reversed([*layers]) if keys[0] in x.values), self)
+            raise SpecError(f"{owner.place_of(*keys)}{note}: {error}") from None
 
     def allow(self, keys: Iterable[str]) -> None:
         allowed = set(keys)
-        with located(self.place):
-            for key in self.values:
-                if key not in allowed:
+        for key in self.values:
+            if key not in allowed:
+                with located(self.place_of(key)):
                     raise unknown("key", key, allowed)
 
     def get(self, key: str, *kinds: type, default: Any = None) -> Any:
@@ -75,7 +100,7 @@ class Table:
             return default
         if type(self.values[key]) not in kinds:
             expected = " or ".join(_TYPE_NAMES[kind] for kind in kinds)
-            raise SpecError(f"{self.place}: {key} must be {expected}, not {self.values[key]!r}")
+            raise SpecError(f"{self.at(key)} must be {expected}, not {self.values[key]!r}")
         return self.values[key]
 
     def require(self, key: str, *kinds: type) -> Any:
@@ -89,12 +114,18 @@ class Table:
             return default
         items = self.require(key, list)
         if not items or not all(isinstance(item, str) for item in items):
-            raise SpecError(f"{self.place}: {key} must list one or more strings, not {items!r}")
+            raise SpecError(f"{self.at(key)} must list one or more strings, not {items!r}")
         return tuple(items)
 
     def table(self, key: str) -> Table:
-        heading = f"{self.heading}.{key}" if self.heading else key
-        return Table(self.get(key, dict, default={}), self.file, heading)
+        return replace(self, values=self.get(key, dict, default={}), path=(*self.path, key))
+
+    def tables(self, key: str) -> list[Table]:
+        """The `[[key]]` tables."""
+        items = self.get(key, list, default=[])
+        if not all(isinstance(values, dict) for values in items):
+            raise SpecError(f"{self.place_of(key)}: write each {key} as [[{self.heading}.{key}]]")
+        return [replace(self, values=x, path=(*self.path, key, n)) for n, x in enumerate(items)]
 
     def named_tables(self, key: str) -> dict[str, Table]:
         """The `[key.NAME]` tables, by name."""

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
+import sys
+import traceback
 import warnings
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,11 +18,13 @@ from genlib.runtime import registry
 from genlib.spec.format_tables import FormatSpec
 from genlib.spec.mistakes import unknown
 from genlib.spec.project import Project
+from genlib.spec.template_tables import UserTemplate
 from genlib.verification import samples
 from genlib.verification.block_checks import check_blocks
 from genlib.verification.comparison import Mismatch, mismatch, slack_of, wrong_places
 from genlib.verification.interpreter import evaluate
-from genlib.verification.operations import check_elementwise, check_reduction
+from genlib.verification.operations import check_operation
+from genlib.verification.subjects import ElementwiseSubject, ReductionSubject, RowSubject
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class Check:
     name: str
     title: str
     run: Callable[[], None]
+    is_thorough: bool = True  # or else it only imports a module
 
 
 def checks_of(project: Project, names: Collection[str] = ()) -> list[Check]:
@@ -41,14 +47,27 @@ def checks_of(project: Project, names: Collection[str] = ()) -> list[Check]:
         add(name, f"format {name}", check_blocks if dtype.packing else _check_format, dtype)
     for name, reduction in project.reductions.items():
         for each in reduction.finishes:
-            add(name, f"{name} on {each}", check_reduction, package, reduction, known[each])
+            add(
+                name,
+                f"{name} on {each}",
+                check_operation,
+                ReductionSubject(package, reduction, known[each]),
+            )
     for name, operation in project.elementwise.items():
         for each in operation.kernels:
-            add(name, f"{name} on {each}", check_elementwise, package, operation, known[each])
+            add(
+                name,
+                f"{name} on {each}",
+                check_operation,
+                ElementwiseSubject(package, operation, known[each]),
+            )
     for name, template in project.user_templates.items():
         for dtype in template.dtypes:
-            module = f"{project.package}.{name}.{dtype.name}"
-            add(name, f"{name} on {dtype.name}", _check_import, module)
+            is_thorough = bool(
+                template.check or (template.function and template.function.reference)
+            )
+            run = functools.partial(_check_template, package, template, dtype)
+            checks.append(Check(name, f"{name} on {dtype.name}", run, is_thorough))
     offered = {check.name for check in checks}
     for name in set(names) - offered:
         raise unknown("name", name, offered)
@@ -65,11 +84,32 @@ def run_check(check: Check) -> str | None:
     return None
 
 
-def _check_import(module: str) -> None:
+def _check_template(package: registry.Package, template: UserTemplate, dtype: FormatSpec) -> None:
+    name = f"{package.name}.{template.path(dtype.name).removesuffix('.py').replace('/', '.')}"
+    with _authors(f"importing {name}"):
+        module = importlib.import_module(name)
+    if template.function:
+        with _authors(f"compiling {name}"):
+            package.elementwise[template.name].module(dtype.name).address(
+                "map", template.name, sys.byteorder
+            )
+    if template.check:
+        with _authors(f"{template.check}()"):
+            outcome = getattr(module, template.check)()
+            is_false = outcome is not None and not outcome
+        if is_false:
+            raise Mismatch(f"{template.check}() returns {outcome!r}")
+    if template.function and template.function.reference:
+        check_operation(RowSubject(package, template.function, dtype))
+
+
+@contextlib.contextmanager
+def _authors(doing: str) -> Iterator[None]:
     try:
-        importlib.import_module(module)
+        yield
     except Exception as error:  # the author's code can raise anything
-        raise Mismatch(f"importing {module} raises {type(error).__name__}: {error}") from None
+        line = traceback.extract_tb(error.__traceback__)[-1].line if not str(error) else error
+        raise Mismatch(f"{doing} raises {type(error).__name__}: {line}") from None
 
 
 def _check_format(dtype: FormatSpec) -> None:

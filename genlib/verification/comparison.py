@@ -20,16 +20,30 @@ class Mismatch(Exception):
     """A kernel gave a wrong answer."""
 
 
-def wrong_places(got: Any, want: Any, precision: str | None = None, scale: float = 1) -> Any:
+def wrong_places(got: Any, want: Any, precision: str | None = None) -> Any:
     """Where the two differ: at all, or by more than rounding if the work had a `precision`."""
-    floats = [x.dtype for x in (got, want) if x.dtype.kind in "fc"]
-    if precision is None or not floats:
+    tolerance = 0 if precision is None else tolerance_for(precision, got, want)
+    return differing(got, want, tolerance, tolerance)
+
+
+def tolerance_for(precision: str, *answers: np.ndarray) -> float:
+    floats = [x.dtype for x in answers if x.dtype.kind in "fc"]
+    eps = max(float(np.finfo(each).eps) for each in (*floats, np.dtype(precision)))
+    return min(_ROUNDINGS * eps, _LOOSEST) if floats else 0
+
+
+def differing(got: np.ndarray, want: np.ndarray, relative: float, absolute: Any) -> Any:
+    if not (relative or np.any(absolute)):
         return (got != want) & ((got == got) | (want == want))
-    eps = max(float(np.finfo(each).eps) for each in (*floats, precision))
-    tolerance = min(_ROUNDINGS * eps, _LOOSEST)
-    if got.dtype.kind == "f" and want.dtype.kind != "c":
+    if got.dtype.kind in "fc" and np.can_cast(want.dtype, got.dtype, "same_kind"):
         want = want.astype(got.dtype)  # which may overflow, as the kernel's result did
-    return ~np.isclose(got, want, tolerance, tolerance * scale, equal_nan=True)
+    if got.dtype.kind == "c":  # whose infinities have no one form
+        return np.where(
+            np.isfinite(want),
+            ~(abs(got - want) <= absolute + relative * abs(want)),
+            np.isfinite(got),
+        )
+    return ~np.isclose(got, want, relative, absolute, equal_nan=True)
 
 
 def slack_of(dtype: FormatSpec) -> str | None:
@@ -44,15 +58,26 @@ def slack_of(dtype: FormatSpec) -> str | None:
 class Judge:
     """Compares one kernel's answers. What counts as near zero follows the answers seen so far."""
 
-    def __init__(self, precision: str) -> None:
-        self._precision, self._scale, self._compared = precision, 0.0, 0
+    def __init__(self, precision: str, rtol: float | None) -> None:
+        self._precision, self._rtol, self._scale, self._compared = precision, rtol, 0.0, 0
 
-    def first_wrong(self, got: np.ndarray, want: np.ndarray) -> int | None:
+    def tolerance(self, got: np.ndarray, want: np.ndarray) -> float:
+        return tolerance_for(self._precision, got, want) if self._rtol is None else self._rtol
+
+    def wrong(self, got: np.ndarray, want: np.ndarray, sizes: Any = 1, slack: Any = 0) -> Any:
+        """Near zero, the error allowed shrinks with the `sizes` of the inputs, below 1."""
         self._compared += want.size
         largest = np.abs(want[np.isfinite(want)].astype(complex)).max(initial=self._scale)
-        self._scale = min(1, float(largest))
-        wrong = np.flatnonzero(wrong_places(got, want, self._precision, self._scale))
-        return int(wrong[0]) if len(wrong) else None
+        self._scale, tolerance = min(1, float(largest)), self.tolerance(got, want)
+        floor = np.finfo(got.dtype).tiny if got.dtype.kind in "fc" and tolerance else 0
+        return differing(
+            got, want, tolerance, tolerance * np.fmin(self._scale, sizes) + floor + slack
+        )
+
+    def differ(self, a: np.ndarray, b: np.ndarray) -> Any:
+        """Of two answers that are neither of them the kernel's."""
+        largest = np.abs(b[np.isfinite(b)].astype(complex)).max(initial=0)
+        return differing(a, b, self.tolerance(a, b), self.tolerance(a, b) * min(1, largest))
 
     def conclude(self) -> None:
         if not self._compared:
@@ -60,12 +85,12 @@ class Judge:
 
 
 def mismatch(where: str, inputs: Mapping[str, Any], got: Any, want: Any, source: str) -> Mismatch:
-    lines = [f"{name} = {_show(values)}" for name, values in inputs.items()]
-    lines += [f"the kernel gives {_show(got)}", f"{source} gives {_show(want)}"]
+    lines = [f"{name} = {show(values)}" for name, values in inputs.items()]
+    lines += [f"the kernel gives {show(got)}", f"{source} gives {show(want)}"]
     return Mismatch("\n    ".join([where, *lines]))
 
 
-def _show(values: Any) -> str:
+def show(values: Any) -> str:
     return np.array2string(
         np.asarray(values), 200, separator=", ", threshold=20, floatmode="unique"
     )

@@ -16,6 +16,7 @@ from genlib.spec.states import Finish, qualified
 from genlib.spec.vocabulary import OPERATIONS
 
 Values = Mapping[str, Any]
+_STEPPED = 1 << 12  # elements
 
 
 def _extreme(pick: Callable[..., Any], signs: Callable[..., Any]) -> Callable[..., Any]:
@@ -99,6 +100,8 @@ def evaluate(root: Expr, values: Values, dtype: FormatSpec | None = None) -> np.
         match node.op:
             case "name":
                 return values[node.detail]
+            case "param":
+                return values[node.detail[1]]
             case "literal":
                 return np.array(node.detail, node.type)
             case "let" | "cast":
@@ -123,30 +126,61 @@ def evaluate(root: Expr, values: Values, dtype: FormatSpec | None = None) -> np.
     return value(root)
 
 
-def reduce_rows(
-    finish: Finish, inputs: Sequence[np.ndarray], dtype: FormatSpec, ddof: int, keep: Any = True
-) -> tuple[np.ndarray, np.ndarray]:
-    """Step through what is kept of each row of 2-D inputs. Gives the results and their alerts."""
-    state, (rows, length) = finish.state, inputs[0].shape
-    keep = np.broadcast_to(keep, (rows, length))
+class Reducer:
+    """One result of a reduction. A state has an array for each field, with an item for each row."""
 
-    def fields(owner: str, parts: Fields, values: Values) -> dict[str, np.ndarray]:
-        return {qualified(owner, name): evaluate(x, values, dtype) for name, x in parts.items()}
+    def __init__(self, finish: Finish, dtype: FormatSpec, params: Values) -> None:
+        self._finish, self._state, self._dtype = finish, finish.state, dtype
+        self._params = {"ddof": 0, **params}
 
-    owner = "a" if state.lifts else "acc"
-    acc = fields(owner, state.identity, {})
-    for index in range(length):
-        element = {"index": index} | {
-            a: x[:, index] for a, x in zip(state.args, inputs, strict=True)
-        }
+    def identity(self) -> Values:
+        return self._fields(self._state.identity, {})
+
+    def merge(self, a: Values, b: Values) -> Values:
+        return self._fields(self._state.merge, _owned("a", a) | _owned("b", b))
+
+    def step(self, acc: Values, elements: Sequence[np.ndarray], index: Any) -> Values:
+        state = self._state
+        given = {"index": index, **dict(zip(state.args, elements, strict=True))}
         if state.lifts:
-            after = fields(owner, state.merge, acc | fields("b", state.step, element))
-        else:
-            after = fields(owner, state.step, acc | element)
-        acc = {name: np.where(keep[:, index], x, acc[name]) for name, x in after.items()}
-    final = {qualified("acc", name): acc[qualified(owner, name)] for name in state.identity}
-    known = final | {"count": keep.sum(1), "ddof": ddof}
-    alerts = evaluate(finish.alert, known, dtype) if finish.alert else False
-    return np.broadcast_to(evaluate(finish.value, known, dtype), rows), np.broadcast_to(
-        alerts, rows
-    )
+            return self.merge(acc, self._fields(state.step, given))
+        return self._fields(state.step, _owned("acc", acc) | given)
+
+    def result(self, acc: Values, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """And whether each has an alert."""
+        finish, known = self._finish, {**self._params, **_owned("acc", acc), "count": count}
+        alerts = evaluate(finish.alert, known, self._dtype) if finish.alert else False
+        value = evaluate(finish.value, known, self._dtype)
+        return np.broadcast_to(value, count.shape), np.broadcast_to(alerts, count.shape)
+
+    def of_rows(
+        self, inputs: Sequence[np.ndarray], keep: Any = True
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Step through what is kept of each row. A very long one is merged in pairs instead."""
+        if inputs[0].shape[1] > _STEPPED:
+            return self._by_pairs(inputs)
+        acc, keep = self.identity(), np.broadcast_to(keep, inputs[0].shape)
+        for index in range(keep.shape[1]):
+            after = self.step(acc, [x[:, index] for x in inputs], index)
+            acc = {name: np.where(keep[:, index], x, acc[name]) for name, x in after.items()}
+        return self.result(acc, keep.sum(1))
+
+    def _by_pairs(self, inputs: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        (rows, length), none = inputs[0].shape, self.identity()
+        alone = self.step(none, inputs, np.arange(length))
+        acc: Values = {name: np.broadcast_to(x, (rows, length)) for name, x in alone.items()}
+        for _ in range((length - 1).bit_length()):
+            even = {
+                k: np.hstack([x, np.full((rows, x.shape[1] % 2), none[k])]) for k, x in acc.items()
+            }
+            a, b = ({name: x[:, n::2] for name, x in even.items()} for n in (0, 1))
+            acc = {name: np.broadcast_to(x, a[name].shape) for name, x in self.merge(a, b).items()}
+        return self.result({name: x[:, 0] for name, x in acc.items()}, np.full(rows, length))
+
+    def _fields(self, parts: Fields, values: Values) -> Values:
+        known = {**self._params, **values}
+        return {name: evaluate(x, known, self._dtype) for name, x in parts.items()}
+
+
+def _owned(owner: str, state: Values) -> dict[str, Any]:
+    return {qualified(owner, name): x for name, x in state.items()}

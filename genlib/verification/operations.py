@@ -1,195 +1,124 @@
-"""Checks of reductions and elementwise operations."""
+"""The inputs that an operation is tried on, from small and ordinary to large and extreme."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Iterator, Sequence
+import itertools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from genlib.api import declared
 from genlib.runtime import pool
-from genlib.runtime.registry import Package
-from genlib.spec import types
-from genlib.spec.elementwise_tables import ElementwiseSpec
-from genlib.spec.format_tables import FormatSpec
-from genlib.spec.mistakes import SpecError
-from genlib.spec.reduction_tables import ReductionSpec
-from genlib.verification import interpreter, samples
-from genlib.verification.comparison import Judge, Mismatch, mismatch, wrong_places
+from genlib.verification import samples
+from genlib.verification.comparison import Mismatch, wrong_places
+from genlib.verification.laws import check_laws
 from genlib.verification.samples import Sample
+from genlib.verification.subjects import ReductionSubject, RowSubject, Subject
 from genlib.verification.traversals import check_forms
+from genlib.verification.trials import Trial
 
-_ORDER_NAMES = {"<": "little-endian", ">": "big-endian"}
-
-
-def check_reduction(package: Package, reduction: ReductionSpec, dtype: FormatSpec) -> None:
-    finishes = reduction.finishes[dtype.name]
-    floats = [x.type for x in finishes[0].state.identity.values() if types.kind(x.type) in "fc"]
-    precision = min(floats, key=lambda name: types.size(types.part(name)), default="float64")
-
-    judge = Judge(precision)
-
-    def run(operands: Sequence[Any], axis: int | None = None, ddof: int = 0) -> list[np.ndarray]:
-        """An array for each result; or none, where the reduction raises its own `error`."""
-        try:
-            results = declared.reduce(package, reduction.name, operands, axis, False, ddof=ddof)
-        except ValueError as error:
-            if str(error) != reduction.error:
-                raise
-            return []
-        return [np.ravel(x) for x in (results if isinstance(results, tuple) else [results])]
-
-    for inputs in _inputs(reduction, dtype):
-        shape = inputs[0].raw.shape
-        if reduction.needs_values and 0 in shape:
-            continue
-        ddof = int("ddof" in reduction.keywords and len(shape) == 2)
-        for axis in (None, 0, 1) if len(shape) == 2 else (None,):
-            rows = [_as_rows(sample.values, axis) for sample in inputs]
-            wanted = _expected_rows(reduction, dtype, rows, ddof)
-            detail = f", shape {shape}, axis {axis}" + ", ddof 1" * ddof
-            for operands, where in _stored(inputs, detail):
-                for got, want in zip(run(operands, axis, ddof), wanted, strict=False):
-                    if (row := judge.first_wrong(got, want)) is not None:
-                        shown = {a: x[row] for a, x in zip(reduction.args, rows, strict=True)}
-                        raise mismatch(where, shown, got[row], want[row], _source(reduction))
-    judge.conclude()
-    _check_threads(run, reduction, dtype)
-    check_forms(package, reduction, dtype, judge)
+_GRID = 1024  # steps across a domain
 
 
-def check_elementwise(package: Package, operation: ElementwiseSpec, dtype: FormatSpec) -> None:
-    kernel, judge = operation.kernels[dtype.name], Judge("float64")
+class Inputs:
+    """Draws a sample for each argument, inside its domain."""
 
-    def run(operands: Sequence[Any]) -> list[np.ndarray]:
-        return [declared.apply(package, operation.name, operands, None)]
+    def __init__(self, subject: Subject) -> None:
+        self._spec, self._dtype = subject.spec, subject.dtype
+        self._random = np.random.default_rng(0)
 
-    for inputs in _inputs(operation, dtype):
-        values = [sample.values for sample in inputs]
-        if operation.reference:
-            want = _reference(operation, values)
-        else:
-            loaded = {port.variable: x.raw for port, x in zip(kernel.inputs, inputs, strict=True)}
-            want = interpreter.evaluate(kernel.body, loaded, dtype)
-        if want is None:
-            continue
-        want = _shaped(want, values[0].shape, operation)
-        for operands, where in _stored(inputs, f", shape {want.shape}"):
-            for got in (run(operands)[0], run([x.T for x in operands])[0].T):
-                if (at := judge.first_wrong(got, want)) is not None:
-                    shown = {a: x.flat[at] for a, x in zip(operation.args, values, strict=True)}
-                    raise mismatch(where, shown, got.flat[at], want.flat[at], _source(operation))
-    judge.conclude()
-    _check_threads(run, operation, dtype)
-
-
-def _inputs(
-    operation: ReductionSpec | ElementwiseSpec, dtype: FormatSpec
-) -> Iterator[list[Sample]]:
-    random = np.random.default_rng(0)
-
-    def draw(shape: Any, signed: bool = False) -> list[Sample]:
-        return [samples.ordinary(random, shape, dtype, signed) for _ in operation.args]
-
-    for length in samples.LENGTHS:
-        yield draw(length)
-        if length < 70:
-            yield draw(length, signed=True)
-    yield from map(draw, samples.SHAPES)
-    # At the limits of a wide integer a kernel wraps, where a reference in floats would not.
-    with_limits = not operation.reference or (
-        isinstance(operation, ReductionSpec) and dtype.itemsize <= 2
-    )
-    for length in samples.SPECIAL_LENGTHS:
-        for special in samples.specials(dtype, with_limits):
-            for position in range(len(operation.args)):
-                for share in (0, 0.7):
-                    inputs = draw(length)
-                    inputs[position] = samples.with_special(
-                        random, inputs[position], special, share
-                    )
-                    yield inputs
-
-
-def _stored(inputs: list[Sample], detail: str) -> Iterator[tuple[list[Any], str]]:
-    for order, offset in samples.placements(inputs[0].dtype):
-        where = f"{_ORDER_NAMES[order]}, {'unaligned' if offset else 'aligned'}{detail}"
-        yield [sample.stored(order, offset) for sample in inputs], where
-
-
-def _as_rows(values: np.ndarray, axis: int | None) -> np.ndarray:
-    return values.reshape(1, -1) if axis is None else values if axis else values.T
-
-
-def _expected_rows(
-    reduction: ReductionSpec, dtype: FormatSpec, rows: list[np.ndarray], ddof: int
-) -> list[np.ndarray]:
-    """An array for each result; or none, where the reference is undefined."""
-    finishes = reduction.finishes[dtype.name]
-    if not reduction.reference:
-        return [interpreter.reduce_rows(finish, rows, dtype, ddof)[0] for finish in finishes]
-    answers = [_reference(reduction, row, ddof) for row in zip(*rows, strict=True)]
-    if any(answer is None for answer in answers):
-        return []
-    shape = (len(finishes),) if len(finishes) > 1 else ()
-    return list(np.array([_shaped(x, shape, reduction).ravel() for x in answers]).T)
-
-
-def _reference(
-    operation: ReductionSpec | ElementwiseSpec, values: Sequence[np.ndarray], ddof: int = 0
-) -> Any:
-    """What the author's own Python gives, or None for input that it has no answer for."""
-    names = {"np": np, "ddof": ddof, **dict(zip(operation.args, values, strict=True))}
-    try:
-        return np.asarray(eval(_compiled(operation.reference), names))
-    except ArithmeticError:
-        return None
-    except Exception as error:  # the author's code can raise anything
-        if not values[0].size:
-            return None
-        raise SpecError(f"{operation.place}: reference: {type(error).__name__}: {error}") from None
-
-
-@functools.cache
-def _compiled(text: str) -> Any:
-    return compile(text.strip(), "<reference>", "eval")
-
-
-def _shaped(
-    answer: np.ndarray, shape: tuple[int, ...], operation: ReductionSpec | ElementwiseSpec
-) -> np.ndarray:
-    if answer.shape != shape or answer.dtype.kind not in "biufc":
-        raise SpecError(
-            f"{operation.place}: reference: must give numbers of shape {shape}, "
-            f"not {answer.dtype} of shape {answer.shape}"
+    def ordinary(self, shape: Any, signed: bool = False) -> list[Sample]:
+        random, dtype = self._random, self._dtype
+        return self._confined(
+            [samples.ordinary(random, shape, dtype, signed) for _ in self._spec.args]
         )
-    return answer
+
+    def small(self, with_limits: bool) -> Iterator[list[Sample]]:
+        for length in samples.LENGTHS:
+            yield self.ordinary(length)
+            if length < 70:
+                yield self.ordinary(length, signed=True)
+        yield from map(self.ordinary, samples.SHAPES)
+        specials, positions = (
+            samples.specials(self._dtype, with_limits),
+            range(len(self._spec.args)),
+        )
+        for length, special, n, share in itertools.product(
+            samples.SPECIAL_LENGTHS, specials, positions, (0, 0.7)
+        ):
+            inputs = self.ordinary(length)
+            inputs[n] = samples.with_special(self._random, inputs[n], special, share)
+            yield self._confined(inputs)
+
+    def sweeps(self, length: int) -> Iterator[list[Sample]]:
+        """Rows of every magnitude: of each argument beside ordinary others, and then of all."""
+        args, random = self._spec.args, self._random
+        for n, arg in enumerate(args):
+            swept = [samples.magnitudes(random, self._dtype, length)]
+            if arg in self._spec.domain:
+                grid = samples.within(self._dtype, self._spec.domain[arg], _GRID)
+                swept.append(grid.like(np.resize(grid.raw, (len(grid.raw), length))))
+            for sample in swept:
+                inputs = self.ordinary(sample.raw.shape)
+                yield self._confined([*inputs[:n], sample, *inputs[n + 1 :]])
+        if len(args) > 1:
+            yield self._confined([samples.magnitudes(random, self._dtype, length) for _ in args])
+
+    def _confined(self, inputs: list[Sample]) -> list[Sample]:
+        for n, arg in enumerate(self._spec.args):
+            if ends := self._spec.domain.get(arg):
+                if (inside := samples.confined(self._random, inputs[n], ends)) is None:
+                    raise Mismatch(f"the domain of {arg} holds no {self._dtype.name}")
+                inputs[n] = inside
+        return inputs
 
 
-def _source(operation: ReductionSpec | ElementwiseSpec) -> str:
-    return "the reference" if operation.reference else "the declaration, element by element,"
+def check_operation(subject: Subject) -> None:
+    spec, inputs = subject.spec, Inputs(subject)
+    if isinstance(subject, ReductionSubject):
+        check_laws(subject, inputs.ordinary)
+        check_laws(subject, lambda shape: inputs.ordinary(shape, signed=True))
+    # At the limits of a wide integer a kernel wraps, where a reference in floats would not.
+    with_limits = not spec.reference or (subject.is_total and subject.dtype.itemsize <= 2)
+    takes_ddof = "ddof" in getattr(spec, "keywords", ())
+    for given in inputs.small(with_limits):
+        is_matrix = given[0].raw.ndim == 2
+        params = {**spec.params, **({"ddof": 1} if is_matrix and takes_ddof else {})}
+        for axis in subject.axes if is_matrix else (None,):
+            Trial(subject, params, is_far=bool(spec.domain)).check(given, axis)
+    subject.judge.conclude()
+    if subject.can_sweep:
+        _check_magnitudes(subject, inputs)
+    _check_large(subject, inputs)
+    if isinstance(subject, ReductionSubject):
+        check_forms(subject, inputs.ordinary)
 
 
-def _check_threads(
-    run: Callable[[Sequence[Any]], list[np.ndarray]],
-    operation: ReductionSpec | ElementwiseSpec,
-    dtype: FormatSpec,
-) -> None:
-    random = np.random.default_rng(1)
-    inputs = [
-        samples.ordinary(random, samples.THREADED_LENGTH, dtype, False) for _ in operation.args
-    ]
-    operands, before, answers = [x.stored("<") for x in inputs], pool.chosen, []
+def _check_magnitudes(subject: Subject, inputs: Inputs) -> None:
+    spec = subject.spec
+    for given in inputs.sweeps(subject.row_length):
+        Trial(subject, spec.params, is_extreme=True).check(given, 1)
+    for name, default in spec.params.items():
+        for value in samples.parameter_values(default, subject.dtype, spec.domain.get(name)):
+            trial = Trial(subject, {**spec.params, name: value}, is_extreme=True)
+            trial.check(inputs.ordinary((8, 5), signed=True), 1)
+
+
+def _check_large(subject: Subject, inputs: Inputs) -> None:
+    """Enough for several threads, which must agree exactly."""
+    length, params = samples.THREADED_LENGTH, subject.spec.params
+    shape, axis = (
+        ((length // 40_009, 40_009), 1) if isinstance(subject, RowSubject) else (length, None)
+    )
+    given = inputs.ordinary(shape)
+    operands, before, answers = [x.stored("<") for x in given], pool.chosen, []
     try:
         for count in (1, 2, 3):
             pool.chosen = count
-            answers.append(run(operands))
+            answers.append(subject.run(operands, axis, params))
     finally:
         pool.chosen = before
     for count, answer in enumerate(answers[1:], start=2):
         if any(wrong_places(*pair).any() for pair in zip(answer, answers[0], strict=True)):
-            raise Mismatch(
-                f"{count} threads and one disagree on {samples.THREADED_LENGTH} elements"
-            )
+            raise Mismatch(f"{count} threads and one disagree on {given[0].raw.size} elements")
+    Trial(subject, params, is_extreme=True).check(given, axis)

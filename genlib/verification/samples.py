@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -37,6 +38,9 @@ class Sample:
             inside = np.clip(x, *(evaluate(bound, {}) for bound in dtype.bounds))
             x = np.where(np.isfinite(x), inside, x)
         return cls(narrowed(evaluate(dtype.encode, {"x": x}), dtype), dtype)
+
+    def like(self, raw: np.ndarray) -> Sample:
+        return Sample(raw, self.dtype)
 
     def stored(self, order: str, offset: int = 0) -> Buffer:
         data = bytes(offset) + to_bytes(self.raw, self.dtype, order)
@@ -97,3 +101,70 @@ def words(random: np.random.Generator, dtype: FormatSpec) -> Sample:
         0, 2 if dtype.raw == "bool" else 256, types.size(dtype.raw) << 16, np.uint8
     )
     return Sample(narrowed(bits.view(dtype.raw), dtype), dtype)
+
+
+def magnitudes(random: np.random.Generator, dtype: FormatSpec, length: int) -> Sample:
+    """For each power of two and each sign, a row of numbers from there up to the next."""
+    if dtype.kind in "fc":
+        info = np.finfo(dtype.value)
+        powers = np.arange(info.minexp - info.nmant, info.maxexp)
+    else:
+        powers = np.arange(int(types.limits(dtype.value)[1]).bit_length())
+    if dtype.encode is None:
+        return Sample(random.choice(words(random, dtype).raw, (2 * len(powers), length)), dtype)
+    signs = np.array([1, 1 if dtype.kind in "bu" else -1])[:, None]
+    fractions = random.uniform(1, 1.99, (len(powers), 2, length)) * signs
+    numbers = np.ldexp(fractions, powers[:, None, None]).reshape(-1, length)
+    turns = np.exp(1j * random.uniform(0, 1, numbers.shape)) if dtype.kind == "c" else 1
+    return Sample.near(numbers * turns, dtype)
+
+
+def confined(
+    random: np.random.Generator, sample: Sample, ends: tuple[float, float]
+) -> Sample | None:
+    """`sample`, with what is outside a domain replaced; or None, if nothing can be inside it."""
+    inside = _is_inside(sample.values, ends)
+    if inside.all():
+        return sample
+    if not len(pool := within(sample.dtype, ends, 16).raw):
+        return None
+    return sample.like(np.where(inside, sample.raw, random.choice(pool, inside.shape)))
+
+
+def within(dtype: FormatSpec, ends: tuple[float, float], steps: int) -> Sample:
+    """Evenly spaced over a domain, its ends included; or over part of an endless one."""
+    low, high = ends
+    if math.isinf(low) or math.isinf(high):
+        middle = min(max(0, low), high)
+        low, high = max(low, middle - 16 - abs(middle)), min(high, middle + 16 + abs(middle))
+    numbers = np.arange(steps + 1) / steps
+    grid = Sample.near(low * (1 - numbers) + high * numbers, dtype)
+    grid = grid if dtype.encode else words(np.random.default_rng(0), dtype)
+    return grid.like(grid.raw[_is_inside(grid.values, ends)])
+
+
+def _is_inside(values: np.ndarray, ends: tuple[float, float]) -> Any:
+    parts = [values.real, values.imag] if values.dtype.kind == "c" else [values]
+    return np.all([(ends[0] <= x.astype(float)) & (x.astype(float) <= ends[1]) for x in parts], 0)
+
+
+def parameter_values(
+    default: float, dtype: FormatSpec, ends: tuple[float, float] | None
+) -> list[Any]:
+    """Every magnitude that the format's arithmetic holds, of the default's sign unless told."""
+    if isinstance(default, bool):
+        numbers: list[Any] = [not default]
+    elif isinstance(default, int):
+        numbers = [0, *(1 << power for power in range(63))]
+    else:
+        info = np.finfo(types.aliases(dtype.value)["var_type"])
+        powers = range(info.minexp, info.maxexp - 1, max(1, info.maxexp // 128))
+        numbers = [math.ldexp(1.25, power) for power in powers]
+    if ends is None or isinstance(default, bool):
+        numbers = [-x if default < 0 else x for x in numbers]
+    else:
+        numbers += [*(-x for x in numbers), *(type(default)(x) for x in ends if abs(x) < 2**63)]
+    low, high = ends or (-math.inf, math.inf)
+    return sorted(
+        {x for x in numbers if low <= x <= high}, key=lambda x: abs(math.log2(abs(x) or 1))
+    )

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 import genlib as gl
 from genlib.spec.format_tables import read_format
 from genlib.spec.mistakes import SpecError
+from genlib.spec.parse import Scope
 from genlib.spec.tables import Table
 from support import block_models as models
 from support import projects
@@ -71,8 +72,8 @@ def test_blocks_of_awkward_sizes(tmp_path):
     assert "block.colours[" in projects.run(tmp_path, "show", "decode", "odd_palette")[1]
 
 
-def read(tmp_path="", **changes):
-    return read_format("own", Table({**STEPPED, **changes}, tmp_path, "format.own"))
+def read(**changes):
+    return read_format("own", Table({**STEPPED, **changes}, "", ("format", "own")), Scope())
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 import pytest
 
-from support.depth import examples
 from support.processes import genlib
 from support.projects import SUMSQ, run, snapshot, write
 
@@ -49,24 +48,6 @@ def test_show_a_form(tmp_path):
     assert status == 2 and "only a reduction" in output
 
 
-@pytest.mark.parametrize(
-    ("file", "old", "new", "form"),
-    [
-        ("_scans.py", "ring + slot + 1", "ring + slot", "rolling"),
-        ("_scans.py", "spread(acc, width - 1,", "spread(acc, 0,", "cumulative"),
-        ("_groups.py", "range(row, row + run)", "range(row, row + 1)", "grouped"),
-        ("_tallies.py", "(after, acc[1] + 1), acc)", "(after, acc[1]), (after, acc[1]))", "masked"),
-    ][examples(3, 0) :],
-)
-def test_verify_finds_a_fault_in_any_form(tmp_path, file, old, new, form):
-    write(tmp_path, ONE_FORMAT)
-    run(tmp_path, "generate")
-    path = tmp_path / "kernels" / file
-    path.write_text(path.read_text().replace(old, new))
-    status, output = genlib(tmp_path, "verify")
-    assert status == 1 and f"FAILED sumsq on float32: {form}, shape" in output
-
-
 def test_init_never_overwrites(tmp_path):
     (tmp_path / "README.md").write_text("mine")
     status, output = run(tmp_path, "init", ".")
@@ -80,42 +61,3 @@ def test_init_never_overwrites(tmp_path):
 def test_init_finds_a_package_name_for_any_folder(tmp_path, folder, package):
     assert run(tmp_path, "init", folder)[0] == run(tmp_path / folder, "generate")[0] == 0
     assert (tmp_path / folder / package / "__init__.py").exists()
-
-
-@pytest.mark.parametrize(
-    ("declarations", "message"),
-    [
-        (
-            ONE_FORMAT.replace("a + b", "a - b"),
-            "FAILED sumsq on float32: little-endian, aligned, shape (2,)",
-        ),
-        (ONE_FORMAT + 'alert = "True"\nerror = "always"', "nothing was compared"),
-        (ONE_FORMAT + 'finish = "acc * 1e-9"\nreference = "np.sum(x * x) * 3e-9"', "FAILED sumsq"),
-        (ONE_FORMAT + 'finish = "acc + ddof"\nreference = "np.sum(x * x) - ddof"', "ddof 1"),
-        (ONE_FORMAT + 'reference = "np.nansum(x * x)"', "x = [nan]"),
-        (ONE_FORMAT.replace('"0"', '"1"'), "the declaration, element by element, gives 4.0625"),
-        (
-            '[elementwise.half]\ndtypes = ["int8"]\nbody = "x // 2"\nreference = "np.trunc(x / 2)"',
-            "FAILED half on int8",
-        ),
-        (
-            '[format.q7]\ncarrier = "int8"\nvalue = "float32"\n'
-            'decode = "raw / 128"\nencode = "x * 127"',
-            "FAILED format q7: encoding",
-        ),
-        ('[template.t]\nsource = "t.j2"\ndtypes = ["int8"]', "raises NameError"),
-    ][:: examples(4, 1)],
-)
-def test_verify_shows_a_small_failing_input(tmp_path, declarations, message):
-    write(tmp_path, declarations + "\n", t="undefined")
-    run(tmp_path, "generate")
-    status, output = genlib(tmp_path, "verify")
-    assert status == 1 and message in output and "0 passed, 1 failed" in output
-
-
-def test_verify_reports_a_broken_reference_as_a_settings_error(tmp_path):
-    write(tmp_path, ONE_FORMAT + 'reference = "np.summ(x)"\n')
-    run(tmp_path, "generate")
-    status, output = genlib(tmp_path, "verify")
-    assert status == 2 and "[reduction.sumsq]: reference: AttributeError" in output
-    assert "did you mean 'sumsq'" in genlib(tmp_path, "verify", "sumsqr")[1]

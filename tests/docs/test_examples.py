@@ -14,8 +14,9 @@ import numpy as np
 import pytest
 
 import genlib as gl
+from genlib import lanes
 from genlib.compiler import selection
-from genlib.spec import elementwise_tables, format_tables, parts, reduction_tables
+from genlib.spec import settings_keys
 from genlib.spec.vocabulary import FUNCTIONS
 from genlib_kernels._manifest import PACKAGE
 from support import projects
@@ -23,9 +24,9 @@ from support.depth import full_only
 from support.processes import ROOT, python
 
 
-def run_examples(text, name):
+def run_examples(text, name, **names):
     example = doctest.DocTestParser().get_doctest(
-        text.replace("```", ""), {"gl": gl, "np": np}, name, name, 0
+        text.replace("```", ""), {"gl": gl, "np": np, **names}, name, name, 0
     )
     assert doctest.DocTestRunner().run(example).failed == 0
     return len(example.examples)
@@ -154,17 +155,21 @@ def test_the_declared_blocks(tmp_path):
     assert projects.run(tmp_path, "verify") == (0, "2 passed, 0 failed\n")
 
 
+def test_templates(tmp_path):
+    text = page("docs/templates.md")
+    declaration, source = re.findall(r"```(?:toml|jinja)\n(.*?)```", text, re.DOTALL)
+    kernels = projects.build(tmp_path, declaration, **{"peak_share.py": source})
+    assert run_examples(text, "templates", kernels=kernels) > 5
+    assert projects.run(tmp_path, "verify") == (0, "1 passed, 0 failed\n")
+
+
 def test_the_references_are_complete():
-    keys = {
-        *format_tables._KEYS,
-        *elementwise_tables._KEYS,
-        *reduction_tables._OWN,
-        *reduction_tables._PARTS,
-        *parts._BLOCK_KEYS,
-    }
-    documented = set(
-        re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", page("docs/declarations.md"))))
+    tables = [x for name, x in vars(settings_keys).items() if name.isupper() and name[0] != "_"]
+    keys, text = (
+        {key for table in tables for key in table},
+        page("docs/declarations.md") + page("docs/templates.md"),
     )
-    assert keys | FUNCTIONS <= documented
+    documented = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", text))))
+    assert keys | FUNCTIONS | {name for name in dir(lanes) if name[0] != "_"} <= documented
     assert all(re.search(rf"\b{name}\b", page("docs/api.md")) for name in gl.__all__)
     assert all(f"`{name}`" in page("docs/numerics.md") for name in PACKAGE.codecs)

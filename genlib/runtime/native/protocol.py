@@ -1,7 +1,7 @@
 """The words that the planner writes and the driver reads. All are 64-bit integers.
 
 A plan is the interpreter's functions, a header, the axes, the steps to run on each tile, the
-steps to run after a unit's last tile, and then constants.
+steps to run after a unit's last tile, and then constants. Any parameters precede the steps.
 """
 
 from typing import NamedTuple
@@ -31,10 +31,10 @@ ROWS, COLUMNS = -1, -2
 SCRATCH, PLAN, NOWHERE = -1, -2, -3
 
 # Scratch starts with the driver's own: a counter and a flag as in a shared plan's last array, the
-# time, each axis's position, and a kernel's operands.
+# time, each axis's position, the address of the plan's parameters, and a kernel's operands.
 CLOCK = 2 * WORD
 POSITIONS = 4 * WORD
-OPERANDS = POSITIONS + 66 * WORD  # NumPy has at most 64 axes, and the planner may add two
+OPERANDS = POSITIONS + 67 * WORD  # NumPy has at most 64 axes, and the planner may add two
 MAX_OPERANDS = 256
 SCRATCH_RESERVED = OPERANDS + 3 * WORD * MAX_OPERANDS
 

@@ -6,6 +6,7 @@ the order of arithmetic, so results have the same bits on any CPU and any number
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -55,6 +56,7 @@ class Fold(NamedTuple):
     constants: bytes
     is_stacked: bool
     terms: Terms | None
+    parameters: bytes = b""
 
     @property
     def lane_bytes(self) -> int:
@@ -153,11 +155,14 @@ def plan_fold(
             ending.deliver([landing], stages, target)
 
     traffic = elements * sum(stream.traffic for stream in arrays)
+    program = functools.partial(
+        assemble, nest, constants=fold.constants, parameters=fold.parameters
+    )
     if parts == 1:
-        return assemble(nest, body, ending.steps, traffic=traffic, constants=fold.constants)
+        return program(body, ending.steps, traffic=traffic)
     return TwoPasses(
-        assemble(nest, body, traffic=traffic, parts=parts, tiles_per_part=tiles_per_part),
-        assemble(nest, ending.steps, tiles_per_part=1, constants=fold.constants),
+        program(body, traffic=traffic, parts=parts, tiles_per_part=tiles_per_part),
+        program(ending.steps, tiles_per_part=1),
         nest.tiles(reduced=False) * parts * unit_bytes,
     )
 

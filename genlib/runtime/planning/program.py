@@ -131,6 +131,7 @@ def assemble(
     tiles_per_part: int = 0,
     backward: bool = False,
     constants: bytes = b"",
+    parameters: bytes = b"",
 ) -> Program:
     """A program that runs `body` on every tile, and `ending` after each unit's last one.
 
@@ -141,7 +142,7 @@ def assemble(
     useful_threads = min(units, traffic // _BYTES_PER_THREAD)
     shared = useful_threads > 1
     steps = [_pack(part, len(nest.axes)) for part in (body, ending)]
-    start = protocol.HEADER_BYTES + protocol.LOOP_BYTES * len(nest.loops)
+    start = protocol.HEADER_BYTES + protocol.LOOP_BYTES * len(nest.loops) + len(parameters)
     header = protocol.Header(
         scratch=nest.most_scratch,
         releases_gil=math.prod(axis.extent or 1 for axis in nest.axes) >= _GIL_ELEMENTS,
@@ -161,7 +162,7 @@ def assemble(
         constants=start + len(steps[0]) + len(steps[1]),
     )
     words = array("q", [*entry.python_api(), *header, *itertools.chain(*nest.loops)])
-    return Program(b"".join([words, *steps, constants]), useful_threads)
+    return Program(b"".join([words, parameters, *steps, constants]), useful_threads)
 
 
 def _pack(steps: Sequence[Step], axes: int) -> bytes:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from genlib.runtime.native.protocol import CLIPPED, COLUMNS, CONTINUES, NOWHERE, ROWS, SCRATCH
 from genlib.runtime.orders import named
@@ -56,6 +57,12 @@ class Scan:
     def plan(self) -> Program | TwoPasses:
         return self._rolling() if self.window else self._running()
 
+    def _program(self, nest: Nest, steps: list[Step], **cut: Any) -> Program:
+        constants, parameters = self.recipes.constants(), self.recipes.reduction.parameters
+        return assemble(
+            nest, steps, traffic=self.traffic, constants=constants, parameters=parameters, **cut
+        )
+
     def _nest(self, kept: list[Axis], scan: Axis, is_inner: bool) -> Nest:
         beside = max(reversed(range(len(kept))), key=lambda n: min(kept[n].extent, _MIN_LANES))
         extent, sizes = kept[beside].extent, [x.lane_bytes for x in self.states.values()]
@@ -74,7 +81,7 @@ class Scan:
 
     def _running(self) -> Program | TwoPasses:
         """With several parts, a first pass totals each, and the second starts from those before."""
-        nest, recipes, constants = self.nest, self.recipes, self.recipes.constants()
+        nest, recipes = self.nest, self.recipes
         *places, numbers, _ = (nest.place(n, n, offset) for n, offset in enumerate(self.offsets))
         across, capacity = (ROWS, nest.rows) if self.along else (COLUMNS, nest.columns)
         homes = folding.state_homes(nest, self.states, capacity, 1, SCRATCH)[0]
@@ -93,12 +100,12 @@ class Scan:
                     body.steps.append(Step(recipes.carrying(result).address(), operands, 1, across))
             tails = [[number, home] for home in homes.values()]
             self._write(body, inputs, places, tails, turn, bool(turn or taking), [])
-        cut = {"traffic": self.traffic, "parts": self.parts, "tiles_per_part": self.tiles_per_part}
-        second = assemble(nest, body.steps, constants=constants, **cut)  # type: ignore[arg-type]
+        cut = {"parts": self.parts, "tiles_per_part": self.tiles_per_part}
+        second = self._program(nest, body.steps, **cut)
         if not taking:
             return second
         state_bytes = nest.tiles(reduced=False) * self.parts * unit_bytes
-        return TwoPasses(assemble(nest, taking, **cut), second, state_bytes)  # type: ignore[arg-type]
+        return TwoPasses(self._program(nest, taking, **cut), second, state_bytes)
 
     def _rolling(self) -> Program:
         """Parts overlap, so they are an axis. Steps are clipped to the elements that exist."""
@@ -143,7 +150,7 @@ class Scan:
             sizes = Operand(NOWHERE, window, self.length, ring)
             tails = [[*bounds, sizes, number, home] for home in homes]
             self._write(body, inputs, places, tails, turn, bool(turn), bounds[2:])
-        return assemble(nest, body.steps, traffic=self.traffic, constants=self.recipes.constants())
+        return self._program(nest, body.steps)
 
     def _write(
         self,

@@ -1,0 +1,152 @@
+"""`genlib verify` must fail what is wrong, with a small input, and pass what is right."""
+
+import re
+
+import pytest
+
+from support.depth import examples, full_only
+from support.processes import genlib
+from support.projects import SUMSQ, build, run, write
+
+ONE_FORMAT = SUMSQ.replace('"float32", "int16"', '"float32"')
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "form"),
+    [
+        ("_scans.py", "ring + slot + 1", "ring + slot", "rolling"),
+        ("_scans.py", "spread(acc, width - 1,", "spread(acc, 0,", "cumulative"),
+        ("_groups.py", "range(row, row + run)", "range(row, row + 1)", "grouped"),
+        ("_tallies.py", "(after, acc[1] + 1), acc)", "(after, acc[1]), (after, acc[1]))", "masked"),
+    ][examples(3, 0) :],
+)
+def test_verify_finds_a_fault_in_any_form(tmp_path, file, old, new, form):
+    write(tmp_path, ONE_FORMAT)
+    run(tmp_path, "generate")
+    path = tmp_path / "kernels" / file
+    path.write_text(path.read_text().replace(old, new))
+    status, output = genlib(tmp_path, "verify")
+    assert status == 1 and f"FAILED sumsq on float32: {form}, shape" in output
+
+
+@pytest.mark.parametrize(
+    ("declarations", "message"),
+    [
+        (
+            ONE_FORMAT.replace("a + b", "a - b"),
+            "merge(identity, a) finishes as -",
+        ),
+        (ONE_FORMAT + 'alert = "True"\nerror = "always"', "nothing was compared"),
+        (ONE_FORMAT + 'finish = "acc * 1e-9"\nreference = "np.sum(x * x) * 3e-9"', "FAILED sumsq"),
+        (ONE_FORMAT + 'finish = "acc + ddof"\nreference = "np.sum(x * x) - ddof"', "ddof = 1"),
+        (ONE_FORMAT + 'reference = "np.nansum(x * x)"', "x = [nan]"),
+        (ONE_FORMAT.replace('"0"', '"1"'), "`identity` is not neutral"),
+        (
+            '[elementwise.half]\ndtypes = ["int8"]\nbody = "x // 2"\nreference = "np.trunc(x / 2)"',
+            "FAILED half on int8",
+        ),
+        (
+            '[format.q7]\ncarrier = "int8"\nvalue = "float32"\n'
+            'decode = "raw / 128"\nencode = "x * 127"',
+            "FAILED format q7: encoding",
+        ),
+        ('[template.t]\nsource = "t.j2"\ndtypes = ["int8"]', "raises NameError"),
+    ][:: examples(4, 1)],
+)
+def test_verify_shows_a_small_failing_input(tmp_path, declarations, message):
+    write(tmp_path, declarations + "\n", t="undefined")
+    run(tmp_path, "generate")
+    status, output = genlib(tmp_path, "verify")
+    assert status == 1 and message in output and "0 passed, 1 failed" in output
+
+
+def test_verify_reports_a_broken_reference_as_a_settings_error(tmp_path):
+    write(tmp_path, ONE_FORMAT + 'reference = "np.summ(x)"\n')
+    run(tmp_path, "generate")
+    status, output = genlib(tmp_path, "verify")
+    assert status == 2 and "[reduction.sumsq]: reference: AttributeError" in output
+    assert "did you mean 'sumsq'" in genlib(tmp_path, "verify", "sumsqr")[1]
+
+
+def elementwise(body, reference, more=""):
+    parts = f'body = "{body}"\nreference = "{reference}"'
+    return f'[elementwise.f]\ndtypes = ["float32"]\n{parts}\n{more}\n'
+
+
+def reduction(identity, step, merge, more=""):
+    parts = f'identity = "{identity}"\nstep = "{step}"\nmerge = "{merge}"'
+    return f'[reduction.f]\ndtypes = ["float32"]\n{parts}\n{more}\n'
+
+
+SOFTPLUS = "np.logaddexp(0, x.astype('f8'))"
+FAULTS = [
+    (
+        elementwise("where(x > 1000, x, log1p(exp(x)))", SOFTPLUS),
+        r"x = \d{2,3}\.\d*\n.* gives inf\n",
+    ),
+    (
+        reduction("0", "maximum(acc, x)", "maximum(a, b)", 'reference = "x.max()"'),
+        r"x = \[-\S+\]\n",
+    ),
+    (reduction("0", "acc + x", "maximum(a, b)"), "`identity` is not neutral"),
+    (reduction("0", "acc + x", "where(a * b == 0, a + b, (a + b) / 2)"), "is not associative"),
+    (reduction("0", "acc + x", "where(a == 0, b, a)"), "is not commutative"),
+    (elementwise("log(1 + x)", "np.log1p(x)"), r"x = -?0\.0"),
+    (elementwise("x * float16(k)", "x * k", "params.k = 1.0"), "k = "),
+    (elementwise("where(abs(x - 3.3) < 0.01, 0, x)", "x", "domain.x = [0, 9]"), r"x = 3\.[23]"),
+    (elementwise("x * 1.001", "x", "rtol = 1e-4"), "the reference gives"),
+    (elementwise("x", "x", "domain.x = [1e50, 1e60]"), "the domain of x holds no float32"),
+    (
+        reduction(
+            "0",
+            "acc + x",
+            "a + b",
+            'reference = "x.sum()"\nfinish = "acc + (count > 9999) * 1e4"',
+        ),
+        r"shape \(1700003,\)",
+    ),
+]
+
+
+@pytest.mark.parametrize(("declarations", "pattern"), FAULTS[: examples(3, 99)])
+def test_a_fault_is_found(tmp_path, declarations, pattern):
+    build(tmp_path, declarations)
+    status, output = run(tmp_path, "verify")
+    assert status == 1 and re.search(pattern, output), output
+
+
+@full_only
+def test_what_is_right_passes_though_its_reference_is_fragile(tmp_path):
+    sound = [
+        elementwise("log1p(exp(x))", SOFTPLUS, "domain.x = [-inf, 80]"),
+        elementwise("x * 1.001", "x", "rtol = 2e-3\ndomain.x = [-1e30, 1e30]"),
+        elementwise(
+            "hypot(x, y)",
+            "np.sqrt(x * x + y * y)",
+            'args = ["x", "y"]\ndomain.y = [0, 1e38]\ndomain.x = [0, 1e38]',
+        ),
+        elementwise(
+            "tanh(x)",
+            "(np.exp(x) - np.exp(-x)) / (np.exp(x) + np.exp(-x))",
+            "domain.x = [1e-9, 1e30]",
+        ),
+    ]
+    build(tmp_path, "".join(x.replace(".f]", f".f{n}]") for n, x in enumerate(sound)))
+    assert run(tmp_path, "verify") == (0, "4 passed, 0 failed\n")
+
+
+@pytest.mark.parametrize(
+    ("check", "source", "message"),
+    [
+        ("", "", "IMPORTED t on int8: it has no `check`"),
+        ("", "", "0 passed, 0 failed, 1 only imported"),
+        ("sound", "def sound(): assert True", "1 passed, 0 failed\n"),
+        ("sound", "def sound(): return 1 > 2", "FAILED t on int8: sound() returns False"),
+        ("sound", "def sound():\n    assert 1 > 2", "raises AssertionError: assert 1 > 2"),
+    ],
+)
+def test_a_templates_check(tmp_path, check, source, message):
+    build(
+        tmp_path, f'[template.t]\nsource = "t.j2"\ndtypes = ["int8"]\ncheck = "{check}"', t=source
+    )
+    assert message in run(tmp_path, "verify")[1]
