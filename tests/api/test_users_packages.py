@@ -122,9 +122,9 @@ def test_reductions_have_axes_orders_and_broadcasting(kernels):
     assert kernels.weighted_mean(np.float32(3), np.arange(1.0, 2e6)) == 3
     assert kernels.weighted_mean(x, x.astype("<f4")) == kernels.weighted_mean(x, x)
     with pytest.raises(
-        gl.UnsupportedDTypeError, match="sumsq does not support int32; it supports int16"
+        gl.UnsupportedDTypeError, match="sumsq does not support int64; it supports int16"
     ):
-        kernels.sumsq(np.ones(3, "i4"))
+        kernels.sumsq(np.ones(3, "i8"))
     with pytest.raises(ValueError):
         kernels.weighted_mean(np.ones(3), np.ones(2))
 
