@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.sources import Source, View
 from genlib.runtime.writing import converted
-from genlib.storage.arrays import as_source
+from genlib.storage.arrays import Chunked, as_source
 from genlib.storage.foreign import kind_of
 from genlib.storage.labels import Labels, combined, labels_of
 from genlib.storage.masks import split_mask
@@ -32,6 +32,8 @@ def along_axes(source: Source, whole: Shape, axes: Sequence[int]) -> Source:
     """What has the shape of some axes, in any order, made to broadcast with the whole."""
     if list(axes) == list(range(len(whole) - len(axes), len(whole))):
         return source
+    if isinstance(source, Chunked):
+        return Chunked(_spread(source.given, whole, axes), "a reduction")
     if source.stacked:  # whose axes cannot move
         source = View(converted(source, source.format), source.format)
 
@@ -49,9 +51,10 @@ def as_weights(a: Any, weights: Any, axis: Any) -> tuple[Any, np.dtype[Any]]:
     """Weights that broadcast as NumPy's `average` means them, and the type of its result."""
     numbers, mask = split_mask(weights)
     values, given = (
-        x if kind_of(x) == "dask" else as_source(x, "average") for x in (split_mask(a)[0], numbers)
+        Chunked(x, "average") if kind_of(x) == "dask" else as_source(x, "average")
+        for x in (split_mask(a)[0], numbers)
     )
-    types = [x.format.value if isinstance(x, Source) else x.dtype for x in (values, given)]
+    types = [values.format.value, given.format.value]
     dtype = np.result_type(*types, np.float64 if types[0].kind in "biu" else np.float32)
     whole = values.shape
     if given.shape != whole and axis is None:
@@ -60,11 +63,11 @@ def as_weights(a: Any, weights: Any, axis: Any) -> tuple[Any, np.dtype[Any]]:
     if given.shape != whole and given.shape != tuple(whole[n] for n in axes):
         raise ValueError(f"weights of shape {given.shape} do not fit the axes {axis} of {whole}")
     check_dims("average", a, weights, axes, len(whole))
-    if mask is None and isinstance(given, Source):
+    if isinstance(given, Chunked):
+        return _spread(weights, whole, axes), dtype
+    if mask is None:
         return along_axes(given, whole, axes), dtype
-    return _spread(
-        given if mask is None else np.ma.array(given.arrays[0], mask=mask), whole, axes
-    ), dtype
+    return _spread(np.ma.array(given.arrays[0], mask=mask), whole, axes), dtype
 
 
 def _spread(array: Any, whole: Shape, axes: Sequence[int]) -> Any:

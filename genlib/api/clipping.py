@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from genlib.api.dispatch import Axis, as_axis
+from genlib.api.dispatch import Axis, as_axis, by_names, names_axes
 from genlib.api.real_values import RealValues, as_doubles, mean_format, result_shapes
 from genlib.api.selecting import at_least
 from genlib.order.readings import read_as
 from genlib.order.slices import Statistic, find
 from genlib.runtime.errors import warn
-from genlib.runtime.orders import named
+from genlib.runtime.orders import Format, named
 from genlib.runtime.plans import keep, recall
 from genlib.runtime.sources import View
 from genlib.storage.foreign import is_instance
+from genlib.storage.masks import is_numpy_masked
 from genlib.storage.shortcuts import key_for
 
 _NAME = "sigma_clipped_stats"
@@ -31,6 +33,17 @@ class ClippedStats:
     median: Any
     std: Any
     count: Any
+
+
+class Clipping(NamedTuple):
+    """A call that has been checked, for a backend. The first four are the kernels' settings."""
+
+    lower: float
+    upper: float
+    rounds: float
+    readmits: bool
+    final: Format
+    hides: bool  # whether a slice with nothing left is masked
 
 
 def sigma_clipped_stats(
@@ -57,7 +70,13 @@ def sigma_clipped_stats(
     if known := recall(key):
         run, settings, shape, final = known
         moments, count = np.empty((3, *shape), final.value), np.empty(shape, np.int64)
-        return _stats(moments, count, run(a, moments, count, settings))
+        return as_clipped_stats(moments, count, run(a, moments, count, settings))
+    if names_axes(axis):
+        keywords = zip(
+            ("sigma", "sigma_lower", "sigma_upper", "maxiters"), options[1:], strict=True
+        )
+        function = functools.partial(sigma_clipped_stats, **dict[str, Any](keywords))
+        return by_names(_NAME, function, [a], axis, where)  # type: ignore[no-any-return]
     sigma = _sigma("sigma", sigma)
     lower = sigma if sigma_lower is None else _sigma("sigma_lower", sigma_lower)
     upper = sigma if sigma_upper is None else _sigma("sigma_upper", sigma_upper)
@@ -66,6 +85,9 @@ def sigma_clipped_stats(
     dtype, counter = given.values.format, named("int64")
     reduced, kept, shape = result_shapes(given.values.shape, as_axis(axis), False)
     final = mean_format(dtype)
+    if backend := given.backend:
+        asked = Clipping(lower, upper, rounds, axis is not None, final, is_numpy_masked(a))
+        return ClippedStats(*backend.clipped_stats(asked, given, reduced))
     moments, count = np.empty((3, *kept), final.value), np.empty((1, *kept), np.int64)
     if 0 in given.values.shape:
         moments[:], count[:], status = np.nan, 0, count.size
@@ -81,10 +103,10 @@ def sigma_clipped_stats(
     moments, count = moments.reshape(3, *shape), count.reshape(shape)
     if is_instance(a, "numpy.ma", "MaskedArray"):
         moments, status = np.ma.array(moments, mask=[count == 0] * 3), 0
-    return _stats(moments, count, status)
+    return as_clipped_stats(moments, count, status)
 
 
-def _stats(moments: np.ndarray, count: np.ndarray, status: int) -> ClippedStats:
+def as_clipped_stats(moments: np.ndarray, count: np.ndarray, status: int) -> ClippedStats:
     if status:
         warn(f"{_NAME}: a slice has no element left", RuntimeWarning)
     return ClippedStats(moments[0], moments[1], moments[2], count[()])

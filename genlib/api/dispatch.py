@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import numbers
 import operator
@@ -27,7 +28,7 @@ from genlib.storage.masks import split_mask
 from genlib.storage.promotion import as_sources
 from genlib.storage.shortcuts import DONE, key_for, remember, replay
 
-Axis = int | tuple[int, ...] | None
+Axis = int | tuple[int, ...] | str | tuple[str, ...] | None
 
 
 class Along(NamedTuple):
@@ -60,7 +61,12 @@ def reduce_array(
     if dtype is not None:
         dtype = resolve(dtype, str(operation))
     if axis is not None and type(axis) is not int:
-        axis = as_axis(axis)
+        try:
+            axis = as_axis(axis)
+        except TypeError:
+            if not names_axes(axis):
+                raise
+            return reduce_any(operation, [a], axis, keepdims, out, dtype, ddof)
     if type(ddof) is not int or type(keepdims) is not bool:
         keepdims, ddof = bool(keepdims), as_ddof(ddof)
     key: Hashable = None
@@ -120,6 +126,9 @@ def reduce_any(
             return answer(*arrays)
     if isinstance(operation, str):
         operation = registry.built_in().reductions[operation]
+    if names_axes(along.axis):
+        function = functools.partial(_by_position, operation, keepdims, dtype, ddof, initial)
+        return by_names(operation.name, function, arguments, axis, where, out)
     dtype = None if dtype is None else resolve(dtype, operation.name)
     request = Request(operation, as_axis(along.axis), bool(keepdims), dtype, as_ddof(ddof))
     is_plain = where is True and initial is None and along is not axis
@@ -136,6 +145,27 @@ def reduce_any(
         return reduce_arguments(request, arguments, out, key)
     selecting = imported("genlib.api.selecting")
     return selecting.reduce_selected(request, arguments, out, where, initial, along, key)
+
+
+def _by_position(
+    reduction: Any, keepdims: bool, dtype: Any, ddof: float, initial: Any, *values: Any, **how: Any
+) -> Any:
+    return reduce_any(
+        reduction, values, keepdims=keepdims, dtype=dtype, ddof=ddof, initial=initial, **how
+    )
+
+
+def names_axes(axis: Any) -> bool:
+    """Whether it is the name of a dimension, or has any."""
+    if axis is None or type(axis) is int:
+        return False
+    if type(axis) is Along:
+        return names_axes(axis.axis)
+    return any(isinstance(x, str) for x in (axis if isinstance(axis, tuple | list) else [axis]))
+
+
+def by_names(*arguments: Any) -> Any:
+    return imported("genlib.api.dimensions").reduce_named(*arguments)
 
 
 def is_traced(given: Any) -> bool:
@@ -176,7 +206,7 @@ def reduce_sources(
     return out
 
 
-def as_axis(axis: Any) -> Axis:
+def as_axis(axis: Any) -> int | tuple[int, ...] | None:
     if axis is None:
         return None
     for number in axis if isinstance(axis, tuple) else (axis,):

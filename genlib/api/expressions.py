@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from genlib.api.dispatch import is_traced
-from genlib.fusion.expression import Expression, build, lazy, stack_of
+from genlib.fusion.builders import build, stack_of
+from genlib.fusion.expression import Expression, lazy
 from genlib.fusion.forms import Form
 from genlib.fusion.structure import STACK, Unknown
 from genlib.runtime.orders import Format, named
@@ -121,13 +122,13 @@ def stack(items: Iterable[Any]) -> Expression:
     if not expressions:
         raise ValueError("need at least one array to stack")
     for number, item in enumerate(expressions):
-        if item._reads_device():
+        if item._backend_kind() == "cuda":
             raise refusal("stack", "cuda")
         if item._shape != expressions[0]._shape:
             raise ValueError(
                 f"stack: item {number} has shape {item._shape}, not {expressions[0]._shape}"
             )
     common = np.result_type(*{item.dtype for item in expressions})
-    if 0 in expressions[0]._shape:
+    if 0 in expressions[0]._shape and not any(map(kind_of, expressions)):
         return lazy(np.empty((len(expressions), *expressions[0].shape), common))
     return stack_of([item.astype(common) for item in expressions])

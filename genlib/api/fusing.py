@@ -6,6 +6,7 @@ import functools
 import inspect
 import operator
 from collections.abc import Callable, Hashable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,7 @@ from genlib.fusion.traces import Binding
 from genlib.runtime.plans import keep, recall
 from genlib.runtime.sources import Source
 from genlib.storage.arrays import as_source
-from genlib.storage.foreign import kind_of
+from genlib.storage.foreign import backend_for, kind_of
 from genlib.storage.labels import labels_of
 
 MAX_RESULTS = 6  # with an expression's operands, as many as a kernel may have
@@ -93,7 +94,7 @@ def _kind(given: Any, source: Source | None) -> Any:
 
 
 def _needs_a_tree(given: Any) -> bool:
-    """Only a real tree checks units and dimension names, reaches a device, or joins a trace."""
+    """Only a real tree checks units and dimension names, reaches a backend, or joins a trace."""
     if type(given) is ndarray or isinstance(given, (*NUMBERS, *_FIXED)):
         return False
     return isinstance(given, Number) or bool(kind_of(given) or labels_of(given, "fuse"))
@@ -114,8 +115,11 @@ def _call_directly(function: Callable[..., Any], args: Arguments, out: Any) -> A
     ]
     if out is None:
         return tuple(values) if type(result) is tuple else values[0]
-    for target, each in zip(outs, values, strict=True):
-        assign(target, each)
+    # One `out` must not change what the graph of another reads.
+    is_chunked = len(outs) > 1 and "dask" in map(kind_of, values)
+    with backend_for(*values).spooled(values) if is_chunked else nullcontext(values) as values:
+        for target, each in zip(outs, values, strict=True):
+            assign(target, each)
     return out
 
 

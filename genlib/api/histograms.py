@@ -18,7 +18,8 @@ from genlib.runtime.orders import named
 from genlib.runtime.plans import keep, recall
 from genlib.runtime.sources import Source, View
 from genlib.runtime.writing import converted
-from genlib.storage.arrays import as_source
+from genlib.storage.arrays import as_operand
+from genlib.storage.foreign import backend_for
 from genlib.storage.labels import Labels, combined, labels_of
 from genlib.storage.masks import split_mask
 from genlib.storage.shortcuts import key_for
@@ -48,18 +49,38 @@ def histogram(
         if known := recall(key):
             count, table, edges = known
             return count(a, table), edges.copy()
-    given, weights = _weighed("histogram", a, weights, where)
+    given, weighing, weights = weighed("histogram", a, weights, where)
     if isinstance(bins, str):
         raise TypeError(f"histogram: bins must be a number or the edges; {bins!r} is not offered")
+    backend = given.backend or backend_for(weights)
     if is_even := type(bins) is int or not np.ndim(bins):
         bins = _checked_count("histogram", at_least("histogram", "bins", bins, 1))
-        edges = _even_edges(bins, *(_extent(a, given) if range is None else _range(range)))
+        if backend and range is None:
+            return backend.histogram(given, weights, bins, is_even, density)  # type: ignore[no-any-return]
+        edges = even_edges(bins, extent(given) if range is None else _range(range))
     else:
         edges = _listed_edges(bins)
+    if backend:
+        return backend.histogram(given, weights, edges, is_even, density)  # type: ignore[no-any-return]
+    counts = binned(given, weighing, edges, is_even, key)
+    return as_density(counts, edges) if density else counts, edges
+
+
+def binned(
+    given: RealValues,
+    weights: Source | None,
+    edges: np.ndarray,
+    is_even: bool,
+    key: Hashable = None,
+) -> np.ndarray:
     kernel, table = bin_table(edges, is_even)
     found = given._replace(values=labels(given.values, kernel, table))
-    counts = _totals(found, weights, len(edges) - 1, key, table, edges.copy())
-    return counts / np.diff(edges) / counts.sum() if density else counts, edges
+    return _totals(found, weights, len(edges) - 1, key, table, edges.copy())
+
+
+def as_density(counts: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    density: np.ndarray = counts / np.diff(edges) / counts.sum()
+    return density
 
 
 def bincount(a: Any, weights: Any = None, minlength: int = 0) -> np.ndarray:
@@ -68,37 +89,44 @@ def bincount(a: Any, weights: Any = None, minlength: int = 0) -> np.ndarray:
     >>> gl.bincount(np.array([[0, 3], [3, 1]], ">u2"))
     array([1, 1, 0, 2])
     """
-    given, weights = _weighed("bincount", a, weights, True)
+    return counted(a, weights, minlength, True)
+
+
+def counted(a: Any, weights: Any, minlength: int, where: Any) -> np.ndarray:
+    given, weighing, weights = weighed("bincount", a, weights, where)
     size = at_least("bincount", "minlength", minlength, 0)
     if given.values.format.value.kind not in "biu" and 0 not in given.values.shape:
         raise TypeError(f"bincount counts integers, not {given.values.format}")
+    if backend := given.backend or backend_for(weights):
+        return backend.bincount(given, weights, _checked_count("bincount", size))  # type: ignore[no-any-return]
     if _has_any(given):
         values = a if type(a) is np.ndarray else given.values
         low, high = map(int, reduce_array("minmax", values, None, False, where=given.keep))
         if low < 0:
             raise ValueError(f"bincount: the values must not be negative, but the least is {low}")
         size = max(size, high + 1)
-    key = key_for("bincount", [a], (size,)) if weights is None else None
+    key = key_for("bincount", [a], (size,)) if weights is None and where is True else None
     if known := recall(key):
         counts: np.ndarray = known[0](a)
         return counts
     if size and weights is not None and given.keep is not True:  # a masked label may be too large
         table = np.array([0, size - 1, 1, 1, size - 1], np.float64)
         given = given._replace(values=labels(given.values, "even_bin", table))
-    return _totals(given, weights, _checked_count("bincount", size), key)
+    return _totals(given, weighing, _checked_count("bincount", size), key)
 
 
-def _weighed(name: str, a: Any, weights: Any, where: Any) -> tuple[RealValues, Source | None]:
+def weighed(name: str, a: Any, weights: Any, where: Any) -> tuple[RealValues, Source | None, Any]:
+    """The values; and the weights without any mask, as a source and as they were given."""
     if weights is None:
-        return RealValues.of(name, a, where), None
+        return RealValues.of(name, a, where), None, None
     numbers, mask = split_mask(weights)
-    source, shape = as_source(numbers, name), RealValues.of(name, a, True).values.shape
+    source, shape = as_operand(numbers, name), RealValues.of(name, a, True).values.shape
     if source.format.value.kind == "c":
         raise TypeError(f"{name}: weights must be real; count each part of them alone")
     if source.shape != shape:
         raise ValueError(f"{name}: weights have shape {source.shape}, but the values have {shape}")
     combined(name, [Labels(dims=(labels_of(x, name) or Labels()).dims) for x in (a, weights)])
-    return RealValues.of(name, a, where, mask), source
+    return RealValues.of(name, a, where, mask), source, numbers
 
 
 def _totals(
@@ -132,15 +160,15 @@ def _checked_count(name: str, count: int) -> int:
     return count
 
 
-def _extent(a: Any, given: RealValues) -> tuple[float, float]:
-    """Of the finite values. An integer that float64 lacks is rounded outward."""
+def extent(given: RealValues) -> tuple[float, float] | None:
+    """Of the finite values, if there are any. An integer that float64 lacks is rounded outward."""
     if not _has_any(given):
-        return 0, 1
+        return None
     low, high = (
         x.item() for x in reduce_array("minmax", given.values, None, False, where=given.keep)
     )
     if not (math.isfinite(low) and math.isfinite(high)):
-        return _extent(a, given._replace(keep=np.isfinite(lazy(split_mask(a)[0])) & given.keep))
+        return extent(given._replace(keep=np.isfinite(lazy(given.numbers)) & given.keep))
     first, last = float(low), float(high)
     return (
         math.nextafter(first, -math.inf) if first > low else first,
@@ -160,7 +188,8 @@ def _range(given: Any) -> tuple[float, float]:
     return float(ends[0]), float(ends[1])
 
 
-def _even_edges(count: int, first: float, last: float) -> np.ndarray:
+def even_edges(count: int, ends: tuple[float, float] | None) -> np.ndarray:
+    first, last = ends or (0, 1)
     if first == last:
         first, last = first - 0.5, last + 0.5
     scale = 1 if last - first < math.inf else 4

@@ -7,11 +7,11 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from genlib.api.dispatch import Axis, as_axis, is_traced, pending
+from genlib.api.dispatch import Axis, as_axis, by_names, is_traced, names_axes, pending
 from genlib.api.real_values import RealValues, as_doubles, mean_format, result_shapes
 from genlib.order.quantile_methods import METHODS
 from genlib.order.readings import read_as
@@ -27,7 +27,18 @@ from genlib.runtime.writing import write
 from genlib.storage.arrays import as_target
 from genlib.storage.foreign import is_instance
 from genlib.storage.labels import check_labels
+from genlib.storage.masks import is_numpy_masked
 from genlib.storage.shortcuts import key_for
+
+
+class Quantiles(NamedTuple):
+    """A call that has been checked, for a backend."""
+
+    name: str
+    fractions: np.ndarray
+    method: str
+    final: Format
+    hides: bool  # whether a slice with nothing left is masked
 
 
 def median(
@@ -152,6 +163,13 @@ def _quantiles(
         key = key_for(name, [a], options)
         if answer := recall(key):
             return answer(a)
+    if names_axes(axis):
+
+        def by_position(values: Any, *, axis: Any, where: Any) -> Any:
+            return _quantiles(name, values, q, axis, method, None, keepdims, where)
+
+        leading = {name.removeprefix("nan"): as_doubles(q, name, "q")} if np.ndim(q) else {}
+        return by_names(name, by_position, [a], axis, where, out, leading)
     if is_traced(a) or is_traced(where):
 
         def run(values: Any, mask: Any, target: Any) -> Any:
@@ -164,6 +182,9 @@ def _quantiles(
     dtype, picks = given.values.format, METHODS[method].picks
     to, final = read_as(dtype), dtype.decoded if picks else mean_format(dtype)
     reduced, kept, shape = result_shapes(given.values.shape, axis, keepdims)
+    if backend := given.backend:
+        asked = Quantiles(name, fractions, method, final, is_numpy_masked(a))
+        return backend.quantiles(asked, given, reduced, keepdims, out)
     shape, rows = fractions.shape + shape, (fractions.size, *kept)
 
     hides = is_instance(a, "numpy.ma", "MaskedArray") and (out is None or hasattr(out, "mask"))
@@ -171,7 +192,7 @@ def _quantiles(
     is_empty = 0 in given.values.shape
     needs_elements = final.value.kind != "f" and not hides
     if needs_elements and (is_empty or given.keep is not True) and given.is_empty(axis).any():
-        raise ValueError(f"{name}: a slice has no element to pick, and integers have no NaN")
+        raise nothing_to_pick(name)
     results, sources = _landing(target, rows, final, given), given.sources
     settings = METHODS[method].settings(fractions.reshape(-1), name.startswith("nan"))
     status, program = 0, None
@@ -187,13 +208,17 @@ def _quantiles(
         write(target, View(results.array.reshape(shape), final))
     if not hides:
         if status:
-            _warn_of_empty(name)
+            warn_of_empty(name)
         return results.array.reshape(shape)[()] if out is None else out
     mask = np.broadcast_to(given.is_empty(axis, keepdims), shape).copy()
     if out is None:
         return np.ma.array(results.array.reshape(shape), mask=mask)[()]
     out.mask = mask
     return out
+
+
+def nothing_to_pick(name: str) -> ValueError:
+    return ValueError(f"{name}: a slice has no element to pick, and integers have no NaN")
 
 
 def _fractions(name: str, q: Any) -> np.ndarray:
@@ -227,12 +252,12 @@ def _answerer(
     def answer(a: np.ndarray) -> Any:
         results = np.empty(shape, final.value)
         if run(a, results, settings):
-            _warn_of_empty(name)
+            warn_of_empty(name)
         return results[()]
 
     return answer
 
 
-def _warn_of_empty(name: str) -> None:
+def warn_of_empty(name: str) -> None:
     skips_nan = name.startswith("nan")
     warn("All-NaN slice encountered" if skips_nan else "Mean of empty slice.", RuntimeWarning)

@@ -15,21 +15,28 @@ from genlib.runtime.orders import Format, named
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.sources import Source
 from genlib.runtime.writing import converted
-from genlib.storage.arrays import as_source
+from genlib.storage.arrays import as_operand, as_source
+from genlib.storage.foreign import backend_for
 from genlib.storage.masks import split_mask
 
 
 class RealValues(NamedTuple):
     values: Source
     keep: Any  # an array or expression, or True
+    numbers: Any  # the values, as they were given but for any mask
 
     @classmethod
     def of(cls, name: str, a: Any, where: Any, *other_masks: Any) -> RealValues:
         numbers, mask = (a, None) if type(a) is np.ndarray else split_mask(a)
-        values, masks, keep = as_real(numbers, name), (mask, *other_masks), None
+        values, masks, keep = as_real(as_operand(numbers, name), name), (mask, *other_masks), None
         if where is not True or any(each is not None for each in masks):
             keep = imported("genlib.api.selecting").keep_mask(name, values.shape, where, masks, [a])
-        return cls(values, True if keep is None else keep)
+        return cls(values, True if keep is None else keep, numbers)
+
+    @property
+    def backend(self) -> Any:
+        """Dask's, if the values or the mask are chunked."""
+        return backend_for(self.numbers, self.keep)
 
     @property
     def sources(self) -> list[Source]:
@@ -59,7 +66,9 @@ def mean_format(dtype: Format) -> Format:
     return named(registry.built_in().reductions["mean"].results(dtype.decoded.name)[0].type)
 
 
-def result_shapes(whole: Shape, axis: Axis, keepdims: bool) -> tuple[Shape, Shape, Shape]:
+def result_shapes(
+    whole: Shape, axis: int | Shape | None, keepdims: bool
+) -> tuple[Shape, Shape, Shape]:
     """The reduced axes, and a result's shape: with those axes kept, and as it is returned."""
     is_every_axis = axis is None or (not whole and axis in (0, -1))
     reduced = normalize_axis_tuple(range(len(whole)) if is_every_axis else axis, len(whole))  # type: ignore[arg-type]

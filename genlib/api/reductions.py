@@ -1,8 +1,9 @@
 """The public reductions.
 
-`axis` is None, an integer or a tuple. `dtype` picks the result type and never narrows the
-accumulator. `out` must have the result's shape, and is returned. `where` is a boolean array or
-expression that broadcasts, and says which elements count; so does the mask of a masked array.
+`axis` is None, an integer or a tuple; for a DataArray, names of dimensions too. `dtype` picks the
+result type and never narrows the accumulator. `out` must have the result's shape, and is returned.
+`where` is a boolean array or expression that broadcasts, and says which elements count; so does the
+mask of a masked array.
 """
 
 from __future__ import annotations

@@ -19,6 +19,7 @@ from genlib.runtime.orders import named
 from genlib.runtime.sources import Source, View
 from genlib.runtime.writing import converted, write
 from genlib.storage.arrays import as_source, as_target
+from genlib.storage.foreign import backend_for, kind_of
 from genlib.storage.formats import resolve
 from genlib.storage.masks import split_mask
 
@@ -52,7 +53,7 @@ def rolling(
     op: Operation,
     *args: Any,
     window: int,
-    axis: int = -1,
+    axis: int | str = -1,
     center: bool = False,
     min_count: int = 0,
     fill_value: Any = None,
@@ -73,7 +74,7 @@ def rolling(
 def cumulative(
     op: Operation,
     *args: Any,
-    axis: int = -1,
+    axis: int | str = -1,
     min_count: int = 0,
     fill_value: Any = None,
     **options: Any,
@@ -88,7 +89,7 @@ def cumulative(
     )
 
 
-def cumsum(a: Any, axis: int | None = None, *, dtype: Any = None, out: Any = None) -> Any:
+def cumsum(a: Any, axis: int | str | None = None, *, dtype: Any = None, out: Any = None) -> Any:
     """Running sums, each as accurate as `sum`. With no axis, they run over `a` in C order.
 
     >>> gl.cumsum(np.array([[200, 200], [200, 200]], "u1"))
@@ -97,7 +98,7 @@ def cumsum(a: Any, axis: int | None = None, *, dtype: Any = None, out: Any = Non
     return _running_sum(reductions.sum, a, axis, dtype, out)
 
 
-def nancumsum(a: Any, axis: int | None = None, *, dtype: Any = None, out: Any = None) -> Any:
+def nancumsum(a: Any, axis: int | str | None = None, *, dtype: Any = None, out: Any = None) -> Any:
     """As `cumsum`, skipping NaN.
 
     >>> gl.nancumsum([1, np.nan, 2])
@@ -106,9 +107,11 @@ def nancumsum(a: Any, axis: int | None = None, *, dtype: Any = None, out: Any = 
     return _running_sum(reductions.nansum, a, axis, dtype, out)
 
 
-def _running_sum(op: Operation, a: Any, axis: int | None, dtype: Any, out: Any) -> Any:
+def _running_sum(op: Operation, a: Any, axis: int | str | None, dtype: Any, out: Any) -> Any:
     if axis is not None:
         return cumulative(op, a, axis=axis, dtype=dtype, out=out)
+    if kind_of(a) == "dask":
+        return cumulative(op, backend_for(a).flattened(a, "cumsum"), dtype=dtype, out=out)
     numbers, mask = split_mask(a)
     source = as_source(numbers, "cumsum")
     where = True if mask is None else ~lazy(np.broadcast_to(mask, source.shape).reshape(-1))

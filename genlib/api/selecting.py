@@ -17,10 +17,10 @@ from genlib.runtime.planning.axes import Shape
 from genlib.runtime.requests import Request, Terms, stray_label
 from genlib.runtime.sources import Source, shape_of
 from genlib.runtime.writing import converted
-from genlib.storage.arrays import as_source
-from genlib.storage.foreign import is_instance, kind_of
+from genlib.storage.arrays import Chunked, as_operand, as_source
+from genlib.storage.foreign import PLAIN_TYPES, backend_for, kind_of
 from genlib.storage.labels import check_labels
-from genlib.storage.masks import split_mask
+from genlib.storage.masks import is_numpy_masked, split_mask
 from genlib.storage.promotion import as_sources
 
 MAX_GROUPS = 1 << 31
@@ -36,22 +36,34 @@ def reduce_selected(
     key: Hashable,
 ) -> Any:
     name = along.form or request.reduction.name
-    if kind := next(filter(None, map(kind_of, (*arguments, out, where, along.by))), None):
+    kinds = {*map(kind_of, (*arguments, out, where, along.by))}
+    if "cuda" in kinds:
         raise TypeError(
             f"{name}: masks, `initial`, groups and windows need arrays in host memory, not "
-            f"{kind} arrays; copy them first, with gl.assign"
+            "cuda arrays; copy them first, with gl.assign"
         )
     check_labels(name, arguments)
     numbers, masks = zip(*map(split_mask, arguments), strict=True)
-    sources = as_sources(numbers, name)
+    is_chunked = "dask" in kinds
+    sources = as_sources(
+        [as_operand(x, name) if kind_of(x) else x for x in numbers] if is_chunked else numbers, name
+    )
     whole = shape_of(sources)
     keep = keep_mask(name, whole, where, masks, arguments)
-    is_numpys = not along.form and any(is_instance(x, "numpy.ma", "MaskedArray") for x in arguments)
+    is_numpys = not along.form and any(map(is_numpy_masked, arguments))
     hides = is_numpys and initial is None and (out is None or hasattr(out, "mask"))
     terms = Terms(keep is not None, _number(name, "initial", initial), hides)
-    sources += [] if keep is None else [as_source(keep, name)]
+    sources += [] if keep is None else [as_operand(keep, name)]
     if along.form:
-        terms = _with_form(terms, request, along, arguments[0], sources, out is not None)
+        checks_now = out is not None or is_chunked
+        terms = _with_form(terms, request, along, arguments[0], sources, checks_now)
+    if is_chunked:
+        pairs = zip(numbers, sources, strict=False)
+        given = [source if type(x) in PLAIN_TYPES else x for x, source in pairs]
+        given += [] if keep is None else [keep]
+        given += sources[len(given) :]
+        backend = backend_for(*arguments, out, where, along.by)
+        return backend.reduce_selected(request._replace(terms=terms), given, out)
     is_masked_out = hides and out is not None
     result = reduce_sources(
         request._replace(terms=terms), sources, numbers, out.data if is_masked_out else out, key
@@ -68,7 +80,12 @@ def reduce_selected(
 
 
 def _with_form(
-    terms: Terms, request: Request, along: Along, first: Any, sources: list[Source], has_out: bool
+    terms: Terms,
+    request: Request,
+    along: Along,
+    first: Any,
+    sources: list[Source],
+    checks_now: bool,
 ) -> Terms:
     """The terms of a group or window. Labels are added to `sources`."""
     name, axis, whole = along.form, request.axis, shape_of(sources)
@@ -81,7 +98,7 @@ def _with_form(
         labels = _labels(along.by, tuple(whole[n] for n in axes))
         check_dims(name, first, along.by, axes, len(whole))
         sources.append(along_axes(labels, whole, axes))
-        return terms._replace(groups=_size(labels, along.size, has_out))
+        return terms._replace(groups=group_count(labels, along.size, checks_now))
     if request.keepdims or not isinstance(axis, int):
         raise TypeError(f"{name} takes one axis, and no keepdims")
     return terms._replace(reach=_reach(along, whole[normalize_axis_index(axis, len(whole))]))
@@ -106,7 +123,7 @@ def keep_mask(
     parts = [~lazy(x).astype(bool) for x in masks if x is not None and x is not np.False_]
     if where is not True:
         check_labels(name, [arguments[0], where])
-        mask = as_source(where, name)
+        mask = as_operand(where, name)
         if mask.format.value.kind != "b":
             raise TypeError(f"{name}: `where` must be boolean, not {mask.format}")
         if np.broadcast_shapes(mask.shape, whole) != whole:
@@ -133,7 +150,7 @@ def at_least(name: str, keyword: str, given: Any, least: int) -> int:
 
 
 def _labels(by: Any, wanted: Shape) -> Source:
-    labels = as_source(by, "grouped")
+    labels = as_operand(by, "grouped")
     if labels.format.value.kind not in "biu" and 0 not in labels.shape:
         raise TypeError(f"grouped: labels must be integers, not {labels.format}")
     if labels.shape != wanted or not wanted:
@@ -143,10 +160,16 @@ def _labels(by: Any, wanted: Shape) -> Source:
     return labels
 
 
-def _size(labels: Source, size: Any, has_out: bool) -> int:
+def group_count(labels: Source, size: Any, checks_now: bool) -> int:
     """The kernels find a stray label too, but only after some results may have been written."""
     size = None if size is None else at_least("grouped", "size", size, 0)
-    if has_out or size in (None, 0, MAX_GROUPS):
+    if isinstance(labels, Chunked):
+        if not size:
+            raise ValueError(
+                "grouped: labels in a dask array need a `size` above 0, since finding it would "
+                "compute them"
+            )
+    elif checks_now or size in (None, 0, MAX_GROUPS):
         largest = -1 if 0 in labels.shape else int(reduce_array("max", labels, None, False))
         needed = max(0, largest + 1)
         if size is not None and needed > size:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,9 +11,19 @@ from typing import Any
 import numpy as np
 
 from genlib.api.alignment import as_weights
-from genlib.api.dispatch import Along, Axis, as_axis, as_correction, reduce_any, reduce_array
+from genlib.api.dispatch import (
+    Along,
+    Axis,
+    as_axis,
+    as_correction,
+    by_names,
+    names_axes,
+    reduce_any,
+    reduce_array,
+)
 from genlib.runtime import registry
-from genlib.storage.foreign import kind_of
+from genlib.storage.foreign import backend_for, needs_sizes
+from genlib.storage.masks import is_numpy_masked
 
 
 @dataclass(frozen=True)
@@ -66,19 +77,26 @@ def stats(
     >>> int(s.count), int(s.nan_count), float(s.mean), float(s.std)
     (2, 1, 3.0, 1.0)
     """
-    results = reduce_array(
-        "stats", a, axis, keepdims, None, None, as_correction(ddof, correction), where
-    )
+    ddof = as_correction(ddof, correction)
+    if type(a) is not np.ndarray and names_axes(axis):
+        function = functools.partial(stats, ddof=ddof, keepdims=keepdims)
+        return by_names("stats", function, [a], axis, where)  # type: ignore[no-any-return]
+    results = reduce_array("stats", a, axis, keepdims, None, None, ddof, where)
     count, _, _, low, high, *_ = results
-    if kind_of(a) != "dask":
-        if low.dtype.kind == "f" or isinstance(axis, Along) or hasattr(low, "mask") or count.all():
+    if low.dtype.kind == "f" or isinstance(axis, Along) or hasattr(low, "mask"):
+        return Stats(*results)
+    # Integers have no NaN, so where something is missing, the extremes are floats.
+    if isinstance(count, np.integer | np.ndarray):
+        if count.all():
             return Stats(*results)
-        # Integers have no NaN, so where something is missing, the extremes are floats.
         low, high = (np.where(count > 0, x, np.nan)[()] for x in (low, high))
-        return replace(Stats(*results), min=low, max=high)
-    if math.isnan(a.size) and results[3].dtype.kind != "f":
-        raise ValueError("stats of integers needs the chunks' sizes; call .compute_chunk_sizes()")
-    return as_stats(results, count.size and not a.size)
+    else:  # dask's, whose type must be known before its values
+        if where is True and math.isnan(a.size):
+            raise needs_sizes("stats of integers")
+        if is_numpy_masked(low) or (where is True and (a.size or not count.size)):
+            return Stats(*results)
+        low, high = (backend_for(count).nan_where_empty(x, count) for x in (low, high))
+    return replace(Stats(*results), min=low, max=high)
 
 
 def average(
@@ -91,6 +109,12 @@ def average(
     """
     if weights is None:
         return reduce_array("mean", a, axis, keepdims, where=where)
+    if names_axes(axis):
+
+        def by_position(values: Any, weights: Any, *, axis: Any, where: Any) -> Any:
+            return average(values, axis, weights, keepdims=keepdims, where=where)
+
+        return by_names("average", by_position, [a, weights], axis, where)
     weights, dtype = as_weights(a, weights, as_axis(axis.axis if isinstance(axis, Along) else axis))
     try:
         return reduce_any("average", [a, weights], axis, keepdims, dtype=dtype, where=where)

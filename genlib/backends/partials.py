@@ -6,43 +6,72 @@ The `call` is that of the whole, so that every piece uses the same format's kern
 from __future__ import annotations
 
 import math
-import struct
+import os
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from genlib.runtime.folds import Origin, fold
+from genlib.runtime.native.loader import Module, Recipe
+from genlib.runtime.native.protocol import NOWHERE
 from genlib.runtime.orders import named
 from genlib.runtime.planning.axes import Axis, Shape
+from genlib.runtime.planning.folding import Ending
 from genlib.runtime.planning.program import CONSTANTS, Nest, Operand, Step, assemble
+from genlib.runtime.planning.staging import Stream
+from genlib.runtime.recipes import Recipes, constants_of
+from genlib.runtime.registry import Result
 from genlib.runtime.requests import Call, alert
 from genlib.runtime.sinks import Results, Sink, States
 from genlib.runtime.sources import Source, View, shape_of
-from genlib.runtime.writing import converted
+from genlib.runtime.writing import converted, write
+
+_STATE_KERNELS = Module(
+    "genlib.backends.state_kernels", os.path.join(os.path.dirname(__file__), "state_kernels.py")
+)
 
 
 class Partial(NamedTuple):
     """The states of some results, part of the way through."""
 
-    shape: Shape  # the input's, with each reduced axis of length 1
+    shape: Shape  # the input's, with each reduced axis of length 1, or the groups in the first
     length: int  # elements taken into each result
     states: np.ndarray  # a row of bytes for each field of each state, which holds it in C order
 
 
 def take(call: Call, sources: Sequence[Source], origin: Origin | None = None) -> Partial:
     """Reduce one piece. Only a state that has an index needs to be told where that lies."""
-    first = sources[0].format
-    kernels = first if first.name == call.kernels.name else named(call.kernels.name)
-    call = call._replace(whole=shape_of(sources), kernels=kernels)
-    partial, sink = _blank(call, call.kept, call.length)
-    fold(call, sources, sink, origin)
+    call, terms = localised(call, sources), call.request.terms
+    shape = list(call.kept)
+    if terms and terms.groups is not None:
+        shape[min(call.reduced)] = terms.groups
+    partial = _blank(call, tuple(shape), call.length)
+    views = fields_of(call, partial)
+    if not views[0].array.size:
+        return partial
+    # The planner takes one stride between groups for all fields, so narrow ones are spaced out.
+    widest = max((view.array for view in views), key=lambda array: array.itemsize)
+    is_grouped = terms is not None and terms.groups is not None
+    landings = [
+        View(np.ndarray(x.shape, x.array.dtype, np.empty_like(widest), 0, widest.strides), x.format)
+        if is_grouped and x.array.itemsize < widest.itemsize
+        else x
+        for x in views
+    ]
+    fold(call, sources, _Tables(landings) if terms else States(landings), origin)
+    for view, landing in zip(views, landings, strict=True):
+        if landing is not view:
+            write(view, landing)
     return partial
 
 
 def merge(call: Call, partials: Sequence[Partial]) -> Partial:
-    merged, sink = _blank(call, partials[0].shape, sum(partial.length for partial in partials))
-    _combine(call, partials, sink)
+    if len(partials) == 1:
+        return partials[0]
+    merged = _blank(call, partials[0].shape, sum(partial.length for partial in partials))
+    views = fields_of(call, merged)
+    _combine(call, partials, _Tables(views) if call.request.terms else States(views))
     return merged
 
 
@@ -56,12 +85,56 @@ def finish(call: Call, partials: Sequence[Partial]) -> list[np.ndarray]:
     return [view.array if view.format is to else converted(view, to) for view, to in pairs]
 
 
-def _blank(call: Call, shape: Shape, length: int) -> tuple[Partial, States]:
-    fields = [field for state in call.states.values() for field in state.fields]
-    rows = np.zeros((len(fields), math.prod(shape) * max(x.itemsize for x in fields)), np.uint8)
-    pairs = zip(fields, rows, strict=True)
-    views = [View(np.ndarray(shape, field, row), named(field.name)) for field, row in pairs]
-    return Partial(shape, length, rows), States(views)
+def localised(call: Call, sources: Sequence[Source]) -> Call:
+    """For one piece, which may not have the byte order of the whole."""
+    first = sources[0].format
+    kernels = first if first.name == call.kernels.name else named(call.kernels.name)
+    return call._replace(whole=shape_of(sources), kernels=kernels)
+
+
+def states_of(call: Call) -> dict[str, Result]:
+    """Each has a count as its last field, if the call's terms need one."""
+    return dict(zip(call.states, map(Recipes(call).state, call.states.values()), strict=True))
+
+
+def fields_of(call: Call, partial: Partial) -> list[View]:
+    pairs = zip(_fields(call), partial.states, strict=True)
+    return [View(np.ndarray(partial.shape, x, row), named(x.name)) for x, row in pairs]
+
+
+def state_kernel(call: Call, result: Result, factory: str) -> int:
+    """The address of what one of `state_kernels` makes for a result's state."""
+    recipes = Recipes(call)
+    state = recipes.state(result)
+    recipe = Recipe(_STATE_KERNELS, f"{factory}_kernel", (), (state != result, len(state.fields)))
+    return recipes.module.kernel("finish", result.finish)._replace(recipe=recipe).address()
+
+
+class _Tables(States):
+    """For a call with terms, whose states may be tallied, and have a row for each group."""
+
+    def endings(self, call: Call, shape: Shape) -> list[Ending]:
+        views, endings = iter(self.views), []
+        for name, state in states_of(call).items():
+            outputs, between = [], 0
+            for _, view in zip(state.fields, views, strict=False):
+                strides, size = view.strides(shape), view.format.itemsize
+                kept = tuple(0 if n in call.reduced else x for n, x in enumerate(strides))
+                outputs.append((size, Stream(kept, size)))
+                between = strides[min(call.reduced)] if call.reduced else 0
+            kernel = state_kernel(call, call.states[name], "export")
+            endings.append(Ending(kernel, name, outputs, between))
+        return endings
+
+
+def _fields(call: Call) -> list[np.dtype[Any]]:
+    return [field for state in states_of(call).values() for field in state.fields]
+
+
+def _blank(call: Call, shape: Shape, length: int) -> Partial:
+    fields = _fields(call)
+    size = math.prod(shape) * max(field.itemsize for field in fields)
+    return Partial(shape, length, np.zeros((len(fields), size), np.uint8))
 
 
 def _combine(call: Call, partials: Sequence[Partial], sink: Sink) -> int:
@@ -71,15 +144,21 @@ def _combine(call: Call, partials: Sequence[Partial], sink: Sink) -> int:
         return 0
     between, pitch, _ = stacked.strides
     starts, row = {}, 0
-    for name, state in call.states.items():
+    for name, state in states_of(call).items():
         starts[name], row = row * pitch, row + len(state.fields)
     targets = (Operand(n + 1, 0, 0, 0) for n in range(len(sink.views)))
     steps = []
-    for kernel, name, outputs, _ in sink.endings(call, shape):
-        operands = [Operand(0, starts[name], between, pitch), *(next(targets) for _ in outputs)]
-        steps.append(Step(kernel, [*operands, CONSTANTS], len(partials), columns))
+    for number, (kernel, name, outputs, _) in enumerate(sink.endings(call, shape)):
+        table, landings = Operand(0, starts[name], 0, pitch), [next(targets) for _ in outputs]
+        if call.request.terms:
+            tables = Operand(NOWHERE, len(partials), 0, between)
+            steps.append(Step(kernel, [table, *landings, constants_of(number), tables], 1, columns))
+        else:
+            operands = [table._replace(row_stride=between), *landings, CONSTANTS]
+            steps.append(Step(kernel, operands, len(partials), columns))
     nest = Nest([Axis(1, ()), Axis(columns, ())], 0, 1, 1, columns)
-    constants = struct.pack("2d", sum(partial.length for partial in partials), call.request.ddof)
+    length = sum(partial.length for partial in partials)
+    constants = Recipes(call._replace(whole=(length,), reduced=(0,))).constants()
     parameters = call.request.reduction.parameters
     program = assemble(nest, steps, constants=constants, parameters=parameters)
     return program.run(stacked, *[x.array for x in sink.views])

@@ -1,59 +1,40 @@
-"""Expressions, as light trees. Building one settles its type and shape, and computes nothing."""
+"""Expressions, as light trees: their operators and methods, with short cuts for small arrays."""
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy import ndarray
 
-from genlib.blocks.block_views import BlockView
 from genlib.fusion import formulas
-from genlib.fusion.forms import (
-    RECODE,
-    UFUNCS,
-    Form,
-    Kind,
-    cast_to,
-    form_of,
-    is_quantised,
-    power_of,
-    recoding,
-)
+from genlib.fusion.forms import UFUNCS, Kind, cast_to, form_of, is_quantised, recoding
 from genlib.fusion.structure import (
     MAX_OPERATIONS,
-    STACK,
     Node,
-    Unknown,
     flatten,
     in_order,
     reads_device,
     refuse_placeholder,
-    too_large,
 )
 from genlib.runtime.guard import imported
 from genlib.runtime.orders import named
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.planning.routes import conversions
-from genlib.runtime.sources import Source, View
-from genlib.runtime.writing import converted, warn_of_lost_imaginary_part
-from genlib.spec.vocabulary import COMPARISONS, is_multiplied_out
-from genlib.storage.arrays import as_view
-from genlib.storage.buffer import Buffer
-from genlib.storage.foreign import backend_for, is_instance, kind_of, refusal
+from genlib.runtime.sources import Source
+from genlib.runtime.writing import warn_of_lost_imaginary_part
+from genlib.storage.foreign import backend_for, meet_dask, refusal
 from genlib.storage.formats import resolve
-from genlib.storage.labels import Labels, combined, labels_of
+from genlib.storage.labels import labels_of
 from genlib.storage.memory import stored_shape
 from genlib.storage.shortcuts import write_array
-from genlib.storage.tensors import watch
 
 # A key repeats what the tree shares, so it could grow exponentially. Past this, a tree has none.
-_KEYED_LEAVES = 1024
-_WEAK = (int, float, complex)
+KEYED_LEAVES = 1024
 _UNARY = {ufunc: op for op, ufunc in UFUNCS.items() if ufunc.nin == 1}
-_FAST_POWERS = {2: "square", 0.5: "sqrt", -1: "reciprocal"}
 
 
 def _operator(op: str) -> Callable[[Expression, Any], Expression]:
@@ -62,8 +43,8 @@ def _operator(op: str) -> Callable[[Expression, Any], Expression]:
     def apply(self: Expression, other: Any) -> Expression:
         key, leaves, depth = self._key, self._leaves, self._depth
         kind: Kind = type(other)
-        if key is None or depth >= MAX_OPERATIONS or len(leaves) >= _KEYED_LEAVES or self._labels:
-            return build(op, self, other)
+        if key is None or depth >= MAX_OPERATIONS or len(leaves) >= KEYED_LEAVES or self._labels:
+            return _builders().build(op, self, other)
         if kind is ndarray:
             other, kind = lazy(other), Expression
         if kind is Expression and other._shape == self._shape and other._key and not other._labels:
@@ -72,13 +53,13 @@ def _operator(op: str) -> Callable[[Expression, Any], Expression]:
             if other._depth > depth:
                 depth = other._depth
                 if depth >= MAX_OPERATIONS:
-                    return build(op, self, other)
+                    return _builders().build(op, self, other)
         elif kind is float or (kind is int and 0 <= other < 128):  # these fit any type
             form = form_of(op, self._format, kind)
             other = np.array(other, form.operands[1].value)
             key, leaves = (form, key, None), (*leaves, other)
         else:
-            return build(op, self, other)
+            return _builders().build(op, self, other)
         return Expression(form, (self, other), self._shape, form.result, depth + 1, key, leaves)
 
     return apply
@@ -90,7 +71,7 @@ def _reflected(op: str) -> Callable[[Expression, Any], Expression]:
         kind: Kind = type(other)
         is_weak = kind is float or (kind is int and 0 <= other < 128)
         if not is_weak or key is None or depth >= MAX_OPERATIONS or self._labels:
-            return build(op, other, self)
+            return _builders().build(op, other, self)
         form = form_of(op, kind, self._format)
         other = np.array(other, form.operands[0].value)
         key, leaves = (form, None, key), (other, *self._leaves)
@@ -102,7 +83,7 @@ def _reflected(op: str) -> Callable[[Expression, Any], Expression]:
 def _unary(op: str, x: Expression) -> Expression:
     form, key, depth = form_of(op, x._format), x._key, x._depth
     if key is None or depth >= MAX_OPERATIONS or x._labels:
-        return combine(form, (x,))
+        return _builders().combine(form, (x,))
     return Expression(form, (x,), x._shape, form.result, depth + 1, (form, key), x._leaves)
 
 
@@ -139,7 +120,7 @@ class Expression(Node):
     def __pow__(self, exponent: Any) -> Expression:
         if type(exponent) is int and exponent == 2:  # as an ndarray does, so a bool gives int8
             return _unary("square", self)
-        return power(self, exponent)
+        return _builders().power(self, exponent)
 
     def __neg__(self) -> Expression:
         return _unary("neg", self)
@@ -197,11 +178,11 @@ class Expression(Node):
 
     @property
     def real(self) -> Expression:
-        return build("real", self) if self.dtype.kind == "c" else self
+        return _builders().build("real", self) if self.dtype.kind == "c" else self
 
     @property
     def imag(self) -> Expression:
-        return build("imag", self)
+        return _builders().build("imag", self)
 
     def transpose(self, *axes: Any) -> Expression:
         """As for an ndarray. A stack's own axis must stay first."""
@@ -222,10 +203,13 @@ class Expression(Node):
             stored_shape(self._shape, to, "astype")  # for its refusals
         if to.numpy is None:
             conversions(self._format, to, "ignore")  # for its refusals
-        return combine(recoding(to) if to.numpy is None else cast_to(to), (self,))
+        return _builders().combine(recoding(to) if to.numpy is None else cast_to(to), (self,))
 
     def evaluate(self) -> Any:
-        """The values, in a new C-ordered array; a scalar if there are no axes."""
+        """The values, in a new C-ordered array; a scalar if there are no axes.
+
+        If it reads a dask array, it gives one.
+        """
         if backend := backend_for(self):
             return backend.astype(self, self.dtype, "ignore")
         values = np.empty(self._shape, self._format.value)
@@ -240,12 +224,10 @@ class Expression(Node):
         return f"<genlib expression: {self.dtype}, shape {self._shape}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # As a flat list, since a deep tree would exhaust the stack; and built anew, since a copied
-        # array may not have the strides that the keys record.
-        self._check_memory()
-        nodes = in_order(self)
-        numbers = {id(node): number for number, node in enumerate(nodes)}
-        return _rebuild, ([_as_step(node, numbers) for node in nodes],)
+        pickling = imported("genlib.fusion.pickling")
+        return pickling.from_steps, (pickling.steps_of(self),)
+
+    __dask_graph__ = meet_dask
 
     def __bool__(self) -> bool:
         raise TypeError("an expression has no truth value; use gl.any, gl.all, & or |")
@@ -262,6 +244,8 @@ class Expression(Node):
         return imported("genlib.fusion.numpy_functions").call_function(function, args, options)
 
     def _source(self) -> Source:
+        if self._labels and self._labels.is_chunked:
+            raise refusal("this function", "dask")
         self._check_memory()
         return formulas.source_of(self)
 
@@ -272,7 +256,7 @@ class Expression(Node):
     def _signature(self) -> Hashable:
         """It includes which leaves are one and the same."""
         if self._labels:
-            if self._is_traced():
+            if self._is_traced() or self._labels.is_chunked:
                 return None
             self._check_memory()
         if len({*map(id, self._leaves)}) == len(self._leaves):
@@ -287,8 +271,10 @@ class Expression(Node):
     def _is_traced(self) -> bool:
         return bool(self._labels and refuse_placeholder in self._labels.checks)
 
-    def _reads_device(self) -> bool:
-        return self._key is None and reads_device(self)
+    def _backend_kind(self) -> str | None:
+        if self._labels and self._labels.is_chunked:
+            return "dask"
+        return "cuda" if self._key is None and reads_device(self) else None
 
     def _for_device(self) -> tuple[Any, list[Any]]:
         self._check_memory()
@@ -299,12 +285,26 @@ class Expression(Node):
         return formula, [array for array, _ in operands]
 
 
+class _Builders(Protocol):
+    """The module of them, which imports this one."""
+
+    build: Callable[..., Expression]
+    combine: Callable[..., Expression]
+    leaf_of: Callable[..., Expression]
+    power: Callable[..., Expression]
+
+
+@functools.cache
+def _builders() -> _Builders:
+    return imported("genlib.fusion.builders")  # type: ignore[no-any-return]
+
+
 def _views() -> Any:
     return imported("genlib.fusion.views")
 
 
 def lazy(a: Any) -> Expression:
-    """Start an expression over an array or Buffer, which is read only when it is evaluated.
+    """Start an expression over an array, dask array or Buffer, which is not read until it is used.
 
     Operators and NumPy's elementwise functions build on it, with NumPy's broadcasting and
     promotion. `gl.assign`, a reduction or `.evaluate()` then runs it in one pass.
@@ -317,135 +317,11 @@ def lazy(a: Any) -> Expression:
         array, dtype = a.view(), resolve(a.dtype, "lazy")  # the caller may reshape theirs in place
         key = array.shape, array.strides, dtype
         return Expression(None, ((array, dtype), (id(a), key), a), key[0], dtype, 0, key, (a,))
-    return a if type(a) is Expression else leaf_of(a, labels_of(a, "lazy"))
+    return a if type(a) is Expression else _builders().leaf_of(a, labels_of(a, "lazy"))
 
 
-def leaf_of(a: Any, labels: Labels | None) -> Expression:
-    key: Any
-    if kind_of(a) == "cuda":
-        view, dtype = backend_for(a).leaf(a)
-        identity = view.address, view.shape, view.strides, dtype
-        leaf = Expression(None, ((view, dtype), identity, a), view.shape, dtype, 0)
-    elif type(stored := a if isinstance(a, View) else as_view(a, "lazy")) is not View:  # blocks
-        key, leaves = (
-            (stored.shape, stored.layout),
-            tuple({id(x): x for x in stored.arrays}.values()),
-        )
-        args = (stored, stored.format), (*map(id, leaves), key), stored.array
-        leaf = Expression(None, args, stored.shape, stored.format, 0, key, leaves)
-    else:
-        array, dtype = stored.array.view(), stored.format
-        key = array.shape, array.strides, dtype
-        held = (array, dtype), (id(stored.array), key), stored.array
-        leaf = Expression(None, held, array.shape, dtype, 0, key, (stored.array,))
-    leaf._labels = Labels(checks=(watch(a),)) if is_instance(a, "torch", "Tensor") else labels
-    return leaf
-
-
-def _as_step(node: Node, numbers: dict[int, int]) -> tuple[Any, ...]:
-    if node._form is None:
-        data = node._args[2] if node._key is None else _picklable(formulas.view_of(*node._args[0]))
-        return "leaf", data, node._labels and node._labels._replace(checks=())
-    return "stack" if node._form is STACK else node._form, *(
-        numbers.get(id(x), x) for x in node._args
-    )
-
-
-def _picklable(view: View) -> Any:
-    if isinstance(view, BlockView) and not view.is_plain:
-        return converted(view, view.format.decoded)
-    return Buffer._of(view)
-
-
-def _rebuild(steps: list[tuple[Any, ...]]) -> Expression:
-    nodes: list[Expression] = []
-    for form, *given in steps:
-        args = [nodes[x] if type(x) is int else x for x in given]
-        if form == "leaf":
-            nodes.append(leaf_of(*given))
-        else:
-            nodes.append(stack_of(args) if form == "stack" else combine(form, args))
-    return nodes[-1]
-
-
-def stack_of(items: Sequence[Expression]) -> Expression:
-    """`items` have one shape and one dtype."""
-    first, depth = items[0], 1 + max(item._depth for item in items)
-    shape, labels = (len(items), *first._shape), combined("stack", [x._labels for x in items])
-    return Expression(STACK, tuple(items), shape, first._format.decoded, depth, labels=labels)
-
-
-def build(op: str, *given: Any) -> Expression:
-    args, kinds = [], []
-    kind: Kind
-    for x in given:
-        if type(x) is Expression:
-            kind = x._format
-        elif type(x) in _WEAK:
-            kind = type(x)
-        elif isinstance(x, Unknown):
-            return x.build(op, given)  # type: ignore[no-any-return]
-        elif isinstance(x, bool | np.generic):
-            kind = resolve(np.asarray(x).dtype, "lazy")
-        else:
-            x = lazy(x)
-            kind = x._format
-        args.append(x)
-        kinds.append(kind)
-    form = form_of(op, *kinds)
-    try:
-        return combine(form, args)
-    except OverflowError:
-        if op not in COMPARISONS:
-            raise
-    # No value of the array's type reaches this integer, and none reaches infinity.
-    return build(op, *(math.copysign(math.inf, x > 0 or -1) if type(x) is int else x for x in args))
-
-
-def combine(form: Form, args: Sequence[Any]) -> Expression:
-    """Numbers among `args` become constants of the type that the operation takes."""
-    shape: Shape = ()
-    operands: list[Any] = []
-    key: list[Any] = [form]
-    leaves: tuple[np.ndarray, ...] = ()
-    depth, keyed, labels = 0, True, None
-    for n, x in enumerate(args):
-        if type(x) is Expression:
-            if x._shape != shape and x._shape:
-                shape = np.broadcast_shapes(shape, x._shape) if shape else x._shape
-            depth = x._depth if x._depth > depth else depth
-            keyed &= x._key is not None
-            labels = labels or x._labels
-            key.append(x._key)
-            leaves += x._leaves
-        else:
-            x = np.array(x, form.operands[n].value)
-            key.append(None)
-            leaves += (x,)
-        operands.append(x)
-    if labels:
-        labels = combined("an expression", [getattr(x, "_labels", None) for x in args], form.op)
-    if depth >= MAX_OPERATIONS:
-        raise too_large()
-    if keyed and len(leaves) < _KEYED_LEAVES and form.op != RECODE:
-        return Expression(
-            form, tuple(operands), shape, form.result, depth + 1, tuple(key), leaves, labels
-        )
-    return Expression(form, tuple(operands), shape, form.result, depth + 1, labels=labels)
-
-
-_combine = combine  # as pickles of version 1 name it
-
-
-def power(base: Any, exponent: Any) -> Expression:
-    general = build("pow", base, exponent)
-    if not isinstance(exponent, int | float | np.integer | np.floating):
-        return general
-    if general.dtype.kind != "f" and exponent < 0:
-        raise ValueError("Integers to negative integer powers are not allowed.")
-    fast = _FAST_POWERS.get(float(exponent))
-    if fast:
-        return build(fast, lazy(base).astype(general.dtype))
-    if is_multiplied_out(general.dtype.name, exponent):
-        return combine(power_of(general._format, int(exponent)), [lazy(base)])
-    return general
+def __getattr__(name: str) -> Any:
+    """The builders that pickles of version 1 look for here."""
+    if name not in ("_combine", "stack_of"):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(_builders(), name.removeprefix("_"))

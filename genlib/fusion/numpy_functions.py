@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from genlib.fusion.expression import Expression, build, lazy, power
+from genlib.fusion.builders import build, power
+from genlib.fusion.expression import Expression, lazy
 from genlib.fusion.forms import UFUNCS
 from genlib.fusion.structure import Unknown
 from genlib.runtime.guard import imported

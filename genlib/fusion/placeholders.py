@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from genlib.fusion.expression import Expression, build, combine, lazy, leaf_of
+from genlib.fusion.builders import build, combine, leaf_of
+from genlib.fusion.expression import Expression, lazy
 from genlib.fusion.forms import Kind, form_of
 from genlib.fusion.structure import Unknown, refuse_placeholder
 from genlib.runtime.orders import Format, named

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ class Node(Deferred):
 
     A tree also carries its `_leaves`, arrays and constants alike, and a `_key` that is
     equal for trees of the same operations and layouts. In one that is past the limits, or
-    has device arrays, a stack or a recoding, they are () and None.
+    has device or dask arrays, a stack or a recoding, they are () and None.
     """
 
     __slots__ = ("_args", "_depth", "_form", "_key", "_labels")
@@ -153,12 +153,12 @@ def reads_device(root: Node) -> bool:
     return False
 
 
-def in_order(root: Node) -> list[Node]:
-    """Each node once, after all that it reads."""
+def in_order(root: Node, is_operand: Callable[[Node], bool] = lambda node: False) -> list[Node]:
+    """Each node once, after all that it reads. What an operand reads is left out."""
     nodes, pending = {}, [root]
     while pending:
         node = pending.pop()
         if isinstance(node, Node) and id(node) not in nodes:
             nodes[id(node)] = node
-            pending += () if node._form is None else node._args
+            pending += () if node._form is None or is_operand(node) else node._args
     return sorted(nodes.values(), key=lambda node: node._depth)

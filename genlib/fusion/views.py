@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from genlib.fusion.expression import Expression, combine, leaf_of, stack_of
+from genlib.fusion.builders import combine, leaf_of, stack_of
+from genlib.fusion.expression import Expression
 from genlib.fusion.forms import RECODE, is_quantised
 from genlib.fusion.formulas import view_of
 from genlib.fusion.structure import STACK
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.sources import View
-from genlib.storage.foreign import refusal
+from genlib.storage.foreign import backend_for, kind_of, refusal
 
 Entry = int | slice | None
 Change = Callable[[Expression], Expression]
@@ -75,6 +76,8 @@ def reshaped(root: Expression, wanted: Any) -> Expression:
             if node._shape != root._shape or shape[:1] != node._shape[:1]:
                 raise _needs_copy("reshape would merge or split the axis of a stack")
             return stack_of([reshaped(item, shape[1:]) for item in node._args])
+        if node._key is None:
+            return _viewed(node, lambda x: backend_for(x).reshape(x, root._shape, shape), ())
         try:
             return _viewed(
                 node, lambda x: np.broadcast_to(x, root._shape).reshape(shape, copy=False), ()
@@ -92,7 +95,7 @@ def _rebuilt(root: Expression, change: Change, keeps_rows: bool) -> Expression:
     def visit(node: Any) -> Any:
         if not isinstance(node, Expression):
             return node
-        if node._form is None and node._key is None:
+        if node._form is None and node._key is None and kind_of(node._args[2]) == "cuda":
             raise refusal("a view of an expression", "cuda")
         if (
             not keeps_rows
@@ -113,7 +116,10 @@ def _rebuilt(root: Expression, change: Change, keeps_rows: bool) -> Expression:
 
 
 def _viewed(node: Expression, change: Callable[[Any], Any], dims: tuple[Any, ...]) -> Expression:
-    view = view_of(*node._args[0]).replaced(lambda x: View(change(x.array), x.format))
+    if node._key is None:  # a dask array
+        view = change(node._args[2])
+    else:
+        view = view_of(*node._args[0]).replaced(lambda x: View(change(x.array), x.format))
     return leaf_of(view, node._labels and node._labels._replace(dims=dims))
 
 

@@ -54,7 +54,7 @@ class Ranking:
     """`aim` first. That counts the elements that are `wanted`, and of those the `ranked`."""
 
     def __init__(self, reading: Reading, quantiles: int = 1) -> None:
-        self._reading, bits = reading, 8 * reading.to.itemsize
+        self._reading, self.to, bits = reading, reading.to, 8 * reading.to.itemsize
         self._least, self._greatest = -(1 << bits - 1), (1 << bits - 1) - 1
         self._capacity = max(_PACKED_BYTES, reading.nbytes // 10) // (2 * reading.to.itemsize + 1)
         # At the first size, the sample costs about as much as the selection after the pass. At the

@@ -89,7 +89,8 @@ def _find_in_long(
     run: Any = long_slices.quantiles if statistic.kernel == "quantile" else long_slices.clipped
     pairs = list(zip(statistic.results, targets, strict=True))
     found = [np.empty(view.shape, written.value) for (written, _), view in pairs]
-    status: int = run(reading, settings, *(each.reshape(-1) for each in found))
+    ranking = long_slices.InMemory(reading, found[0].size if statistic.kernel == "quantile" else 1)
+    status: int = run(ranking, settings, *(each.reshape(-1) for each in found))
     for each, ((written, final), view) in zip(found, pairs, strict=True):
         write(view, View(converted(View(each, written), final), final))
     return status

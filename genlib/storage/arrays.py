@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -14,7 +15,7 @@ from genlib.runtime.planning.axes import Shape
 from genlib.runtime.sources import Source, View
 from genlib.runtime.writing import converted
 from genlib.storage import tensors
-from genlib.storage.foreign import PLAIN_TYPES, is_instance, kind_of, refusal
+from genlib.storage.foreign import PLAIN_TYPES, is_instance, kind_of, needs_sizes, refusal
 from genlib.storage.formats import resolve
 from genlib.storage.labels import check_labels
 from genlib.storage.masks import check_unmasked
@@ -65,6 +66,24 @@ class Deferred(Repeatable):
     def _for_device(self) -> tuple[Any, list[Any]]:
         """What makes a device function of its operands' readers, and those operands."""
         raise NotImplementedError
+
+
+class Chunked(Source):
+    """Stands for a dask array, or an expression of one, while a call is checked."""
+
+    def __init__(self, given: Any, operation: str) -> None:
+        is_array = not isinstance(given, Deferred)
+        self.format = as_view(given._meta, operation).format if is_array else given._format
+        self.given, self.shape = given, given.shape
+
+
+def as_operand(given: Any, operation: str) -> Source:
+    """As `as_source`, for a caller that hands what is `Chunked` to dask's backend."""
+    if type(given) is ndarray or kind_of(given) != "dask":
+        return as_source(given, operation)
+    if math.isnan(given.size):
+        raise needs_sizes(operation)
+    return Chunked(given, operation)
 
 
 def as_source(given: Any, operation: str) -> Source:

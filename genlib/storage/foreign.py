@@ -24,8 +24,8 @@ def backend_for(*arguments: Any) -> Any:
 def kind_of(given: Any) -> str | None:
     if type(given) in PLAIN_TYPES:
         return None
-    if hasattr(type(given), "_reads_device"):  # an expression
-        return "cuda" if given._reads_device() else None
+    if hasattr(type(given), "_backend_kind"):  # an expression
+        return given._backend_kind()  # type: ignore[no-any-return]
     if is_instance(given, "torch", "Tensor"):  # whose interface lacks some types, and the stream
         return "cuda" if given.is_cuda else None
     if is_instance(given, "dask.array", "Array"):
@@ -38,6 +38,16 @@ def kind_of(given: Any) -> str | None:
 def is_instance(given: Any, module: str, name: str) -> bool:
     """Without importing the module: if nobody has, `given` cannot be one of its objects."""
     return isinstance(given, getattr(sys.modules.get(module), name, ()))
+
+
+def meet_dask(given: Any) -> None:
+    """As `__dask_graph__`, it says that there is no graph. `da.from_array` asks that first."""
+    if "dask.array" in sys.modules:
+        imported(f"{_BACKENDS['dask']}.adoption").expect()
+
+
+def needs_sizes(operation: str) -> ValueError:
+    return ValueError(f"{operation} needs the chunks' sizes; call .compute_chunk_sizes() first")
 
 
 def refusal(operation: str, kind: str) -> TypeError:

@@ -54,6 +54,7 @@ class Labels(NamedTuple):
     dims: tuple[Hashable, ...] = ()  # of the last axes; None for one that has no name
     # Each raises if the memory that an expression was built on has since been freed.
     checks: tuple[Callable[[], None], ...] = ()
+    is_chunked: bool = False  # whether an expression reads a dask array
 
 
 def labels_of(given: Any, operation: str) -> Labels | None:
@@ -81,7 +82,10 @@ def combined(operation: str, given: list[Labels | None], op: str = "stack") -> L
         return None
     units = [each and each.unit for each in given][op == "where" :]
     checks = dict.fromkeys(check for each in labelled for check in each.checks)
-    return Labels(_unit(operation, op, units), _dims(operation, labelled), tuple(checks))
+    is_chunked = any(each.is_chunked for each in labelled)
+    return Labels(
+        _unit(operation, op, units), _dims(operation, labelled), tuple(checks), is_chunked
+    )
 
 
 def _unit(operation: str, op: str, units: list[Any]) -> Any:

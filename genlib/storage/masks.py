@@ -27,6 +27,10 @@ def split_mask(given: Any) -> tuple[Any, Any]:
     """The numbers, and which are missing; or `given` and None, for `check_unmasked` to judge."""
     if is_instance(given, "numpy.ma", "MaskedArray"):
         return given.data, given.mask
+    if is_numpy_masked(given):
+        like = given._meta.data
+        mask = given.map_blocks(np.ma.getmaskarray, meta=like.astype(bool))
+        return given.map_blocks(np.ma.getdata, meta=like), mask
     if _has_mask(given):
         return given.unmasked if hasattr(given, "unmasked") else given.data, given.mask
     if not _has_nulls(given):
@@ -43,6 +47,12 @@ def split_mask(given: Any) -> tuple[Any, Any]:
             given.is_null()
         )
     return given, None
+
+
+def is_numpy_masked(given: Any) -> bool:
+    """Whether it is an `np.ma` array, or a dask array of them."""
+    is_chunked = is_instance(given, "dask.array", "Array")
+    return is_instance(given._meta if is_chunked else given, "numpy.ma", "MaskedArray")
 
 
 def _is_any(given: Any, classes: list[tuple[str, str]]) -> bool:

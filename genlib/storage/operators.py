@@ -7,6 +7,7 @@ from typing import Any
 
 from genlib.runtime.errors import UnsupportedDTypeError
 from genlib.runtime.guard import imported
+from genlib.storage.foreign import meet_dask
 
 
 def _forward(name: str) -> Callable[..., Any]:
@@ -51,3 +52,4 @@ class Operators:
     __eq__: Any = _forward("eq")
     __ne__: Any = _forward("ne")
     __hash__ = object.__hash__
+    __dask_graph__ = meet_dask

@@ -5,7 +5,7 @@ import math
 import mpmath
 import numpy as np
 
-from genlib.fusion.expression import build
+from genlib.fusion.builders import build
 
 ONE = "exp exp2 expm1 log log2 log10 log1p cbrt sin cos tan arcsin arccos arctan sinh cosh tanh"
 TWO = ("pow", "arctan2", "hypot", "logaddexp")

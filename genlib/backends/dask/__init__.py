@@ -1,6 +1,27 @@
-"""The public functions on dask arrays. They build graphs; only `assign` computes."""
+"""The public functions on dask arrays. They build graphs; only `assign` and `spooled` compute."""
 
-from genlib.backends.dask.chunk_folds import reduce
-from genlib.backends.dask.chunk_maps import assign, astype, byteswap, decode, encode, map_blocks
+from genlib.backends.dask.chunk_codecs import decode, encode
+from genlib.backends.dask.chunk_counts import bincount, histogram
+from genlib.backends.dask.chunk_folds import nan_where_empty, reduce, reduce_selected
+from genlib.backends.dask.chunk_maps import astype, byteswap, flattened, map_blocks, reshape
+from genlib.backends.dask.chunk_ranks import clipped_stats, quantiles
+from genlib.backends.dask.spooling import assign, spooled
 
-__all__ = ["assign", "astype", "byteswap", "decode", "encode", "map_blocks", "reduce"]
+__all__ = [
+    "assign",
+    "astype",
+    "bincount",
+    "byteswap",
+    "clipped_stats",
+    "decode",
+    "encode",
+    "flattened",
+    "histogram",
+    "map_blocks",
+    "nan_where_empty",
+    "quantiles",
+    "reduce",
+    "reduce_selected",
+    "reshape",
+    "spooled",
+]

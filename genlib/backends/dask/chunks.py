@@ -1,108 +1,117 @@
-"""Brings a call's arguments to dask arrays whose chunks broadcast together."""
+"""Arithmetic on chunks' sizes, and the few graph operations that all else is built from."""
 
 from __future__ import annotations
 
 import functools
 import itertools
-import math
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import dask.array as da
 import numpy as np
+from dask.core import flatten
 
 from genlib.runtime import pool
-from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape
-from genlib.runtime.sources import Source, View
-from genlib.runtime.writing import converted
-from genlib.storage.foreign import kind_of
-from genlib.storage.formats import resolve
-from genlib.storage.labels import check_labels
-from genlib.storage.promotion import as_sources
+
+Grid = Sequence[Shape]  # the chunks' sizes along each axis
 
 
-def aligned(arguments: Sequence[Any], out: Any, operation: str) -> tuple[list[Any], list[Format]]:
-    """The arrays and their formats. Each `_meta` stands in for chunks that do not exist yet."""
-    if out is not None:
-        raise TypeError(
-            f"{operation} of a dask array is lazy, so it takes no `out`; pass it to gl.assign"
-        )
-    check_labels(operation, arguments)
-    is_lazy = [kind_of(x) == "dask" for x in arguments]
-    samples = [x._meta if lazy else x for x, lazy in zip(arguments, is_lazy, strict=True)]
-    arrays = [
-        x if lazy else da.from_array(_as_numpy(source))
-        for x, lazy, source in zip(arguments, is_lazy, as_sources(samples, operation), strict=True)
-    ]
-    formats = [each.format for each in as_sources([x._meta for x in arrays], operation)]
-    return _broadcast(arrays), formats
-
-
-def _as_numpy(source: Source) -> np.ndarray:
-    if type(source) is View and source.format.numpy is not None:
-        return source.array
-    return converted(source, source.format.decoded)
-
-
-def _broadcast(arrays: list[Any]) -> list[Any]:
-    """Scalars stay as they are, and so do arrays whose chunks, even if unknown, are alike."""
-    shaped = [x for x in arrays if x.ndim]
-    if len({repr(x.chunks) for x in shaped}) <= 1:
-        return arrays
-    if any(math.isnan(x.size) for x in shaped):
-        raise needs_sizes("broadcasting")
-    whole, common = np.broadcast_shapes(*(x.shape for x in shaped)), {}
-    for axis in range(-len(whole), 0):
-        spanning = (x for x in shaped if x.ndim >= -axis and x.shape[axis] == whole[axis])
-        cuts = sorted({edge for x in spanning for edge in edges(x.chunks)[axis]})
-        common[axis, whole[axis]] = tuple(np.diff(cuts).tolist()) or (0,)
-    return [
-        x.rechunk(tuple(common.get(each, (1,)) for each in enumerate(x.shape, -x.ndim)))
-        if x.ndim
-        else x
-        for x in arrays
-    ]
-
-
-def map_chunks(
-    name: str, task: Callable[..., Any], arrays: list[Any], dtype: Any, chunks: Any = None
-) -> Any:
-    """`task` takes a chunk of each array, and their `block_id`."""
-    # A format is pickled with its package, which a worker then imports before it meets a chunk.
-    formats = [resolve(x.dtype, name) for x in arrays]
-    like = meta(max(x.ndim for x in arrays), dtype)
-    named = {"name" if da.array_expr_enabled() else "token": name}
-    return da.map_blocks(
-        functools.partial(_run, task, formats),
-        *arrays,
-        chunks=chunks or chunks_of(arrays),
-        meta=like,
-        **named,
-    )
-
-
-def _run(
-    task: Callable[..., Any], formats: list[Format], *chunks: Any, block_id: Shape = ()
-) -> Any:
-    with pool.alone():
-        return task(*chunks, block_id=block_id)
-
-
-def chunks_of(arrays: list[Any]) -> list[Shape]:
+def chunks_of(arrays: Sequence[Any]) -> list[Shape]:
     """The chunks of what aligned arrays broadcast to."""
     axes = itertools.zip_longest(*(x.chunks[::-1] for x in arrays), fillvalue=(1,))
     return [max(sizes, key=(1,).__ne__) for sizes in axes][::-1]
 
 
-def needs_sizes(operation: str) -> ValueError:
-    return ValueError(f"{operation} needs the chunks' sizes; call .compute_chunk_sizes() first")
-
-
-def edges(chunks: Sequence[Shape]) -> list[Shape]:
+def edges(grid: Grid) -> list[Shape]:
     """Where each chunk starts, along each axis. It is NaN after a chunk of unknown size."""
-    return [tuple(itertools.accumulate(sizes, initial=0)) for sizes in chunks]
+    return [tuple(itertools.accumulate(sizes, initial=0)) for sizes in grid]
 
 
-def meta(rank: int, dtype: Any) -> np.ndarray:
-    return np.empty((0,) * rank, dtype)
+def between(cuts: Iterable[int]) -> Shape:
+    """The chunks that have these edges, of which none is empty unless the axis is."""
+    return tuple(b - a for a, b in itertools.pairwise(sorted(set(cuts)))) or (0,)
+
+
+def in_whole_blocks(sizes: Shape, block: int) -> Shape:
+    """Each edge but the last moves back to the start of the block that it cuts."""
+    *starts, end = edges([sizes])[0]
+    return between([*(start - start % block for start in starts), end])
+
+
+def collapsed(grid: Grid, axes: Sequence[int]) -> list[Shape]:
+    """The chunks of results that each chunk gives alone."""
+    return [(1,) * len(sizes) if n in axes else sizes for n, sizes in enumerate(grid)]
+
+
+def meta(rank: int, dtype: Any, is_masked: bool = False) -> np.ndarray:
+    like = np.empty((0,) * rank, dtype)
+    return np.ma.array(like) if is_masked else like
+
+
+def map_chunks(
+    name: str,
+    task: Callable[..., Any],
+    arrays: Sequence[Any],
+    dtype: Any,
+    grid: Grid | None = None,
+    is_masked: bool = False,
+) -> Any:
+    """`task` takes a chunk of each array, and their `block_id`. A `grid` may add leading axes."""
+    grid = chunks_of(arrays) if grid is None else grid
+    named = {"name" if da.array_expr_enabled() else "token": name}
+    like = meta(len(grid), dtype, is_masked)
+    return da.map_blocks(functools.partial(_alone, task), *arrays, chunks=grid, meta=like, **named)
+
+
+def _alone(task: Callable[..., Any], *chunks: Any, block_id: Shape = ()) -> Any:
+    with pool.alone():
+        return task(*chunks, block_id=block_id)
+
+
+def merged(
+    name: str,
+    pieces: Any,
+    merge: Callable[[list[Any]], Any],
+    finish: Callable[[list[Any]], Any],
+    axes: Sequence[int] | None = None,
+    keepdims: bool = False,
+) -> Any:
+    """Dask's tree, over chunks that are any objects but lists. So are those of its result."""
+    return da.reduction(
+        pieces,
+        _as_it_is,
+        functools.partial(_of_all, finish),
+        combine=functools.partial(_of_all, merge),
+        axis=tuple(range(pieces.ndim) if axes is None else axes),
+        keepdims=keepdims,
+        dtype=object,
+        concatenate=False,
+        name=name,
+        meta=meta(0 if axes is None else pieces.ndim - len(axes) * (not keepdims), object),
+    )
+
+
+def _as_it_is(piece: Any, axis: Shape, keepdims: bool) -> Any:
+    return piece
+
+
+def _of_all(
+    function: Callable[[list[Any]], Any],
+    nested: Any,
+    axis: Shape,
+    keepdims: bool,
+    computing_meta: bool = False,
+) -> Any:
+    if computing_meta:
+        return nested
+    with pool.alone():
+        return function(list(flatten([nested])))
+
+
+def unpacked(tuples: Any, likes: Sequence[np.ndarray]) -> tuple[Any, ...]:
+    """An array for each item of chunks that are tuples, so that one pass gives them all."""
+    return tuple(
+        da.map_blocks(operator.getitem, tuples, n, meta=like) for n, like in enumerate(likes)
+    )

@@ -1,0 +1,54 @@
+"""Pickles an expression as a flat list of steps, since a deep tree would exhaust the stack.
+
+It is built anew from them, since a copied array may not have the strides that the keys record.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from genlib.blocks.block_views import BlockView
+from genlib.fusion.builders import combine, leaf_of, stack_of
+from genlib.fusion.expression import Expression
+from genlib.fusion.formulas import view_of
+from genlib.fusion.structure import STACK, Node, in_order
+from genlib.runtime.sources import View
+from genlib.runtime.writing import converted
+from genlib.storage.buffer import Buffer
+
+Steps = list[tuple[Any, ...]]
+
+
+def copied(view: View) -> Any:
+    """What pickles as the view's elements."""
+    if isinstance(view, BlockView) and not view.is_plain:
+        return converted(view, view.format.decoded)
+    return Buffer._of(view)
+
+
+def steps_of(root: Expression, stored: Callable[[View], Any] = copied) -> Steps:
+    """`stored` gives what stands for each array in host memory."""
+    root._check_memory()
+    nodes = in_order(root)
+    numbers = {id(node): number for number, node in enumerate(nodes)}
+
+    def step(node: Node) -> tuple[Any, ...]:
+        if node._form is None:
+            data = node._args[2] if node._key is None else stored(view_of(*node._args[0]))
+            return "leaf", data, node._labels and node._labels._replace(checks=())
+        form = "stack" if node._form is STACK else node._form
+        return form, *(numbers.get(id(x), x) for x in node._args)
+
+    return list(map(step, nodes))
+
+
+def from_steps(steps: Steps) -> Expression:
+    nodes: list[Expression] = []
+    for form, *given in steps:
+        args = [nodes[x] if type(x) is int else x for x in given]
+        if form == "leaf":
+            nodes.append(leaf_of(*given))
+        else:
+            nodes.append(stack_of(args) if form == "stack" else combine(form, args))
+    return nodes[-1]
