@@ -77,7 +77,7 @@ class Reading(NamedTuple):
         ]
 
     def labelled(self, kernel: str, table: np.ndarray) -> Reading:
-        first = labels(self.rounds[0][0], kernel, table)
+        first = labels(self.rounds[0][0], kernel, table, self.to)
         rounds = [
             (Computed(x.shape, first.formula, [x, first.operands[1]]), *mask)
             for x, *mask in self.rounds
@@ -85,8 +85,8 @@ class Reading(NamedTuple):
         return Reading(self.shape, rounds, named("int32"))
 
 
-def labels(values: Source, kernel: str, table: np.ndarray) -> Computed:
+def labels(values: Source, kernel: str, table: np.ndarray, to: Format | None = None) -> Computed:
     """Each value's bin, by one of the kernels that read a table."""
-    to = read_as(values.format)
+    to = to or read_as(values.format)
     formula = Formula(module_for(to), "order", kernel, None, (to, None), named("int32"))
     return Computed(values.shape, formula, [values, View(table[0, ...], named("int64"))])

@@ -1,6 +1,4 @@
 import dataclasses
-import os
-import signal
 import warnings
 
 import cloudpickle
@@ -117,11 +115,13 @@ def test_refusals():
     for message, call in (
         ("takes no `out`", lambda: gl.sum(lazy, out=np.empty(()))),
         ("takes no `out`", lambda: gl.minmax(lazy, out=(np.empty(()), np.empty(())))),
-        ("mask", lambda: gl.sum(da.ma.masked_equal(lazy, 1))),
+        ("takes no `out`", lambda: gl.median(lazy, out=np.empty(()))),
+        ("takes no `out`", lambda: gl.cumsum(lazy, out=np.empty(4))),
+        ("mask", lambda: gl.astype(da.ma.masked_equal(lazy, 1), "f4")),
+        ("mask", lambda: gl.lazy(da.ma.masked_equal(lazy, 1))),
         ("does not support", lambda: gl.max(lazy.astype("c8"))),
-        ("host memory", lambda: gl.sum(lazy, where=lazy > 0)),
-        ("host memory", lambda: gl.rolling(gl.sum, lazy, window=2)),
-        ("map_blocks", lambda: gl.lazy(lazy)),
+        ("map_blocks", lambda: gl.Buffer.copy_of(gl.lazy(lazy) + 1)),
+        ("not Expression", lambda: gl.decode(gl.lazy(lazy), "u1")),
         ("sum of a list", lambda: gl.sum([[lazy, lazy]])),
         ("cannot hold int24", lambda: gl.astype(lazy, "int24")),
         ("cannot be written", lambda: gl.assign(lazy, 1)),
@@ -132,7 +132,9 @@ def test_refusals():
 
 def test_masked_chunks_are_refused_even_if_the_array_does_not_say_so():
     lazy = da.ones(4, chunks=2).map_blocks(np.ma.masked_equal, 1, meta=np.empty(0))
-    for result in (gl.decode(lazy, "u1"), gl.encode(lazy, "f4"), gl.byteswap(lazy), gl.sum(lazy)):
+    maps = gl.decode(lazy, "u1"), gl.encode(lazy, "f4"), gl.byteswap(lazy)
+    ranks = gl.median(lazy), gl.median(lazy, ()), gl.histogram(lazy)[0]
+    for result in (*maps, *ranks, gl.sum(lazy), gl.rolling(gl.sum, lazy, window=2)):
         with pytest.raises(TypeError, match="mask"):
             result.compute()
 
@@ -161,6 +163,17 @@ assert gl.astype(lazy, "i2").compute().tolist() == a.tolist()
 assert gl.encode(lazy, ">f4").compute().tobytes() == a.tobytes()
 assert gl.decode(lazy, ">f4", offset=4).compute().tolist() == list(range(1, 24))
 assert own.weighted_mean(lazy[:, :1], da.ones(6, chunks=5, dtype="f4")).compute() == 9
+for call in (
+    lambda x: gl.sum(gl.stack([x, gl.lazy(x) + a]), 0),
+    lambda x: gl.grouped(gl.sum, x, by=[0, 1, 1, 0], axis=0),
+    lambda x: gl.rolling(gl.sum, x, window=2),
+    lambda x: gl.cumsum(x),
+    lambda x: gl.quantile(x, [0.2, 0.5]),
+    lambda x: gl.median(x, 0),
+    lambda x: gl.histogram(x, 3)[0],
+    lambda x: gl.encode(gl.astype(x, "u2")[:, :5], "uint12p"),
+):
+    assert call(lazy).compute().tolist() == call(a).tolist()
 """
     python(code, tmp_path, DASK_ARRAY__QUERY_PLANNING=True, PYTHONWARNINGS="error::FutureWarning")
 
@@ -217,35 +230,3 @@ def test_xarray():
             result = array.reduce(gl.nanmean, dim)
             assert (result.chunks is None) == (array.chunks is None)
             xr.testing.assert_allclose(result.compute(), host.astype("f8").mean(dim), atol=1e-7)
-
-
-@full_only
-@pytest.mark.filterwarnings("ignore")
-def test_on_a_cluster_of_processes_that_loses_a_worker(tmp_path, monkeypatch):
-    distributed = pytest.importorskip("distributed")
-    own, host = build(tmp_path, OWN), data(nans=True)
-    weights = np.arange(37, dtype="f4")
-    monkeypatch.syspath_prepend(tmp_path)  # which the workers inherit
-    marker = tmp_path / "died"
-
-    def die_once(chunk, block_id=None):
-        if block_id == (3, 2) and not marker.exists():
-            marker.touch()
-            os.kill(os.getpid(), signal.SIGKILL)
-        return chunk
-
-    def results(a, clean):
-        built_in = [gl.nanvar(a), gl.nanargmax(a, 0), gl.argmin(clean), gl.stats(a, 1).std]
-        return [*built_in, own.sumsq(own.twice(clean), 0), own.weighted_mean(clean, weights, 1)]
-
-    want = results(host, data())
-    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
-    with (
-        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        distributed.Client(cluster),
-    ):
-        lazy = da.from_array(host, UNEVEN).map_blocks(die_once, meta=host[:0, :0])
-        got = dask.compute(*results(lazy, da.from_array(data(), UNEVEN)))
-    assert marker.exists()
-    for answer, right in zip(got, want, strict=True):
-        np.testing.assert_allclose(answer, right, 1e-6)

@@ -10,7 +10,7 @@ import numpy as np
 
 from genlib.api import conversions
 from genlib.backends.dask.chunk_maps import flattened, in_whole_rows, mapped
-from genlib.backends.dask.chunks import between, edges, in_whole_blocks
+from genlib.backends.dask.chunks import between, edges, in_whole_blocks, recut
 from genlib.backends.dask.operands import Operands, evaluated, refuse_out
 from genlib.runtime.orders import Blocking, Format
 from genlib.runtime.planning.axes import Shape
@@ -32,7 +32,7 @@ def decode(data: Any, dtype: Any, to: Any, count: int, offset: int, out: Any) ->
     count, block = count_elements(len(raw), given, count, offset, "decode"), _blocking(given)
     result = decoded_format(given, to)
     raw = raw[offset : offset + block.nbytes(count)]
-    raw = raw.rechunk((in_whole_blocks(raw.chunks[0], block.size),))
+    raw = recut(raw, [in_whole_blocks(raw.chunks[0], block.size)])
     counts = between([*(x // block.size * block.count for x in edges(raw.chunks)[0][:-1]), count])
     task = functools.partial(_decode, given, result, counts)
     return Operands.of("decode", [raw]).map("decode", task, result.value, [counts])

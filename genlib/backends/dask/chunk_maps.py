@@ -11,7 +11,7 @@ import dask.array as da
 import numpy as np
 
 from genlib.api import conversions
-from genlib.backends.dask.chunks import Grid, between, edges, meta, unpacked
+from genlib.backends.dask.chunks import Grid, between, edges, meta, recut, unpacked
 from genlib.backends.dask.operands import Operands, evaluated
 from genlib.runtime.misfits import misfits_counted_from
 from genlib.runtime.planning.axes import Shape
@@ -97,4 +97,4 @@ def _at_its_origin(
 
 
 def _without_empty_chunks(array: Any) -> Any:
-    return array.rechunk(tuple(map(between, edges(array.chunks))))
+    return recut(array, [*map(between, edges(array.chunks))])

@@ -45,6 +45,12 @@ def collapsed(grid: Grid, axes: Sequence[int]) -> list[Shape]:
     return [(1,) * len(sizes) if n in axes else sizes for n, sizes in enumerate(grid)]
 
 
+def recut(array: Any, grid: Grid) -> Any:
+    if array.size:
+        return array.rechunk(tuple(grid))
+    return da.empty(array.shape, chunks=tuple(grid), dtype=array.dtype)  # `rechunk` may skip it
+
+
 def meta(rank: int, dtype: Any, is_masked: bool = False) -> np.ndarray:
     like = np.empty((0,) * rank, dtype)
     return np.ma.array(like) if is_masked else like

@@ -21,6 +21,7 @@ from genlib.backends.dask.chunks import (
     edges,
     in_whole_blocks,
     map_chunks,
+    recut,
 )
 from genlib.backends.dask.host_arrays import chunked
 from genlib.fusion.builders import combine
@@ -91,7 +92,7 @@ class Operands(NamedTuple):
     def rechunked(self, changes: dict[int, Shape]) -> Operands:
         """With those chunks along some axes, and with no empty ones along the others."""
         grid = [changes.get(n) or between(cuts) for n, cuts in enumerate(edges(self.grid))]
-        return self._replace(arrays=[x.rechunk(_share(grid, x.shape)) for x in self.arrays])
+        return self._replace(arrays=[recut(x, _share(grid, x.shape)) for x in self.arrays])
 
     def map(
         self,
@@ -208,7 +209,7 @@ def _aligned(leaves: list[Any]) -> list[Any]:
     return [
         chunked(x, _share(grid, x.shape))
         if isinstance(x, View)
-        else x.rechunk(_share(grid, x.shape))
+        else recut(x, _share(grid, x.shape))
         for x in leaves
     ]
 

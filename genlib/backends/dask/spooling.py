@@ -68,7 +68,7 @@ def spooled(given: Sequence[Any]) -> Iterator[list[Any]]:
         yield [spools.get(n, x) for n, x in enumerate(results)]
 
 
-def _new_file(path: str, like: Any) -> np.ndarray:
+def _new_file(path: str, like: Any) -> Any:
     return Buffer.mmap(path, like.dtype, shape=like.shape, mode="w+")._array.view(like.dtype)
 
 

@@ -1,0 +1,111 @@
+"""Quantiles, clipping and histograms of dask arrays."""
+
+import numpy as np
+import pytest
+
+import genlib as gl
+from support.chunks import UNEVEN, assert_computes, da, dask, samples, scattered, unreadable
+
+RNG = np.random.default_rng(2)
+A, KEEP = samples(nans=True), RNG.random((11, 37)) < 0.7
+
+
+@pytest.mark.parametrize("dtype", ["bool", ">i2", "u4", "i8", "u8", ">f4", "f8"])
+def test_every_bit_of_a_quantile_over_all_axes(dtype):
+    a = RNG.integers(0, 256, (11, 37 * np.dtype(dtype).itemsize), "u1")
+    a = a < 99 if dtype == "bool" else a.view(dtype)
+    ordered = np.sort(a[a == a]).astype(a.dtype.newbyteorder("="))
+    for q in (np.array([0, 0.37, 1]), np.linspace(0, 1, 6).reshape(2, 3)):
+        want = ordered[np.floor(q * (len(ordered) - 1)).astype(int)]
+        lazy = gl.nanquantile(da.from_array(a, UNEVEN), q, method="lower")
+        np.testing.assert_array_equal(lazy.compute(), want, strict=True)
+
+
+@pytest.mark.parametrize("axis", [None, 0, 1, (1, 0), ()])
+@pytest.mark.filterwarnings("ignore:All-NaN")
+def test_quantiles_along_any_axes(axis):
+    lazy, some = da.from_array(A, UNEVEN), np.where(KEEP, A, np.nan)
+    assert_computes(gl.median(lazy, axis), np.median(A, axis) if axis != () else A)
+    if axis != ():
+        want = np.nanpercentile(some.astype("f8"), [10, 75], axis, keepdims=True).astype("f4")
+        got = gl.nanpercentile(lazy, [10, 75], axis, keepdims=True, where=scattered(KEEP))
+        assert_computes(got, want, 1e-6)
+
+
+def test_no_task_holds_much_more_than_a_chunk():
+    a, largest = RNG.normal(size=(1 << 11, 1 << 10)).astype("f4"), [0]
+
+    def note(key, result, *unused):
+        largest[0] = max(largest[0], dask.sizeof.sizeof(result))
+
+    lazy = da.from_array(a, (1 << 8, -1))
+    with dask.callbacks.Callback(posttask=note), dask.config.set({"array.chunk-size": "1MiB"}):
+        assert gl.median(lazy).compute() == np.median(a)
+        assert_computes(gl.median(lazy, 0), np.median(a, 0))
+    assert 0 < largest[0] < a.nbytes // 4
+
+
+def test_slices_with_nothing_left():
+    lazy = da.from_array(samples(dtype="i2"), UNEVEN)
+    with pytest.warns(RuntimeWarning, match="empty"):
+        assert np.isnan(gl.median(lazy, where=lazy > 99).compute())
+    with pytest.raises(ValueError, match="no element to pick"):
+        gl.quantile(lazy, 0.5, method="lower", where=lazy > 99).compute()
+    masked = np.ma.array(samples(), mask=~KEEP | (np.arange(37) == 3))
+    assert_computes(gl.median(da.from_array(masked, UNEVEN), 0), np.ma.median(masked, 0))
+    assert gl.median(da.from_array(masked, UNEVEN)).compute() == np.median(masked.compressed())
+    assert gl.median(da.from_array(masked, UNEVEN)[:, 3]).compute() is np.ma.masked
+
+
+@pytest.mark.parametrize(
+    ("dtype", "scale", "axis"),
+    [("i2", 1, None), ("f4", 1, (0, 1)), ("f4", 1, 1), ("f8", 1e200, None), ("f8", 1e-200, None)],
+)
+def test_sigma_clipping(dtype, scale, axis):
+    a = (RNG.standard_t(2, (11, 37)) * 40 + 500).astype(dtype) * scale
+    options = {"sigma": 2, "sigma_upper": 1.5, "maxiters": 3, "where": KEEP}
+    want = gl.sigma_clipped_stats(a, axis, **options)
+    assert want.count.sum() < KEEP.sum()
+    assert_computes(gl.sigma_clipped_stats(da.from_array(a, UNEVEN), axis, **options), want, 1e-6)
+
+
+def test_clipping_without_end_needs_whole_slices():
+    lazy = da.from_array(A, UNEVEN)
+    with pytest.raises(ValueError, match="maxiters must be a number"):
+        gl.sigma_clipped_stats(lazy, maxiters=None)
+    want = gl.sigma_clipped_stats(A, 1, maxiters=None)
+    assert_computes(gl.sigma_clipped_stats(lazy, 1, maxiters=None), want)
+
+
+@pytest.mark.parametrize("bins", [{}, {"bins": 4, "range": (-2, 6)}, {"bins": [-9.0, 0, 1, 50]}])
+def test_histograms(bins):
+    a, weights = A.astype("f8"), RNG.random(A.shape)
+    a[:3] = np.inf  # so that some chunks have no finite value
+    counted, lazy = np.isfinite(a) & KEEP, da.from_array(a, UNEVEN)
+    assert_computes(gl.histogram(lazy, **bins, where=KEEP), np.histogram(a[counted], **bins), 1e-15)
+    want = np.histogram(a[counted], **bins, weights=weights[counted], density=True)
+    got = gl.histogram(lazy, **bins, weights=scattered(weights), where=KEEP, density=True)
+    assert_computes(got, want, 1e-14)
+
+
+def test_bincount():
+    a, weights = abs(samples(dtype="i2")), RNG.random(A.shape)
+    a[-1, -1] = 30
+    lazy = da.from_array(a, UNEVEN)
+    np.testing.assert_array_equal(gl.bincount(lazy).compute(), np.bincount(a.ravel()), strict=True)
+    want = np.bincount(a.ravel(), weights.ravel(), 40)
+    np.testing.assert_allclose(gl.bincount(a, scattered(weights), 40).compute(), want, 1e-14)
+    with pytest.raises(ValueError, match="negative"):
+        gl.bincount(lazy - 1).compute()
+
+
+def test_nothing_is_computed():
+    a = unreadable((4, 6), "i2")
+    for call in (
+        lambda: gl.median(a),
+        lambda: gl.median(a, 0),
+        lambda: gl.sigma_clipped_stats(a, maxiters=1).std,
+        lambda: gl.histogram(a)[1],
+        lambda: gl.bincount(a),
+    ):
+        assert dask.is_dask_collection(call()) and call().name == call().name
