@@ -35,7 +35,8 @@ def test_reductions_keep_the_other_coordinates(a, dim):
     same(result, HOST.mean(dim))
     same(gl.nanstd(a, dim, ddof=1, keepdims=True), HOST.std(dim, ddof=1, keepdims=True))
     same(gl.nanmedian(a, dim), HOST.median(dim))
-    same(gl.nanquantile(a, [0.2, 0.9], dim), HOST.quantile([0.2, 0.9], dim))
+    want = HOST.quantile([0.2, 0.9], dim).assign_coords(site=HOST.site)  # which xarray drops
+    same(gl.nanquantile(a, [0.2, 0.9], dim), want)
 
 
 def test_several_results(a):
@@ -55,13 +56,13 @@ def test_other_arguments_line_up_by_name(a):
 
 
 def test_groups_windows_and_running_results(a):
-    months = gl.grouped(gl.nanmean, a, by=a.month, axis="t")
+    months = gl.grouped(gl.nanmean, a, by=a.month, axis="t", size=3)
     same(months, HOST.groupby("month").mean())
     assert gl.grouped(gl.sum, a, by=[0, 1, 0, 1], axis="y").dims == ("t", "group", "x")
     same(gl.rolling(gl.nanmean, a, window=3, axis="t"), HOST.rolling(t=3, min_periods=1).mean())
     same(gl.nancumsum(a, "t"), HOST.copy(data=np.nancumsum(VALUES, 0)))
     with pytest.raises(ValueError, match="new dimension 'x'"):
-        gl.grouped(gl.sum, a, by=a.month.rename("x"), axis="t")
+        gl.grouped(gl.sum, a, by=HOST.month.rename("x"), axis="t")
 
 
 def test_an_index_of_several_levels_is_kept():

@@ -32,7 +32,9 @@ def chunked(view: View, grid: Grid) -> Any:
         reader = ChunkReader(leaf_of(view, None))
         return da.from_array(reader, tuple(grid), meta=meta(reader.ndim, reader.dtype))
     array = view.array if view.format.numpy is not None else converted(view, view.format.decoded)
-    if 0 not in array.strides or not array.size:
+    if not array.size or all(
+        step or n == 1 for step, n in zip(array.strides, array.shape, strict=True)
+    ):
         return da.from_array(array, tuple(grid))
     # What is broadcast may be far larger than memory.
     stored = array[tuple(slice(None if step else 1) for step in array.strides)]
