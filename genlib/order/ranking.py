@@ -63,14 +63,14 @@ class Ranking:
         fitting = (_DEVIATIONS * _SLACK * min(quantiles, 4) * reading.size / self._capacity) ** 2
         sample = int(min(max(balanced, fitting), self._capacity / 6)) + 64
         everything = Bracket(self._least, self._greatest, sample + len(reading.rounds))
-        self._sample, self._sampled, _ = self._sift([everything], sample, is_final=True)
+        self._sample, self._sampled, _ = sift(self._reading, [everything], sample, is_final=True)
         self._spans: list[Span] = []
         self.ranked = self.wanted = 0
 
     def aim(self, fractions: Sequence[float]) -> None:
         """Make one pass, after which ranks near these fractions of the way are likely known."""
         self._spans, brackets = [], self._brackets(fractions) or [Bracket(0, 0, 0)]
-        self._spans, self.ranked, self.wanted = self._sift(brackets)
+        self._spans, self.ranked, self.wanted = sift(self._reading, brackets)
 
     def knows(self, rank: int) -> bool:
         return _home(self._spans, rank).is_known
@@ -118,51 +118,10 @@ class Ranking:
                 found += [(rank, span.low) for rank in inside]
             elif span.size <= self._capacity:
                 bracket = Bracket(span.low, span.high, max(span.size, 0))
-                found += self._find(self._sift([bracket], is_final=True)[0], inside)
+                found += self._find(sift(self._reading, [bracket], is_final=True)[0], inside)
             else:
                 found += self._find(self._narrowed(span, inside), inside)
         return found
-
-    def _sift(
-        self, brackets: list[Bracket], sample: int = 0, is_final: bool = False
-    ) -> tuple[list[Span], int, int]:
-        """Spans that cover all keys, and the two counts. If `is_final`, all of them are known."""
-        to, number = self._reading.to, len(brackets)
-        starts = [
-            *itertools.accumulate((ranking_bytes(x.capacity, to) for x in brackets), initial=0)
-        ]
-        shared = np.empty(starts[-1], np.uint8)
-        rows = [(*x[:2], at + PAD, x.capacity, 0) for x, at in zip(brackets, starts, strict=False)]
-        parts = np.zeros((MAX_PARTS, round_up(7 * number, 2 * LINE // 8)), np.int64)
-        room = (TILE_ELEMENTS + _PENDING) * to.itemsize + 3 * LINE
-        operands = (
-            Operand(SCRATCH, 0, room, 0),
-            Operand(0, 0, 0, 0, unit_stride=parts.strides[0]),
-            Operand(1, 0, 40, number),
-            Operand(2, 0, 0, 0),
-        )
-        sifting = Pass("sift", operands, room * number, ends=True, sample=sample)
-        sifting.run(self._reading, parts, np.array(rows, np.int64), shared)
-        counts = parts.sum(0).tolist()
-        ranked, wanted = counts[:2]
-
-        spans, start, passed = [], self._least, 0
-        for n, (low, high, capacity) in enumerate(brackets):
-            below, at_low, inside, at_high = counts[7 * n + 2 : 7 * n + 6]
-            kept = min(inside, capacity) if is_final else inside * (inside <= capacity)
-            packed = shared[starts[n] + PAD :] if kept else None
-            spans += [
-                Span(start, low - 1, passed, below - passed),
-                Span(low, low, below, at_low),
-                Span(low + 1, high - 1, below + at_low, kept or inside, packed),
-                Span(high, high, below + at_low + inside, at_high),
-            ]
-            start, passed = high + 1, below + at_low + inside + at_high
-        spans.append(Span(start, self._greatest, passed, ranked - passed))
-        spans = [
-            x for x in spans if x.size > 0 and x.low <= x.high and (x.is_known or not is_final)
-        ]
-        return spans or [Span(0, 0, 0, 0)], ranked, wanted
 
     def _narrowed(self, span: Span, ranks: list[int]) -> list[Span]:
         """The digits that hold some ranks. Neighbours are joined while one pass can pack them."""
@@ -179,6 +138,45 @@ class Ranking:
                 found = Span(first.low, found.high, first.below, end - first.below)
             spans.append(found)
         return spans
+
+
+def sift(
+    reading: Reading, brackets: list[Bracket], sample: int = 0, is_final: bool = False
+) -> tuple[list[Span], int, int]:
+    """Spans that cover all keys, and the two counts. If `is_final`, all of them are known."""
+    to, number = reading.to, len(brackets)
+    least = -(1 << 8 * to.itemsize - 1)
+    starts = [*itertools.accumulate((ranking_bytes(x.capacity, to) for x in brackets), initial=0)]
+    shared = np.empty(starts[-1], np.uint8)
+    rows = [(*x[:2], at + PAD, x.capacity, 0) for x, at in zip(brackets, starts, strict=False)]
+    parts = np.zeros((MAX_PARTS, round_up(7 * number, 2 * LINE // 8)), np.int64)
+    room = (TILE_ELEMENTS + _PENDING) * to.itemsize + 3 * LINE
+    operands = (
+        Operand(SCRATCH, 0, room, 0),
+        Operand(0, 0, 0, 0, unit_stride=parts.strides[0]),
+        Operand(1, 0, 40, number),
+        Operand(2, 0, 0, 0),
+    )
+    sifting = Pass("sift", operands, room * number, ends=True, sample=sample)
+    sifting.run(reading, parts, np.array(rows, np.int64), shared)
+    counts = parts.sum(0).tolist()
+    ranked, wanted = counts[:2]
+
+    spans, start, passed = [], least, 0
+    for n, (low, high, capacity) in enumerate(brackets):
+        below, at_low, inside, at_high = counts[7 * n + 2 : 7 * n + 6]
+        kept = min(inside, capacity) if is_final else inside * (inside <= capacity)
+        packed = shared[starts[n] + PAD :] if kept else None
+        spans += [
+            Span(start, low - 1, passed, below - passed),
+            Span(low, low, below, at_low),
+            Span(low + 1, high - 1, below + at_low, kept or inside, packed),
+            Span(high, high, below + at_low + inside, at_high),
+        ]
+        start, passed = high + 1, below + at_low + inside + at_high
+    spans.append(Span(start, -least - 1, passed, ranked - passed))
+    spans = [x for x in spans if x.size > 0 and x.low <= x.high and (x.is_known or not is_final)]
+    return spans or [Span(0, 0, 0, 0)], ranked, wanted
 
 
 def _sample_ranges(count: int, fractions: Sequence[float]) -> list[range]:

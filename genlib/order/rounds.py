@@ -14,11 +14,13 @@ import numpy as np
 
 from genlib.order import long_slices
 from genlib.order.counting import counter
-from genlib.order.ranking import Span
+from genlib.order.ranking import Bracket, Span, sift
 from genlib.order.readings import Reading
-from genlib.runtime.orders import Format
+from genlib.runtime.orders import Format, named
+from genlib.runtime.sources import View
 
 _FEW_QUANTILES = 4  # a table of 16-bit digits is half a MiB, so more get shorter digits
+_FAN_OUT = 4  # more spans than this are split into so many groups
 _MOMENT_ATTEMPTS = 3  # as in `long_slices`
 
 
@@ -59,12 +61,8 @@ class Digits(NamedTuple):
 
     def answer(self, reading: Reading | None, wanted: Callable[[], int]) -> np.ndarray:
         table = np.zeros((len(self.spans), (1 << self.keys.bits) + 1), np.int64)
-        for row, span in zip(table, self.spans if reading else (), strict=False):
-            assert reading is not None
-            shift = self.keys.shift(span)
-            digits = reading.labelled("digit", np.array([span.low, span.high, shift], np.int64))
-            count, arrays, _ = counter(digits, bins := ((span.high - span.low) >> shift) + 1)
-            row[:bins] = count(*arrays)
+        if reading:
+            _count_digits(self.keys, reading, self.spans, table)
         table[0, -1] = wanted() if reading and self.ranks is None else 0
         return table
 
@@ -150,6 +148,34 @@ class _Replay:
         for answer in itertools.islice(self._answers, 1):
             return answer
         raise _UnansweredError(question)
+
+
+def _count_digits(keys: Keys, reading: Reading, spans: list[Span], table: np.ndarray) -> None:
+    """The spans rise. Each takes a pass, so many are counted in groups, among their own keys."""
+    if len(spans) > _FAN_OUT:
+        step = -(-len(spans) // _FAN_OUT)
+        for at in range(0, len(spans), step):
+            group = spans[at : at + step]
+            if own := _keys_between(reading, group[0].low, group[-1].high):
+                _count_digits(keys, own, group, table[at : at + step])
+        return
+    for row, span in zip(table, spans, strict=True):
+        shift = keys.shift(span)
+        digits = reading.labelled("digit", np.array([span.low, span.high, shift], np.int64))
+        count, arrays, _ = counter(digits, bins := ((span.high - span.low) >> shift) + 1)
+        row[:bins] = count(*arrays)
+
+
+def _keys_between(reading: Reading, low: int, high: int) -> Reading | None:
+    """At least those, if there are any. As signed integers, they are their own keys."""
+    to = named(f"int{8 * reading.to.itemsize}")
+    if low == np.iinfo(to.value).min or high == np.iinfo(to.value).max:
+        return reading  # since a bracket packs only what is strictly inside it
+    for span in sift(reading, [Bracket(low - 1, high + 1, reading.size)])[0]:
+        if span.packed is not None:
+            packed = np.ndarray(span.size, to.value, span.packed)
+            return Reading.of(packed.shape, [View(packed, to)], to)
+    return None
 
 
 def _inside(span: Span, ranks: list[int]) -> list[int]:

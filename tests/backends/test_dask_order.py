@@ -14,8 +14,10 @@ A, KEEP = samples(nans=True), RNG.random((11, 37)) < 0.7
 def test_every_bit_of_a_quantile_over_all_axes(dtype):
     a = RNG.integers(0, 256, (11, 37 * np.dtype(dtype).itemsize), "u1")
     a = a < 99 if dtype == "bool" else a.view(dtype)
+    if a.dtype.kind in "iu":
+        a[0, :2] = np.iinfo(a.dtype).min, np.iinfo(a.dtype).max
     ordered = np.sort(a[a == a]).astype(a.dtype.newbyteorder("="))
-    for q in (np.array([0, 0.37, 1]), np.linspace(0, 1, 6).reshape(2, 3)):
+    for q in (np.array([0, 0.37, 1]), np.linspace(0, 1, 20).reshape(2, 10)):
         want = ordered[np.floor(q * (len(ordered) - 1)).astype(int)]
         lazy = gl.nanquantile(da.from_array(a, UNEVEN), q, method="lower")
         np.testing.assert_array_equal(lazy.compute(), want, strict=True)

@@ -6,6 +6,7 @@ import pytest
 import genlib as gl
 from support.chunks import UNEVEN, assert_computes, da, dask, samples, scattered, unreadable
 from support.depth import examples
+from support.projects import build
 
 A, INTEGERS = samples(nans=True), samples(dtype="i2")
 KEEP = np.random.default_rng(1).random(A.shape) < 0.7
@@ -130,6 +131,24 @@ def test_running_states_are_carried_not_results():
     a[[0, 70, 150]] = 1e16, 1, -1e16
     assert gl.cumsum(da.from_array(a, 65)).compute()[-1] == 1
     assert_computes(gl.cumsum(chunked(INTEGERS)), INTEGERS.cumsum())
+
+
+def test_a_projects_parameters_reach_every_part(tmp_path):
+    declared = """
+[reduction.capped]
+dtypes = ["float32"]
+params = { cap = 1.0 }
+identity = "-inf"
+step = "minimum(maximum(acc, x), cap)"
+merge = "minimum(maximum(a, b), cap)"
+"""
+    capped, a = build(tmp_path, declared).capped, samples()
+    lazy, values = chunked(a), np.minimum(a, 2.5)
+    for got, want in (
+        (gl.cumulative(capped, lazy, cap=2.5), np.maximum.accumulate(values, 1)),
+        (gl.grouped(capped, lazy, by=[0] * 11, axis=0, cap=2.5), values.max(0, keepdims=True)),
+    ):
+        np.testing.assert_array_equal(got.compute(), want)
 
 
 def test_empty_arrays():

@@ -32,6 +32,11 @@ def test_from_array_takes_any_buffer(tmp_path, dtype, options):
     assert json.dumps(dask.config.get("array_plugins")) == "[]"
 
 
+def test_from_array_refuses_an_expression_of_dask_arrays():
+    with pytest.raises(TypeError, match="evaluate"):
+        da.from_array(gl.lazy(da.ones(3)))
+
+
 def test_names_follow_the_contents(tmp_path):
     one, same, other = (gl.Buffer.copy_of(VALUES + n, "int24") for n in (0, 0, 1))
     file = mapped(tmp_path / "a", "int24")

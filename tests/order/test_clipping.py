@@ -103,3 +103,9 @@ def test_nothing_left():
 def test_bad_options(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         gl.sigma_clipped_stats([1.0], **options)
+
+
+def test_integers_are_counted_by_the_keys_of_the_floats_that_they_are_read_as(monkeypatch):
+    monkeypatch.setattr("genlib.order.ranking._MAX_BRACKETS", 0)  # as if each had missed
+    a = np.random.default_rng(0).integers(4000, 6000, 1 << 20, "i2")
+    assert gl.sigma_clipped_stats(a).median == np.median(a)

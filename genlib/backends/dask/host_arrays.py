@@ -147,5 +147,5 @@ def _identity(view: View) -> Any:
 
 def _as_array(values: Expression) -> np.ndarray | None:
     """The memory itself, if the values are just that and NumPy has their format."""
-    is_plain = values._form is None and values._format.numpy is not None
+    is_plain = values._form is None and values._key and values._format.numpy is not None
     return view_of(*values._args[0]).array if is_plain else None
