@@ -14,6 +14,7 @@ from numba.core.registry import cpu_target
 
 from genlib.compiler import parameters
 from genlib.compiler.inlining import lower
+from genlib.compiler.routines import Routine
 from genlib.runtime.native.protocol import Variant
 
 _I64 = ir.IntType(64)
@@ -33,7 +34,11 @@ def _machine() -> Any:
     return target.create_target_machine(cpu, features, 3, "pic", codemodel="small", jit=True)
 
 
-def _optimised(function: Callable[..., Any], variant: Variant, symbol: str) -> Any:
+def _linked(function: Callable[..., Any], variant: Variant, symbol: str) -> Any:
+    if isinstance(function, Routine):
+        whole = cpu_target.target_context.codegen()._create_empty_module(symbol)
+        function.define(whole, symbol)
+        return llvm.parse_assembly(str(whole))
     is_order = variant in ("little", "big")  # passed as a flag; see `lanes._memory.Order`
     fixed = () if variant is None else (types.boolean if is_order else types.literal(variant),)
     # NUMBA_DISABLE_JIT is for debugging one's own code; kernels cannot run uncompiled.
@@ -44,6 +49,11 @@ def _optimised(function: Callable[..., Any], variant: Variant, symbol: str) -> A
         config.DISABLE_JIT = disabled
     module = llvm.parse_assembly(str(_entry(lowered, symbol, variant == "big")))
     module.link_in(lowered.library._get_module_for_linking(), preserve=True)
+    return module
+
+
+def _optimised(function: Callable[..., Any], variant: Variant, symbol: str) -> Any:
+    module = _linked(function, variant, symbol)
     for value in (*module.functions, *module.global_variables):
         if not value.is_declaration and value.name != symbol:
             value.linkage = "internal"
