@@ -51,7 +51,9 @@ _COMPILE_TIME = {
     **dict.fromkeys(
         ("alignment", "indices", "live", "load", "prefetch", "store", "tiles"), "compiler.tiles"
     ),
-    **dict.fromkeys(("each_row", "ramp", "slide", "spread", "stream"), "compiler.tiles"),
+    **dict.fromkeys(
+        ("each_row", "itemsize", "ramp", "slide", "spread", "stream"), "compiler.tiles"
+    ),
     **dict.fromkeys(("fetch_add", "peek", "poke", "stack_bytes"), "compiler.words"),
     **dict.fromkeys(("read_bits", "write_bits"), "lanes._bit_fields"),
     "parameter": "compiler.parameters",

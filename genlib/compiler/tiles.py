@@ -13,6 +13,7 @@ from genlib.lanes._elements import FLOAT64, INT32, INT64, Element
 from genlib.lanes._memory import Order, emit_load, emit_store, emit_stream
 from genlib.lanes._numba import fieldwise, primitive, traced
 from genlib.lanes._shuffles import live as live
+from genlib.lanes._tracing import ELEMENT_OF
 from genlib.lanes._values import I32, Value, builder, call, index, scalar, sequence
 from genlib.runtime.native.protocol import LINE, STREAM
 
@@ -72,10 +73,17 @@ def stream(address: Value, x: Value) -> None:
     emit_stream(index(address), x.element, x, "native", alignment=16)
 
 
+def itemsize(carrier: Callable[..., Any]) -> int:
+    return ELEMENT_OF[carrier].size
+
+
 @primitive
-def prefetch(tile: Tile, row: Any, column: Any, ahead: Any) -> None:
-    """Ask for the cache line `ahead` bytes past an element. It is a hint, and never faults."""
-    address = builder().add(_locate(tile, row, column, tile.stride), index(ahead))
+def prefetch(tile: Tile, row: Any, column: Any, ahead: Any, stride: int = 0) -> None:
+    """Ask for the cache line `ahead` bytes past an element. It is a hint, and never faults.
+
+    A `stride` that is known in advance lets it share its address with a load.
+    """
+    address = builder().add(_locate(tile, row, column, stride or tile.stride), index(ahead))
     pointer = builder().inttoptr(address, ir.IntType(8).as_pointer())
     call("llvm.prefetch.p0", ir.VoidType(), [pointer, I32(0), I32(3), I32(1)])
 

@@ -13,7 +13,6 @@ from genlib.spec.parse import Fields
 _LINE_BYTES = 64  # read a cache line per step
 _HOT_BYTES = 256  # the inner loop's state fills at most half of AVX's registers
 _STATE_BYTES = 512
-_LONG_ROW_BYTES = 32 << 10  # shorter streams are slower than one
 
 
 def qualified(owner: str, field: str) -> str:
@@ -86,12 +85,6 @@ class State:
         """How many states take turns along a row, so that a step need not wait for the last."""
         fitting = _HOT_BYTES // (self.lanes(itemsize) * _lane_bytes(self.identity))
         return 1 if self.block or self.settled else 4 if fitting >= 4 else max(1, min(fitting, 2))
-
-    def long_row(self, itemsize: int) -> int:
-        """From how many elements a row is read as four interleaved streams; 0 for never."""
-        by_fours = self.block.size % 4 == 0 if self.block else not self.settled
-        may_interleave = by_fours and len(self.args) == 1 and not self.indexed
-        return _LONG_ROW_BYTES // itemsize if may_interleave else 0
 
     def pruned(self, readers: Iterable[Expr]) -> State:
         """This state without the fields that `readers` do not depend on."""
