@@ -56,6 +56,8 @@ def _weak(number: Any) -> Any:
 
 
 def _is_missing(stored: Expression, missing: Any) -> Any:
+    if type(missing) in (int, float) and stored._form is None:  # small arrays feel the rest
+        return stored == [*_held(missing, named(stored._format.name)), np.nan][0]
     if isinstance(missing, Unknown) or (is_traced(missing) and missing.ndim < 2):
         raise TypeError("inside gl.fuse, `missing` cannot be an argument; pass it a scaled array")
     rank = 0 if type(missing) in (int, float) else np.ndim(missing)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
-from genlib.fusion.expression import KEYED_LEAVES, Expression, lazy
+from genlib.fusion.expression import KEYED_LEAVES, Expression, Outline, lazy, leaf_outline, node_of
 from genlib.fusion.forms import RECODE, Form, Kind, form_of, power_of
 from genlib.fusion.structure import MAX_OPERATIONS, STACK, Unknown, too_large
 from genlib.runtime.planning.axes import Shape
+from genlib.runtime.plans import keep, recall
 from genlib.runtime.sources import View
 from genlib.spec.vocabulary import COMPARISONS, is_multiplied_out
 from genlib.storage.arrays import as_operand, as_view
@@ -25,28 +26,26 @@ _FAST_POWERS = {2: "square", 0.5: "sqrt", -1: "reciprocal"}
 
 
 def leaf_of(a: Any, labels: Labels | None) -> Expression:
-    key: Any
+    identity: Hashable
     if is_instance(a, "xarray", "DataArray") and a.chunks is not None:
         a = a.data
     if (kind := kind_of(a)) == "dask":
         dtype, labels = as_operand(a, "lazy").format, (labels or Labels())._replace(is_chunked=True)
-        leaf = Expression(None, ((a, dtype), a.name, a), a.shape, dtype, 0)
+        leaf = node_of((None, a.shape, dtype, 0, None), ((a, dtype), a.name, a))
     elif kind == "cuda":
         view, dtype = backend_for(a).leaf(a)
         identity = view.address, view.shape, view.strides, dtype
-        leaf = Expression(None, ((view, dtype), identity, a), view.shape, dtype, 0)
+        leaf = node_of((None, view.shape, dtype, 0, None), ((view, dtype), identity, a))
     elif type(stored := a if isinstance(a, View) else as_view(a, "lazy")) is not View:  # blocks
-        key, leaves = (
-            (stored.shape, stored.layout),
-            tuple({id(x): x for x in stored.arrays}.values()),
-        )
-        args = (stored, stored.format), (*map(id, leaves), key), stored.array
-        leaf = Expression(None, args, stored.shape, stored.format, 0, key, leaves)
+        leaves = tuple({id(x): x for x in stored.arrays}.values())
+        identity = *map(id, leaves), stored.shape, stored.layout
+        outline = leaf_outline(stored.shape, stored.layout, stored.format)
+        leaf = node_of(outline, ((stored, stored.format), identity, stored.array), leaves)
     else:
         array, dtype = stored.array.view(), stored.format
-        key = array.shape, array.strides, dtype
-        held = (array, dtype), (id(stored.array), key), stored.array
-        leaf = Expression(None, held, array.shape, dtype, 0, key, (stored.array,))
+        outline = leaf_outline(array.shape, array.strides, dtype)
+        identity = id(stored.array), outline[4]
+        leaf = node_of(outline, ((array, dtype), identity, stored.array), (stored.array,))
     leaf._labels = Labels(checks=(watch(a),)) if is_instance(a, "torch", "Tensor") else labels
     return leaf
 
@@ -55,7 +54,7 @@ def stack_of(items: Sequence[Expression]) -> Expression:
     """`items` have one shape and one dtype."""
     first, depth = items[0], 1 + max(item._depth for item in items)
     shape, labels = (len(items), *first._shape), combined("stack", [x._labels for x in items])
-    return Expression(STACK, tuple(items), shape, first._format.decoded, depth, labels=labels)
+    return node_of((STACK, shape, first._format.decoded, depth, None), tuple(items), (), labels)
 
 
 def build(op: str, *given: Any) -> Expression:
@@ -77,7 +76,7 @@ def build(op: str, *given: Any) -> Expression:
         kinds.append(kind)
     form = form_of(op, *kinds)
     try:
-        return combine(form, args)
+        return combine(form, args, op)
     except OverflowError:
         if op not in COMPARISONS:
             raise
@@ -85,36 +84,46 @@ def build(op: str, *given: Any) -> Expression:
     return build(op, *(math.copysign(math.inf, x > 0 or -1) if type(x) is int else x for x in args))
 
 
-def combine(form: Form, args: Sequence[Any]) -> Expression:
-    """Numbers among `args` become constants of the type that the operation takes."""
-    shape: Shape = ()
+def combine(form: Form, args: Sequence[Any], name: Hashable = None) -> Expression:
+    """Numbers among `args` become constants of the type that the operation takes.
+
+    The outline is kept under the operands' keys or types, and `name` if a short cut looks for that.
+    """
     operands: list[Any] = []
-    key: list[Any] = [form]
+    sorts: list[Any] = []
     leaves: tuple[np.ndarray, ...] = ()
-    depth, keyed, labels = 0, True, None
-    for n, x in enumerate(args):
+    labels = None
+    outline: Any
+    for x, to in zip(args, form.operands, strict=True):
+        if type(x) is Expression:
+            labels = labels or x._labels
+            sorts.append(x._key)
+            leaves += x._leaves
+        else:
+            sorts.append(type(x))
+            x = np.array(x, to.value)
+            leaves += (x,)
+        operands.append(x)
+    if None in sorts or len(leaves) >= KEYED_LEAVES or form.op == RECODE:
+        outline, leaves = _outline(form, args, None), ()
+    elif not (outline := recall(entry := (name or form, *sorts))):
+        outline = keep(entry, _outline(form, args, object()), 0)
+    if labels:
+        labels = combined("an expression", [getattr(x, "_labels", None) for x in args], form.op)
+    return node_of(outline, tuple(operands), leaves, labels)
+
+
+def _outline(form: Form, args: Sequence[Any], key: Any) -> Outline:
+    shape: Shape = ()
+    depth = 0
+    for x in args:
         if type(x) is Expression:
             if x._shape != shape and x._shape:
                 shape = np.broadcast_shapes(shape, x._shape) if shape else x._shape
-            depth = x._depth if x._depth > depth else depth
-            keyed &= x._key is not None
-            labels = labels or x._labels
-            key.append(x._key)
-            leaves += x._leaves
-        else:
-            x = np.array(x, form.operands[n].value)
-            key.append(None)
-            leaves += (x,)
-        operands.append(x)
-    if labels:
-        labels = combined("an expression", [getattr(x, "_labels", None) for x in args], form.op)
+            depth = max(depth, x._depth)
     if depth >= MAX_OPERATIONS:
         raise too_large()
-    if keyed and len(leaves) < KEYED_LEAVES and form.op != RECODE:
-        return Expression(
-            form, tuple(operands), shape, form.result, depth + 1, tuple(key), leaves, labels
-        )
-    return Expression(form, tuple(operands), shape, form.result, depth + 1, labels=labels)
+    return form, shape, form.result, depth + 1, key
 
 
 def power(base: Any, exponent: Any) -> Expression:

@@ -11,9 +11,8 @@ import numpy as np
 from numpy import ndarray
 
 from genlib.fusion import formulas
-from genlib.fusion.forms import UFUNCS, Kind, cast_to, form_of, is_quantised, recoding
+from genlib.fusion.forms import UFUNCS, Kind, cast_to, is_quantised, recoding
 from genlib.fusion.structure import (
-    MAX_OPERATIONS,
     Node,
     flatten,
     in_order,
@@ -21,70 +20,74 @@ from genlib.fusion.structure import (
     refuse_placeholder,
 )
 from genlib.runtime.guard import imported
-from genlib.runtime.orders import named
+from genlib.runtime.orders import Format, named
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.planning.routes import conversions
+from genlib.runtime.plans import keep, recall
 from genlib.runtime.sources import Source
 from genlib.runtime.writing import warn_of_lost_imaginary_part
 from genlib.storage.foreign import backend_for, meet_dask, refusal
 from genlib.storage.formats import resolve
-from genlib.storage.labels import labels_of
+from genlib.storage.labels import Labels, labels_of
 from genlib.storage.memory import stored_shape
 from genlib.storage.shortcuts import write_array
 
-# A key repeats what the tree shares, so it could grow exponentially. Past this, a tree has none.
-KEYED_LEAVES = 1024
 _UNARY = {ufunc: op for op, ufunc in UFUNCS.items() if ufunc.nin == 1}
+_new = object.__new__
+# `_leaves` repeats what a tree shares, so could grow exponentially. Past this, a tree has no key.
+KEYED_LEAVES = 1024
+_PLACES = range(KEYED_LEAVES)
+
+# What an operation's name and its operands' keys or types settle: form, shape, format, depth, key.
+Outline = tuple[Any, Shape, Format, int, Any]
+
+
+def node_of(
+    outline: Outline, args: tuple[Any, ...], leaves: Any = (), labels: Labels | None = None
+) -> Expression:
+    node = _new(Expression)  # calling the class would take twice as long
+    node._form, node._shape, node._format, node._depth, node._key = outline
+    node._args, node._leaves, node._labels = args, leaves, labels
+    return node
 
 
 def _operator(op: str) -> Callable[[Expression, Any], Expression]:
-    """`build`, with a short cut for the two common cases: small arrays feel every step of it."""
+    """`build`, by the outline that it has left, if it has: small arrays feel every step of it."""
 
     def apply(self: Expression, other: Any) -> Expression:
-        key, leaves, depth = self._key, self._leaves, self._depth
         kind: Kind = type(other)
-        if key is None or depth >= MAX_OPERATIONS or len(leaves) >= KEYED_LEAVES or self._labels:
-            return _builders().build(op, self, other)
         if kind is ndarray:
             other, kind = lazy(other), Expression
-        if kind is Expression and other._shape == self._shape and other._key and not other._labels:
-            form = form_of(op, self._format, other._format)
-            key, leaves = (form, key, other._key), leaves + other._leaves
-            if other._depth > depth:
-                depth = other._depth
-                if depth >= MAX_OPERATIONS:
-                    return _builders().build(op, self, other)
-        elif kind is float or (kind is int and 0 <= other < 128):  # these fit any type
-            form = form_of(op, self._format, kind)
-            other = np.array(other, form.operands[1].value)
-            key, leaves = (form, key, None), (*leaves, other)
-        else:
-            return _builders().build(op, self, other)
-        return Expression(form, (self, other), self._shape, form.result, depth + 1, key, leaves)
+        if kind is Expression:
+            known = recall((op, self._key, other._key))
+            if known and not (self._labels or other._labels):
+                return node_of(known, (self, other), self._leaves + other._leaves)
+        elif kind is not int or 0 <= other < 128:  # these fit any type
+            known = recall((op, self._key, kind))
+            if known and not self._labels:
+                constant = np.array(other, known[0].operands[1].value)
+                return node_of(known, (self, constant), (*self._leaves, constant))
+        return _builders().build(op, self, other)
 
     return apply
 
 
 def _reflected(op: str) -> Callable[[Expression, Any], Expression]:
     def apply(self: Expression, other: Any) -> Expression:
-        key, depth = self._key, self._depth
         kind: Kind = type(other)
-        is_weak = kind is float or (kind is int and 0 <= other < 128)
-        if not is_weak or key is None or depth >= MAX_OPERATIONS or self._labels:
-            return _builders().build(op, other, self)
-        form = form_of(op, kind, self._format)
-        other = np.array(other, form.operands[0].value)
-        key, leaves = (form, None, key), (other, *self._leaves)
-        return Expression(form, (other, self), self._shape, form.result, depth + 1, key, leaves)
+        known = recall((op, kind, self._key))
+        if known and not self._labels and (kind is not int or 0 <= other < 128):
+            constant = np.array(other, known[0].operands[0].value)
+            return node_of(known, (constant, self), (constant, *self._leaves))
+        return _builders().build(op, other, self)
 
     return apply
 
 
 def _unary(op: str, x: Expression) -> Expression:
-    form, key, depth = form_of(op, x._format), x._key, x._depth
-    if key is None or depth >= MAX_OPERATIONS or x._labels:
-        return _builders().combine(form, (x,))
-    return Expression(form, (x,), x._shape, form.result, depth + 1, (form, key), x._leaves)
+    if (known := recall((op, x._key))) and not x._labels:
+        return node_of(known, (x,), x._leaves)
+    return _builders().build(op, x)
 
 
 class Expression(Node):
@@ -195,15 +198,18 @@ class Expression(Node):
     def astype(self, dtype: Any) -> Expression:
         """These values as any format would hold them, by genlib's rules."""
         to = resolve(dtype, "astype")
+        if (known := recall((to, self._key))) and not self._labels:
+            return node_of(known, (self,), self._leaves)
         to = to if to.isnative else named(to.name)
-        warn_of_lost_imaginary_part(self._format, to)
+        warns = warn_of_lost_imaginary_part(self._format, to)
         if to.name in (self._format.name, self._format.codec.value):
             return self
         if is_quantised(to) and self._shape and not self._is_traced():
             stored_shape(self._shape, to, "astype")  # for its refusals
         if to.numpy is None:
             conversions(self._format, to, "ignore")  # for its refusals
-        return _builders().combine(recoding(to) if to.numpy is None else cast_to(to), (self,))
+            return _builders().combine(recoding(to), (self,))
+        return _builders().combine(cast_to(to), (self,), None if warns else to)
 
     def evaluate(self) -> Any:
         """The values, in a new C-ordered array; a scalar if there are no axes.
@@ -259,10 +265,8 @@ class Expression(Node):
             if self._is_traced() or self._labels.is_chunked:
                 return None
             self._check_memory()
-        if len({*map(id, self._leaves)}) == len(self._leaves):
-            return self._key  # type: ignore[no-any-return]
         firsts: dict[int, int] = {}
-        return self._key, *[firsts.setdefault(id(x), n) for n, x in enumerate(self._leaves)]
+        return self._key and (self._key, *map(firsts.setdefault, map(id, self._leaves), _PLACES))
 
     def _leaves_of(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
         given = {id(x._args[0][0]): x._args[2] for x in in_order(self) if x._form is None}
@@ -303,6 +307,12 @@ def _views() -> Any:
     return imported("genlib.fusion.views")
 
 
+def leaf_outline(shape: Shape, layout: Hashable, dtype: Format) -> Outline:
+    """A key is a bare object, which hashes at once. It is replaced when the plans are dropped."""
+    entry = shape, layout, dtype
+    return recall(entry) or keep(entry, (None, shape, dtype, 0, object()), 0)
+
+
 def lazy(a: Any) -> Expression:
     """Start an expression over an array, dask array or Buffer, which is not read until it is used.
 
@@ -314,9 +324,12 @@ def lazy(a: Any) -> Expression:
     np.float32(25.0)
     """
     if type(a) is ndarray:
-        array, dtype = a.view(), resolve(a.dtype, "lazy")  # the caller may reshape theirs in place
-        key = array.shape, array.strides, dtype
-        return Expression(None, ((array, dtype), (id(a), key), a), key[0], dtype, 0, key, (a,))
+        layout = a.shape, a.strides, a.dtype
+        known = recall(layout) or keep(
+            layout, leaf_outline(*layout[:2], resolve(a.dtype, "lazy")), 0
+        )
+        # A view, since the caller may reshape theirs in place.
+        return node_of(known, ((a.view(), known[2]), (id(a), known[4]), a), (a,))
     return a if type(a) is Expression else _builders().leaf_of(a, labels_of(a, "lazy"))
 
 

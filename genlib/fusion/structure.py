@@ -9,7 +9,6 @@ import numpy as np
 
 from genlib.fusion.forms import RECODE
 from genlib.runtime.orders import Format
-from genlib.runtime.planning.axes import Shape
 from genlib.storage.arrays import Deferred
 from genlib.storage.labels import Labels
 
@@ -29,32 +28,17 @@ class Node(Deferred):
     - None: an array and its format, a key that is equal for the same data, and what it refers to.
     - STACK: the items.
 
-    A tree also carries its `_leaves`, arrays and constants alike, and a `_key` that is
-    equal for trees of the same operations and layouts. In one that is past the limits, or
+    A tree also carries its `_leaves`, arrays and constants alike, and a `_key` that only
+    trees of the same operations and layouts share. In one that is past the limits, or
     has device or dask arrays, a stack or a recoding, they are () and None.
     """
 
     __slots__ = ("_args", "_depth", "_form", "_key", "_labels")
-
-    def __init__(
-        self,
-        form: Any,
-        args: tuple[Any, ...],
-        shape: Shape,
-        dtype: Format,
-        depth: int,
-        key: Any = None,
-        leaves: tuple[np.ndarray, ...] = (),
-        labels: Labels | None = None,
-    ) -> None:
-        self._form = form
-        self._args = args
-        self._shape = shape
-        self._format = dtype
-        self._depth = depth
-        self._key = key
-        self._leaves = leaves
-        self._labels = labels
+    _args: tuple[Any, ...]
+    _depth: int
+    _form: Any
+    _key: Any
+    _labels: Labels | None
 
 
 class Unknown:

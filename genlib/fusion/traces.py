@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from genlib.fusion.expression import Expression
+from genlib.fusion.expression import Expression, node_of
 from genlib.fusion.forms import RECODE, is_quantised, results_of
 from genlib.fusion.formulas import formula_for, recoded, view_of
 from genlib.fusion.placeholders import Arguments, Slot
@@ -42,7 +42,7 @@ class Binding:
 
     def together(self, nodes: Sequence[Expression]) -> Source:
         form = results_of(*(node._format.decoded for node in nodes))
-        return self.source(Node(form, tuple(nodes), (), form.result, 0))
+        return self.source(node_of((form, (), form.result, 0, None), tuple(nodes)))
 
     def picker(self, arrays: Sequence[np.ndarray]) -> Callable[[Arguments], Sequence[np.ndarray]]:
         """What gives these arrays again, from another call's ndarrays and numbers."""

@@ -139,19 +139,23 @@ def _answerer(run: Callable[..., int], call: Call, order: list[int]) -> Callable
         return tuple([each.transpose(axes) if axes else each[()] for each in results])
 
     def one(*arrays: np.ndarray) -> Any:
-        try:
-            result = np.empty(shape, dtype) if shape else cells.pop()
-        except IndexError:
-            result = np.empty((), dtype)
+        result = np.empty(shape, dtype)
         if status := run(*arrays, result):
             alert(call, status)
-        if shape:
-            return result.transpose(axes) if axes else result
-        scalar = result[()]
-        cells.append(result)
-        return scalar
+        return result.transpose(axes) if axes else result
 
-    return several if reduction.labels[0] else one
+    def scalar(first: np.ndarray, *others: np.ndarray) -> Any:
+        try:
+            cell = cells.pop()
+        except IndexError:
+            cell = np.empty((), dtype)
+        if status := run(first, *others, cell) if others else run(first, cell):
+            alert(call, status)
+        result = cell[()]
+        cells.append(cell)
+        return result
+
+    return several if reduction.labels[0] else one if shape else scalar
 
 
 def _order(call: Call, source: Source) -> list[int]:
