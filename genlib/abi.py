@@ -54,9 +54,11 @@ _COMPILE_TIME = {
     **dict.fromkeys(
         ("each_row", "itemsize", "ramp", "slide", "spread", "stream"), "compiler.tiles"
     ),
+    **dict.fromkeys(("field_sizes", "joined"), "compiler.tiles"),
     **dict.fromkeys(("fetch_add", "peek", "poke", "stack_bytes"), "compiler.words"),
     **dict.fromkeys(("read_bits", "write_bits"), "lanes._bit_fields"),
     "parameter": "compiler.parameters",
+    "spaced": "lanes._shuffles",
     "traced": "lanes._numba",
     "unless": "lanes._branches",
     "expose_to_numba": "compiler.exposure",

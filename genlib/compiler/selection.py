@@ -12,7 +12,7 @@ from genlib.runtime import registry
 from genlib.runtime.native.entry import DRIVER
 from genlib.runtime.native.loader import Kernel, Module
 from genlib.runtime.orders import Format, named
-from genlib.runtime.planning.staging import MAX_CHANNELS
+from genlib.runtime.planning.staging import MAX_CHANNELS, near_strides
 from genlib.runtime.recipes import Recipes
 from genlib.runtime.registry import Package
 from genlib.runtime.requests import Request, Terms, choose_kernel, settle
@@ -231,4 +231,6 @@ def _variants(module: Module, wanted: Iterable[tuple[str, str]], itemsize: int) 
     orders = ["little", "big"] if itemsize > 1 else [sys.byteorder]
     variants = {**dict.fromkeys(_ORDERED, orders), "channels": range(2, MAX_CHANNELS + 1)}
     for role, owner in filter(module.kernels.__contains__, wanted):
-        yield from (module.kernel(role, owner, each) for each in variants.get(role, [None]))
+        is_pick = (role, owner) == ("channels", "pick")
+        for each in near_strides(itemsize) if is_pick else variants.get(role, [None]):
+            yield module.kernel(role, owner, each)

@@ -14,7 +14,7 @@ from genlib.lanes._memory import Order, emit_load, emit_store, emit_stream
 from genlib.lanes._numba import fieldwise, primitive, traced
 from genlib.lanes._shuffles import live as live
 from genlib.lanes._tracing import ELEMENT_OF
-from genlib.lanes._values import I32, Value, builder, call, index, scalar, sequence
+from genlib.lanes._values import I32, Value, builder, call, concatenate, index, scalar, sequence
 from genlib.runtime.native.protocol import LINE, STREAM
 
 # Below this many vectors, a partial one at the start costs more than alignment saves.
@@ -133,6 +133,19 @@ def slide(before: Any, state: Any, places: int) -> Any:
     return fieldwise(
         lambda a, b: a.shuffle(range(a.width - places, 2 * a.width - places), b), before, state
     )
+
+
+@primitive
+def joined(states: tuple[Any, ...]) -> Any:
+    """One state with the lanes of them all."""
+    return fieldwise(lambda *fields: concatenate(fields), *states)
+
+
+def field_sizes(state: Any) -> list[int]:
+    """The bytes of a lane in each field of a traced state."""
+    if isinstance(state, tuple):
+        return [size for field in state for size in field_sizes(field)]
+    return [state.element.size]
 
 
 @primitive

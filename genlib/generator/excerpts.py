@@ -67,7 +67,8 @@ def list_kernels(path: str, source: str, loops: str) -> list[tuple[str, str, str
                 role = "pair" if role == "into" and name.endswith("_pair") else role
                 owner = name if role in ("convert", "order", "blocks") else name.rpartition("_")[0]
             case ast.FunctionDef(decorator_list=[ast.Attribute(attr="kernel")]):
-                role, owner = "channels" if node.args.args[-1].arg == "channels" else "move", name
+                has_variants = node.args.args[-1].arg in ("channels", "stride")
+                role, owner = "channels" if has_variants else "move", name
             case _:
                 continue
         listed.append((role, owner, name, definitions.digest(name, loops)))

@@ -7,10 +7,10 @@ from typing import Any
 from llvmlite import ir
 
 from genlib.lanes._casts import convert
-from genlib.lanes._elements import BOOL, INT32
+from genlib.lanes._elements import BOOL, INT32, UINT8
 from genlib.lanes._memory import read, row_address
 from genlib.lanes._numba import fieldwise, primitive
-from genlib.lanes._values import Value, builder, concatenate, index, scalar, sequence
+from genlib.lanes._values import I64, Value, builder, concatenate, index, scalar, sequence
 
 _REGISTER_BYTES = 16  # byte shuffles are cheap within this span on every CPU
 
@@ -69,6 +69,19 @@ def deinterleave(address: Value, element: Any, width: int, channels: int) -> tup
     """Load `width` groups of `channels` adjacent elements, as one vector per channel."""
     groups = read(index(address), element, width * channels)
     return tuple(groups.shuffle(range(n, groups.width, channels)) for n in range(channels))
+
+
+@primitive
+def spaced(address: Value, element: Any, width: int, stride: int) -> Value:
+    """Load elements that lie `stride` bytes apart, reading nothing past the last."""
+    size, start = width * element.size, index(address)
+    last = (width - 1) * stride + element.size - size
+    offsets = [*range(0, last, size), last]
+    pieces = [read(builder().add(start, I64(at)), UINT8, size) for at in offsets]
+    wanted = (lane * stride + n for lane in range(width) for n in range(element.size))
+    skipped = size * (len(offsets) - 1) - last  # the last piece overlaps the one before
+    picks = (at + skipped * (at >= last) for at in wanted)
+    return concatenate(pieces).shuffle(picks).view(element)
 
 
 @primitive

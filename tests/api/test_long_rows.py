@@ -1,4 +1,4 @@
-"""Long rows are read in blocks, as four streams, and in several tiles. Each must find its place."""
+"""Long rows are read in blocks and in several tiles. Each must find its place."""
 
 import math
 

@@ -155,6 +155,29 @@ def test_indices_and_counts_carry_across_parts():
     assert_array_equal(gl.rolling(gl.argmax, a, window=21, center=True), want)
 
 
+@pytest.mark.parametrize(
+    ("op", "dtype"),
+    [
+        ("nanmean", "<f4"),
+        *sweep([("var", "<f8"), ("argmax", ">i2"), ("sum", "i1"), ("sum", "<f8")]),
+    ],
+)
+@pytest.mark.parametrize("size", [1, 15, 16, 100, 700])
+def test_few_groups_of_many_scattered_elements(op, dtype, size):
+    rng = np.random.default_rng(size)
+    a = rng.integers(-99, 100, (2, 20_011)).astype(dtype)
+    by = rng.integers(-1, size, a.shape[1]).astype("i4")
+    by[5000:5300] = 0
+    got = gl.grouped(getattr(gl, op), a, by=by, axis=1, size=size, fill_value=FILL)
+    for group in range(size):
+        members = np.flatnonzero(by == group)
+        want = getattr(np, op)(a[:, members].astype("f8"), 1)
+        assert_allclose(got[:, group], members[want] if op == "argmax" else want, 1e-6)
+    by[777] = size
+    with pytest.raises(ValueError, match="every label must be below"):
+        gl.grouped(getattr(gl, op), a, by=by, axis=1, size=size, fill_value=FILL)
+
+
 def test_a_million_groups_and_labels_in_any_format():
     rng = np.random.default_rng(0)
     a, by = rng.integers(0, 9, 2_000_003).astype("i2"), rng.integers(0, 1_000_000, 2_000_003)

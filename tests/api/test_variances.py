@@ -57,6 +57,14 @@ def test_outliers(outlier, dtype):
         check(row.astype(dtype), 16)
 
 
+@pytest.mark.parametrize("dtype", sweep(["?", "i1", "u1", "i2", ">u2"], "i2"))
+def test_small_integers_at_their_limits(dtype):
+    low, high = (0, 1) if dtype == "?" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    rare = np.random.default_rng(0).random(9000) < 0.001
+    for usual, other in ((low, high), (high, low), (high, high - 1), (low, low)):
+        check(np.where(rare, other, usual).astype(dtype), 8)
+
+
 def test_warnings_have_numpys_words():
     for name in ("var", "std", "nanvar", "nanstd", "mean", "nanmean"):
         messages = []

@@ -40,3 +40,16 @@ def test_matrices(dtype):
                 gl.assign(a, ones.T)
                 assert a.T.tobytes() == ones.tobytes()
                 assert set(gl.sum(a, 0)) == {rows} and set(gl.sum(a, 1)) == {columns}
+
+
+@pytest.mark.parametrize("dtype", sweep(["u1", ">i2", "f4", ">f8"], ">i2"))
+def test_items_a_few_bytes_apart(dtype):
+    size = np.dtype(dtype).itemsize
+    for stride in range(size + 1, 4 * size + 2):
+        for rows, length in [(3, 40), *((1, n) for n in (1, 7, 8, 9, 16, 17, 32, 33, 100))]:
+            strides = length * stride + 5, stride
+            span = (rows - 1) * strides[0] + (length - 1) * stride + size
+            for memory in (MEMORY[:span], MEMORY[len(MEMORY) - span :]):
+                np.frombuffer(memory, "u1")[:] = np.random.default_rng(span).integers(0, 256, span)
+                a = np.ndarray((rows, length), dtype, memory, strides=strides)
+                assert gl.astype(a, dtype).tobytes() == a.tobytes()

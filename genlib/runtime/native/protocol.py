@@ -9,7 +9,7 @@ from typing import NamedTuple
 WORD = 8
 LINE = 64
 
-# What a kernel is compiled for: a byte order, a number of channels, or nothing.
+# What a kernel is compiled for: a byte order, a number of channels, a stride, or nothing.
 Variant = str | int | None
 
 # Flags that a kernel receives.

@@ -75,7 +75,7 @@ class Scan:
             return Nest(
                 [*kept, scan], beside, len(kept), height, round_up(_TILE_ELEMENTS // height, 64)
             )
-        width = min(extent, round_up(rings, MAX_LANES), MAX_LANES if is_inner else _WIDEST)
+        width = min(extent, round_up(rings, MAX_LANES), _MIN_LANES if is_inner else _WIDEST)
         height = _TILE_ELEMENTS // width if scan.extent > 1 else 1
         return Nest([*kept, scan], len(kept), beside, height, width)
 

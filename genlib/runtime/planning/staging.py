@@ -40,6 +40,11 @@ class Stream(NamedTuple):
         return [each for each in self.tree() if not each.inputs]
 
 
+def near_strides(itemsize: int) -> list[int]:
+    """Those that have a kernel each: of a small record's field, or of one of a few channels."""
+    return [*range(itemsize + 1, 2 * itemsize + 1), 3 * itemsize, 4 * itemsize]
+
+
 def guide_of(arrays: Sequence[Stream]) -> list[float]:
     """Strides in elements. The first array that varies along an axis decides where that goes."""
     axes = range(len(arrays[0].strides))
@@ -127,7 +132,8 @@ class Window:
         if place.stride == -itemsize:
             return "reverse", None
         if place.row_stride != itemsize or rows == 1:
-            return "strided", None
+            is_near = gathers and place.stride in near_strides(itemsize)
+            return ("pick", place.stride) if is_near else ("strided", None)
         has_every_row = rows == self.nest.axes[self.nest.row_axis].extent
         if has_every_row and rows <= MAX_CHANNELS and place.stride == rows * itemsize:
             return "split" if gathers else "join", rows
