@@ -51,7 +51,7 @@ def show(op: str, dtype: str, form: str | None, asm: bool, config: Path | None) 
         kernels = selection.form_kernels(package, op, named(name, given.order), form)
     if asm:
         for kernel in kernels:
-            click.echo(compiled(kernel, as_text=True))
+            click.echo(compiled(kernel, "assembly"))
         return
     wanted: dict[Module, list[str]] = {}
     for kernel in own:

@@ -9,6 +9,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -26,6 +27,7 @@ from genlib.runtime.native.loader import Kernel, Module
 
 # A kernel's two byte orders are lowered together. Larger batches would unbalance the cores.
 _BATCH = 8
+_MOST_WORKERS = 61  # Python refuses more on Windows
 
 _modules: dict[str, Module] = {DRIVER.name: DRIVER}  # a worker's, by name
 
@@ -60,7 +62,10 @@ def open_destination(output: Path | None, cpu: str) -> Destination:
 
 def find_linker() -> list[str]:
     try:
-        chosen = shlex.split(os.environ.get("CC", ""))
+        words = shlex.shlex(os.environ.get("CC", ""), posix=True)
+        words.whitespace_split, words.commenters = True, ""
+        words.escape = "" if sys.platform == "win32" else "\\"  # there it separates folders
+        chosen = list(words)
     except ValueError as error:
         raise BuildError(f"CC is not a command: {error}") from None
     for command in [chosen] if chosen else (["cc"], ["gcc"], ["clang"]):
@@ -85,7 +90,7 @@ def build(
         wanted = [_portable(kernel) for kernel in kernels if kernel.module is module]
         batches += [(module.name, wanted[n : n + _BATCH]) for n in range(0, len(wanted), _BATCH)]
     workers = ProcessPoolExecutor(
-        pool.usable_cores(),
+        min(pool.usable_cores(), _MOST_WORKERS),
         multiprocessing.get_context("spawn"),  # Numba reads the CPU settings as it is imported
         _start_worker,
         (to.cpu, [(package.name, package.folder) for package in packages]),
@@ -138,7 +143,7 @@ def _build_batch(
         recipe = recipe and recipe._replace(loops=_modules[recipe.loops])
         kernel = Kernel(_modules[module], listed, variant, recipe)
         file = kernel.library_name(to.cpu)
-        library = _link(compiled(kernel), linker)
+        library = _link(compiled(kernel, "library"), linker)
         if not compiler_matches():
             raise BuildError("genlib's own sources changed during the build; run it again")
         cache.replace(to.folder, file, library, to.mode)

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import functools
 import gc
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from genlib.runtime.guard import uninterrupted
 from genlib.runtime.native import cache, keys
 from genlib.runtime.native.loader import Kernel
+
+if TYPE_CHECKING:
+    from genlib.compiler.objects import Form
 
 
 def compile_into_cache(kernel: Kernel, name: str) -> bytes:
@@ -18,7 +21,7 @@ def compile_into_cache(kernel: Kernel, name: str) -> bytes:
     return code
 
 
-def compiled(kernel: Kernel, as_text: bool = False) -> Any:
+def compiled(kernel: Kernel, form: Form = "object") -> Any:
     """An object file's bytes, or its assembly."""
     label = kernel.recipe.factory if kernel.recipe else kernel.listed.name
     with uninterrupted():
@@ -29,7 +32,9 @@ def compiled(kernel: Kernel, as_text: bool = False) -> Any:
             from genlib.compiler.objects import emit
 
             function = _function(kernel._replace(variant=None))
-            return emit(function, kernel.variant, label if as_text else kernel.symbol, as_text)
+            return emit(
+                function, kernel.variant, label if form == "assembly" else kernel.symbol, form
+            )
         finally:
             if collecting:
                 gc.enable()

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import llvmlite.binding as llvm
 from llvmlite import ir
@@ -17,21 +18,28 @@ from genlib.compiler.inlining import lower
 from genlib.compiler.routines import Routine
 from genlib.runtime.native.protocol import Variant
 
+# An object to link into this process, one for a shared library, or text.
+Form = Literal["object", "library", "assembly"]
+
 _I64 = ir.IntType(64)
 _ARGUMENTS = 4
 
 
-def emit(function: Callable[..., Any], variant: Variant, symbol: str, as_text: bool) -> Any:
+def emit(function: Callable[..., Any], variant: Variant, symbol: str, form: Form) -> Any:
     with global_compiler_lock:
-        module = _optimised(function, variant, symbol)
-        return _machine().emit_assembly(module) if as_text else _machine().emit_object(module)
+        module, machine = _optimised(function, variant, symbol), _machine(form == "library")
+        return machine.emit_assembly(module) if form == "assembly" else machine.emit_object(module)
 
 
 @functools.cache
-def _machine() -> Any:
+def _machine(for_library: bool = False) -> Any:
     triple, cpu, features = cpu_target.target_context.codegen().magic_tuple()
+    # The only linker that runs in a Windows process can abort on COFF's unwind tables. With
+    # Numba's own two models, llvmlite emits ELF there instead.
+    is_elf_on_windows = sys.platform == "win32" and not for_library
+    relocation, model = ("static", "jitdefault") if is_elf_on_windows else ("pic", "small")
     target = llvm.Target.from_triple(triple)
-    return target.create_target_machine(cpu, features, 3, "pic", codemodel="small", jit=True)
+    return target.create_target_machine(cpu, features, 3, relocation, codemodel=model, jit=True)
 
 
 def _linked(function: Callable[..., Any], variant: Variant, symbol: str) -> Any:
