@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test test-all test-ptx check generate bench bench-gpu clean
+.PHONY: run test test-all test-ptx test-arm check generate bench bench-gpu clean
 
 run: generate
 	$(BIN)/python examples/big_endian.py
@@ -21,6 +21,10 @@ test-all: .venv/.interop
 # Compiles the CUDA kernels, which needs NVIDIA's compiler from the extra `cuda` but no GPU.
 test-ptx: .venv/.cuda
 	$(BIN)/pytest -q -n auto --maxprocesses 8 -m ptx tests/backends
+
+# A sample of the tests on 64-bit ARM, under qemu. scripts/arm-python.sh says what it needs.
+test-arm: .venv/arm/.made
+	$(BIN)/pytest -q -n auto -m arm tests/lanes
 
 check: .venv/.dev
 	$(BIN)/genlib generate --check
@@ -46,6 +50,10 @@ clean:
 
 .venv/.interop: .venv/.dev
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable ".[interop]"
+	touch $@
+
+.venv/arm/.made: .venv/.dev scripts/arm-python.sh
+	scripts/arm-python.sh .venv/arm
 	touch $@
 
 .venv/.cuda: .venv/.dev

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from genlib.lanes._casts import convert
-from genlib.lanes._elements import INT32, Element
+from genlib.lanes._elements import INT32, UINT8, Element
 from genlib.lanes._numba import primitive
 from genlib.lanes._tracing import Traced
 from genlib.lanes._values import I32, Value, builder, call, concatenate, constants, emitter
@@ -24,7 +24,7 @@ def lookup(entries: Value, numbers: Value) -> Value:
     """The lanes of `entries` that have these numbers, each of which must be in range."""
     numbers, element = convert(numbers, INT32), entries.element
     permutes = emitter().permutes and element.size <= 4 and element.kind != "b"
-    reach = (16 if emitter().compresses else 8) if permutes else 1
+    reach = (16 if emitter().compresses or emitter().is_arm else 8) if permutes else 1
     if numbers.width == 1 or entries.width > _MOST_CHOICES * reach:
         return concatenate([_one(entries, numbers, lane) for lane in range(numbers.width)])
     if permutes:
@@ -51,18 +51,29 @@ def _permuted(entries: Value, first: int, numbers: Value, reach: int) -> Value:
     """Of the `reach` entries from `first` on, by the low bits of the numbers."""
     if reach == 1:
         return entries.shuffle([first] * numbers.width)
-    name = "llvm.x86.avx2.permd" if reach == 8 else "llvm.x86.avx512.permvar.si.512"
 
-    def register(x: Value, start: int) -> Any:
-        return x.shuffle(min(n, x.width - 1) for n in range(start, start + reach)).llvm
+    def register(x: Value, start: int) -> Value:
+        return x.shuffle(min(n, x.width - 1) for n in range(start, start + reach))
 
-    pieces = [
-        Value(
-            call(name, INT32.vector(reach), [register(entries, first), register(numbers, n)]), INT32
-        )
-        for n in range(0, numbers.width, reach)
-    ]
+    starts = range(0, numbers.width, reach)
+    pieces = [permute(register(entries, first), register(numbers, n)) for n in starts]
     return concatenate(pieces).shuffle(range(numbers.width))
+
+
+def permute(words: Value, numbers: Value) -> Value:
+    """Of 8 or 16 int32 lanes, by the low bits of as many numbers, on a CPU that `permutes`."""
+    if not emitter().is_arm:
+        name = "llvm.x86.avx2.permd" if words.width == 8 else "llvm.x86.avx512.permvar.si.512"
+        return Value(call(name, words.llvm.type, [words.llvm, numbers.llvm]), INT32)
+
+    def registers(x: Value) -> list[Any]:
+        return [x.shuffle(range(n, n + 4)).view(UINT8).llvm for n in range(0, x.width, 4)]
+
+    # NEON picks bytes, so each number becomes those of its word's four.
+    places = (numbers & words.width - 1) * 0x04040404 | 0x03020100
+    name, table = f"llvm.aarch64.neon.tbl{words.width // 4}.v16i8", registers(words)
+    picked = [Value(call(name, each.type, [*table, each]), UINT8) for each in registers(places)]
+    return concatenate(picked).view(INT32)
 
 
 def _indexed(x: Traced, index: Any) -> Traced:

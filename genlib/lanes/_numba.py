@@ -106,9 +106,15 @@ def _lower(
 ) -> ir.Value:
     triple, _, listed = context.codegen().magic_tuple()
     features = set(listed.split(","))
-    converts_half = triple.startswith(("aarch64", "arm64")) or {"+f16c", "+avx"} <= features
-    permutes = {"+avx2", "+avx"} <= features
-    with emitting(Emitter(build, converts_half, permutes, permutes and "+avx512f" in features)):
+    is_arm = triple.startswith(("aarch64", "arm64"))
+    target = Emitter(
+        build,
+        converts_half=is_arm or {"+avx", "+f16c"} <= features,
+        permutes=is_arm or {"+avx", "+avx2"} <= features,
+        compresses={"+avx", "+avx2", "+avx512f"} <= features,
+        is_arm=is_arm,
+    )
+    with emitting(target):
         return _wrap(context, emit(*map(_unwrap, sig.args, args)))
 
 

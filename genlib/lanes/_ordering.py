@@ -7,6 +7,7 @@ from numba.core import cgutils
 
 from genlib.lanes._casts import convert
 from genlib.lanes._elements import BOOL, INT32, INT64, UINT8, Element
+from genlib.lanes._lookups import permute
 from genlib.lanes._memory import emit_store, read
 from genlib.lanes._numba import primitive
 from genlib.lanes._values import (
@@ -104,7 +105,7 @@ def _partition(x: Value, mask: Value) -> Value:
     row = build.add(_orders(x.width), build.mul(_bits(mask), I64(_WORDS)))
     order = convert(read(row, UINT8, _WORDS), INT32).llvm
     if emitter().permutes:
-        return Value(call("llvm.x86.avx2.permd", words.type, [words, order]), INT32).view(x.element)
+        return permute(Value(words, INT32), Value(order, INT32)).view(x.element)
     moved = words
     for lane in map(I32, range(_WORDS)):
         word = build.extract_element(words, build.extract_element(order, lane))

@@ -20,8 +20,9 @@ class Emitter:
 
     builder: ir.IRBuilder
     converts_half: bool
-    permutes: bool = False  # whether it has AVX2's shuffle by a vector of lane numbers
-    compresses: bool = False  # and AVX-512's, by a mask
+    permutes: bool = False  # whether it can shuffle by a vector of lane numbers
+    compresses: bool = False  # and by a mask, as AVX-512 can
+    is_arm: bool = False
 
 
 _emitters: list[Emitter] = []  # Numba's compiler lock keeps this to one thread
