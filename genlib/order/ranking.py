@@ -21,7 +21,8 @@ from genlib.order.readings import PAD, TILE_ELEMENTS, Reading, ranking_bytes
 from genlib.runtime.native.protocol import LINE, SCRATCH
 from genlib.runtime.planning.program import Operand, round_up
 
-_PACKED_BYTES = 2 << 20  # or a tenth of the input
+_PACKED_BYTES = 2 << 20  # or a tenth of the input, up to the next
+_MAX_PACKED_BYTES = 256 << 20  # a mapped file may be far larger than memory
 _MAX_BRACKETS = 16  # each costs half a pass, so more are better found by counting
 _DEVIATIONS = 3.3  # of a sample's rank, to each side: a bracket misses once in a thousand
 _SLACK = 1.3  # times the keys that a bracket is expected to hold
@@ -56,7 +57,8 @@ class Ranking:
     def __init__(self, reading: Reading, quantiles: int = 1) -> None:
         self._reading, self.to, bits = reading, reading.to, 8 * reading.to.itemsize
         self._least, self._greatest = -(1 << bits - 1), (1 << bits - 1) - 1
-        self._capacity = max(_PACKED_BYTES, reading.nbytes // 10) // (2 * reading.to.itemsize + 1)
+        room = min(max(_PACKED_BYTES, reading.nbytes // 10), _MAX_PACKED_BYTES)
+        self._capacity = room // (2 * reading.to.itemsize + 1)
         # At the first size, the sample costs about as much as the selection after the pass. At the
         # second, the brackets fit.
         balanced = (reading.size * min(quantiles, 4)) ** (2 / 3) / 4

@@ -114,6 +114,14 @@ def test_data_made_to_defeat_the_sample(dtype):
     assert peak_memory(lambda: gl.median(a)) < 4 << 20
 
 
+def test_memory_has_a_ceiling(monkeypatch):
+    """With a lower one, for which 128 MiB are a huge input."""
+    monkeypatch.setattr(ranking, "_MAX_PACKED_BYTES", 2 << 20)
+    a, q = np.random.default_rng(0).random(1 << 25, "f4"), np.linspace(0.4, 0.6, 21)
+    assert peak_memory(lambda: gl.quantile(a, q)) < 4 << 20
+    assert_array_equal(gl.quantile(a, q, method="lower"), np.quantile(a, q, method="lower"))
+
+
 def test_memory_stays_under_an_eighth():
     a = np.random.default_rng(0).integers(-30000, 30000, 1 << 25, "i2")
     assert peak_memory(lambda: gl.quantile(a, [0.1, 0.5, 0.9])) < a.nbytes / 8
