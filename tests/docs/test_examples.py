@@ -24,6 +24,12 @@ from support.depth import full_only
 from support.processes import ROOT, python
 
 
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    """Some examples write files."""
+    monkeypatch.chdir(tmp_path)
+
+
 def run_examples(text, name, **names):
     example = doctest.DocTestParser().get_doctest(
         text.replace("```", ""), {"gl": gl, "np": np, **names}, name, name, 0
@@ -63,6 +69,7 @@ def test_docstring(name):
         "docs/blocks.md",
         "docs/dask.md",
         "docs/expressions.md",
+        "docs/files.md",
         "docs/segments.md",
     ],
 )
@@ -86,8 +93,7 @@ def test_the_common_set_is_as_documented():
     assert set(re.findall(r"`(\w+)`", text)) == {*plain, "nan", *selection.COMMON_DTYPES}
 
 
-def test_recipes(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_recipes():
     cards = {"SIMPLE": "T", "BITPIX": -32, "NAXIS": 2, "NAXIS1": 3, "NAXIS2": 2}
     header = "".join(f"{key:8}= {value:>20}".ljust(80) for key, value in cards.items()) + "END"
     pixels = struct.pack(">6f", 1, 2, float("nan"), 4, 5, 9)
@@ -113,8 +119,7 @@ def test_recipes(tmp_path, monkeypatch):
     assert run_examples(page("docs/recipes.md"), "recipes") > 20
 
 
-def test_a_nights_frames(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_a_nights_frames():
     rng, shape = np.random.default_rng(0), (200, 300)
     bias, response = rng.normal(500, 30, shape), np.linspace(0.9, 1.1, 300)
     stars = np.where(np.arange(60_000).reshape(shape) % 100, 0, 5000)

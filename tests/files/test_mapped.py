@@ -1,6 +1,5 @@
 """Buffers over files."""
 
-import doctest
 import gc
 import os
 import pickle
@@ -11,7 +10,6 @@ import pytest
 
 import genlib as gl
 from genlib.storage.mapped import MappedFile, mapping_of
-from support.processes import ROOT
 from support.projects import snapshot
 
 
@@ -144,10 +142,3 @@ def test_a_closed_buffer_refuses_every_use(dtype):
     for use in (*uses, *others, lambda b: b[0], lambda b: b + 1, lambda b: b.shape):
         with pytest.raises(ValueError, match="the Buffer is closed"):
             use(closed)
-
-
-def test_the_page(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    text = (ROOT / "docs/files.md").read_text(encoding="utf-8").replace("```", "")
-    examples = doctest.DocTestParser().get_doctest(text, {"gl": gl, "np": np}, "files", "", 0)
-    assert doctest.DocTestRunner().run(examples) == (0, 6)
