@@ -226,6 +226,15 @@ class Expression(Node):
         """The text of the kernel that computes this expression; for a stack, its first item."""
         return formulas.text_of(self)
 
+    def close(self) -> None:
+        """So that whatever `gl.open` gives can be closed. Like any view, it outlives that."""
+
+    def __enter__(self) -> Expression:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
     def __repr__(self) -> str:
         return f"<genlib expression: {self.dtype}, shape {self._shape}>"
 

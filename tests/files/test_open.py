@@ -29,10 +29,11 @@ TRACES = GRID.reshape(4, 6).astype("f4")
 
 
 def check(path, expected, key=None):
-    opened = gl.open(path, key)
-    entry = gl.contents(path)[key]
-    assert (entry.shape, entry.dtype) == (opened.shape, opened.dtype)
-    values = np.asarray(opened if isinstance(opened, gl.Buffer) else opened.evaluate())
+    with gl.open(path, key) as opened:
+        entry = gl.contents(path)[key]
+        assert (entry.shape, entry.dtype) == (opened.shape, opened.dtype)
+        values = np.asarray(opened if isinstance(opened, gl.Buffer) else opened.evaluate())
+    opened.close()
     assert values.shape == expected.shape
     assert_array_equal(values, expected)
     return values
