@@ -14,14 +14,16 @@ import numpy as np
 from genlib.verification.comparison import Mismatch, show
 from genlib.verification.interpreter import Reducer, Values
 from genlib.verification.samples import Sample
-from genlib.verification.subjects import ReductionSubject
+from genlib.verification.subjects import Params, ReductionSubject
 
 _CASES = 64
 
 
-def check_laws(subject: ReductionSubject, draw: Callable[[Any], list[Sample]]) -> None:
+def check_laws(
+    subject: ReductionSubject, params: Params, draw: Callable[[Any], list[Sample]]
+) -> None:
     """`draw` gives each argument's sample of some shape."""
-    for length, reducer in itertools.product((1, 3), subject.reducers(subject.spec.params)):
+    for length, reducer in itertools.product((1, 3), subject.reducers(params)):
         runs = [[x.values for x in draw((_CASES, length))] for _ in "abc"]
         states = [_state(reducer, run, n * length) for n, run in enumerate(runs)]
         for law, used, sides in _laws(reducer, *states):
@@ -36,6 +38,7 @@ def check_laws(subject: ReductionSubject, draw: Callable[[Any], list[Sample]]) -
                     )
                     for name, run in zip("abc"[:used], runs, strict=False)
                 ]
+                lines += [f"{name} = {value}" for name, value in params.items()]
                 lines += [
                     f"{side} finishes as {show(x[case])}"
                     for side, x in zip(sides, (left, right), strict=True)

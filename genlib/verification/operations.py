@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Iterator
 from typing import Any
@@ -76,8 +77,8 @@ class Inputs:
 def check_operation(subject: Subject) -> None:
     spec, inputs = subject.spec, Inputs(subject)
     if isinstance(subject, ReductionSubject):
-        check_laws(subject, inputs.ordinary)
-        check_laws(subject, lambda shape: inputs.ordinary(shape, signed=True))
+        for params, signed in itertools.product(_ordinary_params(subject), (False, True)):
+            check_laws(subject, params, functools.partial(inputs.ordinary, signed=signed))
     # At the limits of a wide integer a kernel wraps, where a reference in floats would not.
     with_limits = not spec.reference or (subject.is_total and subject.dtype.itemsize <= 2)
     takes_ddof = "ddof" in getattr(spec, "keywords", ())
@@ -92,6 +93,15 @@ def check_operation(subject: Subject) -> None:
     _check_large(subject, inputs)
     if isinstance(subject, ReductionSubject):
         check_forms(subject, inputs.ordinary)
+
+
+def _ordinary_params(subject: Subject) -> Iterator[dict[str, Any]]:
+    """The defaults, and then each parameter near 1, where rounding cannot break a law."""
+    spec = subject.spec
+    yield spec.params
+    for name, default in spec.params.items():
+        for value in samples.parameter_values(default, subject.dtype, spec.domain.get(name))[:3]:
+            yield {**spec.params, name: value}
 
 
 def _check_magnitudes(subject: Subject, inputs: Inputs) -> None:

@@ -88,6 +88,7 @@ FAULTS = [
         reduction("0", "maximum(acc, x)", "maximum(a, b)", 'reference = "x.max()"'),
         r"x = \[-\S+\]\n",
     ),
+    (reduction("start", "acc + x", "a + b", "params.start = 0.0"), r"neutral\n.*\n +start = 1.25"),
     (reduction("0", "acc + x", "maximum(a, b)"), "`identity` is not neutral"),
     (reduction("0", "acc + x", "where(a * b == 0, a + b, (a + b) / 2)"), "is not associative"),
     (reduction("0", "acc + x", "where(a == 0, b, a)"), "is not commutative"),
