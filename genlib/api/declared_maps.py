@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from genlib.api.declared_results import checked, format_in, in_format, rounded
+from genlib.api.declared_casts import check_chunkable, format_in, rounded
+from genlib.api.declared_parameters import checked
 from genlib.runtime import registry
 from genlib.runtime.guard import imported
 from genlib.runtime.native.protocol import DISJOINT, IN_PLACE
@@ -44,8 +45,8 @@ def apply(
         return result
     if "dask" not in map(kind_of, arguments):
         return evaluate(operation, arguments, out, values, key)
-    for to in (format_in(package, each) for each in operation.stored if each):
-        in_format(next(x for x in arguments if kind_of(x) == "dask"), to)  # for its refusal
+    for to in filter(None, operation.stored):
+        check_chunkable(format_in(package, to))
     function = functools.partial(_apply_to_chunks, package, name, values)
     return backend_for(*arguments).map_blocks(name, function, arguments, out)
 

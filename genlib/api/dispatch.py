@@ -41,6 +41,7 @@ class Along(NamedTuple):
     center: bool = False
     min_count: int = 0
     fill_value: Any = None
+    lacks_nan: bool = False  # whether the results will be cast to a format that has none
     by: Any = None
 
 

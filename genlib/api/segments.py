@@ -45,7 +45,7 @@ def grouped(
     >>> gl.grouped(gl.mean, [4, 6, 1, 9], by=[0, 0, 2, -1])
     array([ 5., nan,  1.])
     """
-    along = Along(axis, "grouped", size, None, False, min_count, fill_value, by)
+    along = Along(axis, "grouped", size, None, False, min_count, fill_value, by=by)
     return _apply(op, args, along, options)
 
 

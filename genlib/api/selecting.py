@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -17,7 +18,8 @@ from genlib.runtime.planning.axes import Shape
 from genlib.runtime.requests import Request, Terms, stray_label
 from genlib.runtime.sources import Source, shape_of
 from genlib.runtime.writing import converted
-from genlib.storage.arrays import Chunked, as_operand, as_source
+from genlib.storage.arrays import Chunked, Viewable, as_operand, as_source
+from genlib.storage.casting import keeps_nan
 from genlib.storage.foreign import PLAIN_TYPES, backend_for, kind_of
 from genlib.storage.labels import check_labels
 from genlib.storage.masks import is_numpy_masked, split_mask
@@ -57,6 +59,7 @@ def reduce_selected(
     if along.form:
         checks_now = out is not None or is_chunked
         terms = _with_form(terms, request, along, arguments[0], sources, checks_now)
+        terms = terms._replace(lacks_nan=along.lacks_nan or not all(map(_shows_nan, _each(out))))
     if is_chunked:
         pairs = zip(numbers, sources, strict=False)
         given = [source if type(x) in PLAIN_TYPES else x for x, source in pairs]
@@ -104,6 +107,15 @@ def _with_form(
     return terms._replace(reach=_reach(along, whole[normalize_axis_index(axis, len(whole))]))
 
 
+def _each(out: Any) -> tuple[Any, ...]:
+    return out if isinstance(out, tuple) else (out,)
+
+
+def _shows_nan(out: Any) -> bool:
+    """NumPy's integers are left to the runtime, which also knows which results can be missing."""
+    return not isinstance(out, Viewable) or keeps_nan(out._format)
+
+
 def _hidden(result: Any, is_empty: Any, request: Request) -> Any:
     """As `np.ma` gives it. A count is never missing."""
 
@@ -112,7 +124,7 @@ def _hidden(result: Any, is_empty: Any, request: Request) -> Any:
 
     if not request.reduction.labels[0]:
         return hide(result)
-    pairs = zip(result, request.reduction.traits, strict=True)
+    pairs = itertools.zip_longest(result, request.reduction.traits, fillvalue="")
     return tuple(x if "always" in traits else hide(x) for x, traits in pairs)
 
 

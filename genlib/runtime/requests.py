@@ -27,6 +27,7 @@ class Terms(NamedTuple):
     reach: tuple[int | None, int] | None = None
     min_count: int = 0
     fill: tuple[str, bytes] | None = None
+    lacks_nan: bool = False  # the results are bound for a format that has none
 
     @property
     def fills(self) -> bool:
@@ -144,8 +145,8 @@ def alert(call: Call, status: int) -> None:
     if terms.fills:
         if call.lacks_fill:
             raise ValueError(
-                f"{reduction.name} has too few elements for some results, and integers have no "
-                "NaN; pass an integer fill_value"
+                f"{reduction.name} has too few elements for some results, and their format has no "
+                "NaN; pass a fill_value that it holds"
             )
     elif status & EMPTY and reduction.needs_values and not terms.allows_empty:
         raise no_values(reduction.name, "; pass `initial`" * bool(reduction.initial))
@@ -165,7 +166,7 @@ def _lacks_fill(terms: Terms, results: list[Result], formats: list[Format]) -> b
     if terms.fill and not np.isnan(np.frombuffer(terms.fill[1], terms.fill[0])[0]):
         return False
     return any(
-        dtype.value.kind in "biu"
+        terms.lacks_nan or dtype.value.kind in "biu"
         for n, result in enumerate(results)
         if result.alerts or "needs_values" in result.traits or terms.min_count
         if "always" not in result.traits

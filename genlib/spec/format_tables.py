@@ -100,8 +100,13 @@ class FormatSpec:
         return Expr("call", self.value, (raw,), "_decode") if self.is_coded else raw
 
     def ready(self, x: Expr) -> Expr:
-        """A result that will be cast to this format. A float is left to be rounded there, once."""
-        return x if types.kind(x.type) == self.kind == "f" else expr.cast(x, self.value)
+        """A result that will be cast to this format, in a type from which that cast is the same."""
+        given, value = types.kind(x.type), expr.cast(x, self.value)
+        if self.kind == "f" and given != "c" and not types.holds(self.value, x.type):
+            return expr.cast(x, "float64")  # to be rounded there, once
+        if self.kind in "iu" and given in "fc" and self.bounds:  # an integer would wrap
+            return expr.apply("clip", value, *self.bounds)
+        return value
 
     def encoded(self, x: Expr) -> Expr:
         plain = self.encode is not None and self.encode.op == "name"

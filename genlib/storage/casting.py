@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, Literal
 
 import numpy as np
 
 from genlib.runtime.orders import Format, named
-from genlib.runtime.sources import Source
-from genlib.runtime.writing import check_fits
+from genlib.runtime.sources import Source, View
+from genlib.runtime.writing import check_fits, converted
 from genlib.storage.arrays import as_values
 from genlib.storage.formats import resolve
-from genlib.storage.memory import stored_bytes
+from genlib.storage.memory import stored_as, stored_bytes
 
 Overflow = Literal["ignore", "raise", "saturate"]
 Casting = Literal["no", "equiv", "safe", "same_kind", "unsafe"]
@@ -52,6 +53,16 @@ def assigned(src: Any, to: Format, casting: Casting, overflow: str) -> Source:
     else:
         check_casting(source.format, to, casting)
     return source
+
+
+@functools.cache
+def keeps_nan(dtype: Format) -> bool:
+    """Whether one element can be NaN. In a scaled block, it would spoil its neighbours."""
+    is_scaled = dtype.block is not None and not dtype.block.is_stream and dtype.block.count > 1
+    if dtype.value.kind not in "fc" or is_scaled or not dtype.codec.stores:
+        return False
+    nan = View(np.full(1, np.nan, dtype.value), dtype.decoded)
+    return bool(np.isnan(converted(stored_as(nan, dtype, "ignore", "NaN"), dtype.decoded))[0])
 
 
 def check_casting(given: Format, to: Format, casting: Casting) -> None:

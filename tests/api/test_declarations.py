@@ -37,6 +37,27 @@ step = "acc + x"
 merge = "a + b"
 result = "bfloat16"
 
+[reduction.rough_pair]
+like = "rough_total"
+dtypes = ["float32"]
+finish = { total = "acc", whole = "int64(acc) + 2**25 + 2**17" }
+
+[reduction.pair]
+like = "rough_total"
+dtypes = ["float32"]
+finish = { total = "acc", mean = "acc / count" }
+result = "float32"
+
+[reduction.old_total]
+like = "rough_total"
+dtypes = ["float32"]
+result = "ibm32"
+
+[reduction.small_total]
+like = "rough_total"
+dtypes = ["float32"]
+result = "int4p"
+
 [reduction.tenths_total]
 dtypes = ["tenths"]
 identity = "0"
@@ -160,8 +181,9 @@ def test_several_results(own):
     out = np.empty(3, "?"), x, np.empty(3, ">f8")
     assert own.split(x, out=out, scale=2) is out
     assert (x.tolist(), out[2].tolist()) == ([-257, 301, -32767], [258, -302, 32768])
-    above, _, rough = da.compute(*own.split(da.from_array(x, 2), at=0))
-    assert (above.tolist(), rough.tolist()) == ([0, 1, 0], [-258, 302, -32768])
+    for chunked in (da.from_array(x, 2), gl.lazy(da.from_array(x, 2)) + 0):
+        above, _, rough = da.compute(*own.split(chunked, at=0))
+        assert (above.tolist(), rough.tolist()) == ([0, 1, 0], [-258, 302, -32768])
     for wrong, error in [
         (x, "tuple of 3"),
         ((out[0], x, x), "overlap"),
@@ -197,6 +219,52 @@ def test_a_result_in_any_format(own):
         gl.fuse(lambda a: own.rough_total(a + 0, 0))(x),
     ):
         assert_array_equal(np.asarray(got), want)
+
+
+def test_a_result_is_cast_to_its_format_by_the_usual_rules(own):
+    x = np.array([[-1000, -8.9, 7.9, 22, np.nan]], "f4")
+    assert np.asarray(own.small_total(x, 0)).tolist() == [-8, -8, 7, 7, 0]
+    assert own.rough_pair(np.ones(1, "f4")) == (1, 2**25 + 2**18)  # a tie, if float32 came first
+
+
+def test_results_in_formats_go_to_out(own):
+    x, out = np.array([[257, 0], [0, 3]], "f4"), (np.empty(2), np.empty(2, int))
+    assert gl.fuse(lambda a: own.rough_pair(a + 0, 0))(x, out=out) is out
+    assert (out[0].tolist(), out[1].tolist()) == ([256, 3], [2**25 + 2**18] * 2)
+    with pytest.raises(ValueError, match="out has shape"):
+        own.rough_total(x, 0, out=np.empty((2, 2)))
+    with pytest.raises(TypeError, match="takes no `out`"):
+        own.rough_total(da.from_array(x), 0, out=out[0])
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_masked_arrays_give_masked_results(own, chunked):
+    x = np.ma.array([[250, 9], [7, 9], [9, 9]], "f4", mask=[[0, 1], [0, 1], [1, 1]])
+    given = da.from_array(x, 2) if chunked else x
+    results = da.compute(own.rough_total(given, 0), *own.pair(given, 0))
+    assert [each.tolist() for each in results] == [[256, None], [257, None], [128.5, None]]
+    assert da.compute(own.rough_total(given[:, 1]))[0] is np.ma.masked
+    assert own.rough_total(x, 0, out=np.ma.ones(2)).tolist() == [256, None]
+    assert own.rough_total(x, 0, out=np.ones(2)).tolist() == [256, 0]
+
+
+def test_a_missing_result_is_not_lost_in_a_cast(own):
+    x, options = np.array([1, 2], "f4"), {"by": [0, 2], "min_count": 1}
+    assert_array_equal(gl.grouped(own.rough_total, x, **options), [1, np.nan, 2])
+    assert list(gl.grouped(own.old_total, x, fill_value=-1, **options)) == [1, -1, 2]
+    assert list(gl.grouped(own.old_total, x, by=[0, 1], min_count=1)) == [1, 2]
+    old = gl.Buffer.zeros(3, "ibm32")
+    for op, given, out in [
+        (own.old_total, x, None),
+        (own.old_total, da.from_array(x), None),
+        (own.rough_total, x, np.empty(3, int)),
+        (gl.sum, x, old),
+    ]:
+        with pytest.raises(ValueError, match="no NaN; pass a fill_value"):
+            da.compute(gl.grouped(op, given, out=out, **options))
+    assert not any(old)
+    with pytest.raises(OverflowError, match="99 does not fit in int4p"):
+        gl.grouped(own.small_total, x, fill_value=99, **options)
 
 
 def test_arguments_go_to_the_smallest_type_that_holds_them(own):

@@ -84,7 +84,7 @@ def test_bad_labels():
     for labels in (BY, by):
         with pytest.raises(ValueError, match="below 3"):
             gl.grouped(gl.sum, chunked(A), by=labels, axis=0, size=3).compute()
-    with pytest.raises(ValueError, match="pass an integer fill_value"):
+    with pytest.raises(ValueError, match="pass a fill_value"):
         gl.grouped(gl.argmax, chunked(A), by=BY, axis=0).compute()
 
 

@@ -3,7 +3,14 @@
 from genlib.backends.dask.chunk_codecs import decode, encode
 from genlib.backends.dask.chunk_counts import bincount, histogram
 from genlib.backends.dask.chunk_folds import nan_where_empty, reduce, reduce_selected
-from genlib.backends.dask.chunk_maps import astype, byteswap, flattened, map_blocks, reshape
+from genlib.backends.dask.chunk_maps import (
+    astype,
+    byteswap,
+    flattened,
+    map_blocks,
+    map_results,
+    reshape,
+)
 from genlib.backends.dask.chunk_ranks import clipped_stats, quantiles
 from genlib.backends.dask.spooling import assign, spooled
 
@@ -18,6 +25,7 @@ __all__ = [
     "flattened",
     "histogram",
     "map_blocks",
+    "map_results",
     "nan_where_empty",
     "quantiles",
     "reduce",

@@ -11,13 +11,14 @@ import dask.array as da
 import numpy as np
 
 from genlib.api import conversions
-from genlib.backends.dask.chunks import Grid, between, edges, meta, recut, unpacked
+from genlib.backends.dask.chunks import Grid, between, edges, map_chunks, meta, recut, unpacked
 from genlib.backends.dask.operands import Operands, evaluated
 from genlib.runtime.misfits import misfits_counted_from
 from genlib.runtime.planning.axes import Shape
 from genlib.storage.casting import Overflow
 from genlib.storage.foreign import needs_sizes
 from genlib.storage.formats import resolve
+from genlib.storage.masks import is_numpy_masked
 
 
 def map_blocks(name: str, function: Callable[..., Any], arguments: Sequence[Any], out: Any) -> Any:
@@ -35,6 +36,17 @@ def map_blocks(name: str, function: Callable[..., Any], arguments: Sequence[Any]
         return mapped(function, operands, sample.dtype)
     tuples = mapped(function, operands, object)
     return unpacked(tuples, [meta(tuples.ndim, each.dtype) for each in samples])
+
+
+def map_results(name: str, function: Callable[[Any], np.ndarray], results: Any) -> Any:
+    """Of a reduction's results, which unlike arguments may be masked."""
+    like = function(results._meta)
+    task = functools.partial(_as_result, function)
+    return map_chunks(name, task, [results], like.dtype, is_masked=is_numpy_masked(like))
+
+
+def _as_result(function: Callable[[Any], np.ndarray], chunk: Any, block_id: Shape) -> Any:
+    return function(chunk)[()]
 
 
 def astype(a: Any, dtype: Any, overflow: Overflow) -> Any:
