@@ -29,7 +29,8 @@ def convert(
             f"{source.name} is in Fortran order, so its raw elements would come out transposed; "
             "give DST a name that ends in .npy"
         )
-    encode(np.empty(0, to.value), to)  # refuses a format that can only be read
+    if not (to.block and source.stored.format is to):  # whose bytes are only copied
+        encode(np.empty(0, to.value), to)  # refuses a format that can only be read
     _check_rows(source.name, to, shape)
     memory, count = np.empty(0, np.uint8), 0
     for origin, values in source.chunks(advance, block_length(to)):

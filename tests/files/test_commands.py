@@ -291,6 +291,9 @@ def test_scaled_blocks(tmp_path, pipe):
         assert convert(tmp_path, source[0], "c", *source[1:], "--to=f4") == values.tobytes()
     check(stats(tmp_path, pipe(blocks.tobytes()), "--dtype=q8_0"), values)
     check(stats(tmp_path, "a.gguf", "--axis=0"), values, 0)
+    read_only = gguf.quantize(a, gguf.GGMLQuantizationType.Q5_1)
+    gguf_file(tmp_path / "b.gguf", w=(read_only, "Q5_1"))
+    assert convert(tmp_path, "b.gguf", "d", "--to=q5_1") == read_only.tobytes()
 
 
 @pytest.mark.parametrize(
