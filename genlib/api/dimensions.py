@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from genlib.api.dispatch import Along
+from genlib.fusion.expression import Expression
 from genlib.storage.foreign import is_instance
+from genlib.storage.labels import Labels, combined, labels_of
 
 Dims = tuple[Hashable, ...]
 
@@ -95,12 +97,24 @@ def _reduced(name: str, axis: Any, dims: Dims) -> Dims:
 
 
 def _bare(name: str, given: Any, sizes: dict[Hashable, int]) -> Any:
-    """A DataArray's data, with just these dimensions. Anything else goes by position."""
-    if not _is_labelled(given):
+    """Its data, with just these dimensions. Whatever has an axis with no name goes by position."""
+    dims = (labels_of(given, name) or Labels()).dims
+    is_named = is_instance(given, "xarray", "Variable") or _is_labelled(given)
+    if not (is_named or (isinstance(given, Expression) and _names_all(dims, given.ndim))):
+        combined(name, [Labels(dims=tuple(sizes)), Labels(dims=dims)])  # for its refusal
         return given
-    if not set(given.dims) <= set(sizes):
-        raise ValueError(f"{name}: the dimensions {given.dims} are not among {tuple(sizes)}")
-    return given.variable.set_dims(sizes).data
+    if not set(dims) <= set(sizes):
+        raise ValueError(f"{name}: the dimensions {dims} are not among {tuple(sizes)}")
+    if isinstance(given, Expression):
+        moved = given.transpose([dims.index(dim) for dim in sizes if dim in dims])
+        moved = moved[tuple(slice(None) if dim in dims else None for dim in sizes)]
+        everywhere = np.broadcast_to(True, tuple(sizes.values()))
+        return moved if moved.shape == everywhere.shape else np.where(everywhere, moved, moved)
+    return getattr(given, "variable", given).set_dims(sizes).data
+
+
+def _names_all(dims: Dims, rank: int) -> bool:
+    return 0 < len(dims) == rank and None not in dims
 
 
 def _group_name(by: Any) -> Hashable:

@@ -55,6 +55,20 @@ def test_other_arguments_line_up_by_name(a):
         gl.sum(a, "t", where=xr.DataArray([True], dims="z"))
 
 
+@pytest.mark.parametrize("form", [gl.lazy, lambda x: x.variable])
+def test_so_does_anything_else_that_has_names(a, form):
+    """On a square, where going by position would pass unnoticed."""
+    a, host = a[:3, 0], HOST[:3, 0]
+    large, first = host > 0.5, host[:, 0].drop_vars(["x", "area"])
+    same(gl.sum(a, "t", where=form(large.T)), host.where(large).sum("t"))
+    same(gl.sum(a, "t", where=form(first > 0.5)), host.where(first > 0.5).sum("t"))
+    same(gl.average(a, "t", form(first)), host.weighted(first).mean("t"))
+    got = gl.grouped(gl.sum, a, by=form(large.T), axis=("t", "x"))
+    np.testing.assert_allclose(got, [host.where(~large).sum(), host.where(large).sum()])
+    with pytest.raises(ValueError, match="goes by position"):
+        gl.sum(a, "t", where=gl.stack([first > 0] * 3))
+
+
 def test_groups_windows_and_running_results(a):
     months = gl.grouped(gl.nanmean, a, by=a.month, axis="t", size=3)
     same(months, HOST.groupby("month").mean())
