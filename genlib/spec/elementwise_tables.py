@@ -64,8 +64,11 @@ def _kernel(
     aliases = types.aliases(dtype.value)
     # float16 is computed in float32 and rounded once, at the end.
     computed = aliases["working"] if dtype.value == "float16" else dtype.value
+    prefix = "raw_"
+    while any(prefix + arg in operation.params for arg in operation.args):
+        prefix += "_"
     ports = [
-        Port(dtype.carrier, KERNEL_ORDER, f"raw_{arg}" if dtype.is_coded else arg)
+        Port(dtype.carrier, KERNEL_ORDER, prefix + arg if dtype.is_coded else arg)
         for arg in operation.args
     ]
     values = {

@@ -81,6 +81,11 @@ dtypes = ["float32"]
 params = { by = 1.0 }
 body = "x * by"
 
+[elementwise.shifted]
+dtypes = ["tenths"]
+params = { raw_x = 0.0 }  # as the kernel would call the stored word
+body = "x + raw_x"
+
 [elementwise.nibbles]
 dtypes = ["uint8"]
 body = "x >> 4"
@@ -152,6 +157,10 @@ def test_a_new_value_compiles_nothing(own, monkeypatch):
 def test_a_parameter_of_the_wrong_kind(own, options, error):
     with pytest.raises((TypeError, OverflowError), match=error):
         own.capped(np.ones(2, "f4"), **options)
+
+
+def test_a_parameter_may_have_a_name_that_the_kernel_uses(own):
+    assert own.shifted(gl.Buffer.wrap(bytes([15]), "tenths"), raw_x=2).tolist() == [3.5]
 
 
 def test_signatures_hints_and_docstrings(own):
