@@ -18,7 +18,6 @@ from genlib.runtime.errors import warn
 from genlib.runtime.orders import Format, named
 from genlib.runtime.plans import keep, recall
 from genlib.runtime.sources import View
-from genlib.storage.foreign import is_instance
 from genlib.storage.masks import is_numpy_masked
 from genlib.storage.shortcuts import key_for
 
@@ -101,7 +100,7 @@ def sigma_clipped_stats(
         if key is not None and program is not None:
             keep(key, (program.run, settings, shape, final), program.nbytes)
     moments, count = moments.reshape(3, *shape), count.reshape(shape)
-    if is_instance(a, "numpy.ma", "MaskedArray"):
+    if is_numpy_masked(a):
         moments, status = np.ma.array(moments, mask=[count == 0] * 3), 0
     return as_clipped_stats(moments, count, status)
 

@@ -15,7 +15,7 @@ from genlib.runtime.orders import Format, restore
 from genlib.runtime.registry import Package, Reduction, built_in
 from genlib.runtime.sources import View
 from genlib.runtime.writing import check_fits, converted
-from genlib.storage.arrays import as_target, as_values
+from genlib.storage.arrays import as_outs, as_target, as_values
 from genlib.storage.casting import keeps_nan
 from genlib.storage.foreign import backend_for, is_instance, kind_of
 from genlib.storage.labels import check_labels
@@ -28,7 +28,7 @@ def format_in(package: Package, name: str) -> Format:
 
 
 def check_chunkable(to: Format) -> None:
-    if to.block and to.block.count > 1 and not to.block.is_stream:
+    if to.block and to.block.is_scaled:
         raise TypeError(f"a dask array cannot hold {to}, whose blocks its chunks would cut")
 
 
@@ -70,9 +70,7 @@ def reduce_and_cast(
         return pending([*arguments, where, by], out, run)
     formats = [format_in(reduction.package, to) if to else None for to in reduction.stored]
     is_tuple = bool(reduction.labels[0])
-    if is_tuple and out is not None and not (isinstance(out, tuple) and len(out) == len(formats)):
-        raise TypeError(f"{name}: out must be a tuple of {len(formats)} arrays")
-    outs = [] if out is None else out if is_tuple else [out]
+    outs = () if out is None else as_outs(out, len(formats), name) if is_tuple else (out,)
     targets = [as_target(split_mask(x)[0], name, "out") for x in outs]
     check_labels(name, [*arguments, *outs] if outs else [])
     if type(axis) is Along:

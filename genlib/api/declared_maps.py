@@ -24,7 +24,7 @@ from genlib.runtime.registry import Elementwise, Package
 from genlib.runtime.requests import choose_kernel, no_values, wrong_out
 from genlib.runtime.sources import Computed, Formula, View, shape_of
 from genlib.runtime.writing import write
-from genlib.storage.arrays import as_target
+from genlib.storage.arrays import as_outs, as_target
 from genlib.storage.buffer import present
 from genlib.storage.foreign import backend_for, kind_of
 from genlib.storage.labels import check_labels
@@ -120,9 +120,8 @@ def _repeater(program: Program, source: Computed, target: View) -> Callable[...,
 def _targets(
     operation: Elementwise, arguments: Sequence[Any], out: Any, shape: Shape, finals: list[Format]
 ) -> list[View]:
-    name, outs = operation.name, out if operation.is_tuple else (out,)
-    if not (isinstance(outs, tuple) and len(outs) == len(finals)):
-        raise TypeError(f"{name}: out must be a tuple of {len(finals)} arrays")
+    name = operation.name
+    outs = as_outs(out, len(finals), name) if operation.is_tuple else (out,)
     targets: list[View] = []
     for given, result in zip(outs, finals, strict=True):
         if type(given) is not np.ndarray:

@@ -15,11 +15,11 @@ from numpy import ndarray
 from genlib.api.conversions import assign
 from genlib.fusion.expression import Expression, lazy
 from genlib.fusion.placeholders import NUMBERS, Arguments, Number, Pending, Slot, placeholder
-from genlib.fusion.running import outs_for, run_trace
+from genlib.fusion.running import run_trace
 from genlib.fusion.traces import Binding
 from genlib.runtime.plans import keep, recall
 from genlib.runtime.sources import Source
-from genlib.storage.arrays import as_source
+from genlib.storage.arrays import as_outs, as_source
 from genlib.storage.foreign import backend_for, kind_of
 from genlib.storage.labels import labels_of
 
@@ -107,7 +107,7 @@ def _call_directly(function: Callable[..., Any], args: Arguments, out: Any) -> A
             raise TypeError("inside gl.fuse, another fused function cannot be given `out`")
         return result  # to the function that is being traced
     results, outs = (
-        (result, outs_for(out, len(result))) if type(result) is tuple else ([result], [out])
+        (result, as_outs(out, len(result), "fuse")) if type(result) is tuple else ([result], [out])
     )
     values = [
         x.evaluate() if isinstance(x, Expression) and (out is None or len(outs) > 1) else x

@@ -25,7 +25,6 @@ from genlib.runtime.requests import wrong_out
 from genlib.runtime.sources import View, gather
 from genlib.runtime.writing import write
 from genlib.storage.arrays import as_target
-from genlib.storage.foreign import is_instance
 from genlib.storage.labels import check_labels
 from genlib.storage.masks import is_numpy_masked
 from genlib.storage.shortcuts import key_for
@@ -187,7 +186,7 @@ def _quantiles(
         return backend.quantiles(asked, given, reduced, keepdims, out)
     shape, rows = fractions.shape + shape, (fractions.size, *kept)
 
-    hides = is_instance(a, "numpy.ma", "MaskedArray") and (out is None or hasattr(out, "mask"))
+    hides = is_numpy_masked(a) and (out is None or hasattr(out, "mask"))
     target = None if out is None else _target(name, a, out.data if hides else out, shape)
     is_empty = 0 in given.values.shape
     needs_elements = final.value.kind != "f" and not hides

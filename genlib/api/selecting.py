@@ -59,7 +59,7 @@ def reduce_selected(
     if along.form:
         checks_now = out is not None or is_chunked
         terms = _with_form(terms, request, along, arguments[0], sources, checks_now)
-        terms = terms._replace(lacks_nan=along.lacks_nan or not all(map(_shows_nan, _each(out))))
+        terms = terms._replace(lacks_nan=along.lacks_nan or _lacks_nan(out))
     if is_chunked:
         pairs = zip(numbers, sources, strict=False)
         given = [source if type(x) in PLAIN_TYPES else x for x, source in pairs]
@@ -107,13 +107,11 @@ def _with_form(
     return terms._replace(reach=_reach(along, whole[normalize_axis_index(axis, len(whole))]))
 
 
-def _each(out: Any) -> tuple[Any, ...]:
-    return out if isinstance(out, tuple) else (out,)
-
-
-def _shows_nan(out: Any) -> bool:
-    """NumPy's integers are left to the runtime, which also knows which results can be missing."""
-    return not isinstance(out, Viewable) or keeps_nan(out._format)
+def _lacks_nan(out: Any) -> bool:
+    """The runtime sees for itself that NumPy's integers do."""
+    if isinstance(out, tuple):
+        return any(map(_lacks_nan, out))
+    return isinstance(out, Viewable) and not keeps_nan(out._format)
 
 
 def _hidden(result: Any, is_empty: Any, request: Request) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from genlib.runtime.reducing import plan_for
 from genlib.runtime.requests import wrong_out
 from genlib.runtime.sources import Computed, Source, View
 from genlib.runtime.writing import write
-from genlib.storage.arrays import as_target
+from genlib.storage.arrays import as_outs, as_target
 from genlib.storage.casting import assigned
 
 # Runs a call again, on arguments and an `out` of the same layouts. None means that it could not.
@@ -29,12 +29,6 @@ def run_trace(traced: Any, binding: Binding, out: Any) -> Outcome:
     if isinstance(traced, Pending):
         return _reduce(traced, binding, out)
     return (_write_all if type(traced) is tuple else _write)(traced, binding, out)
-
-
-def outs_for(out: Any, count: int) -> Sequence[Any]:
-    if out is not None and not (isinstance(out, tuple) and len(out) == count):
-        raise TypeError(f"fuse: out must be a tuple of {count} arrays")
-    return out or [None] * count
 
 
 def _target(source: Source, out: Any) -> View:
@@ -76,7 +70,7 @@ def _write(traced: Expression, binding: Binding, out: Any) -> Outcome:
 
 def _write_all(traced: tuple[Expression, ...], binding: Binding, out: Any) -> Outcome:
     """Results of one shape share a pass. With several shapes, an `out` is written at the end."""
-    sources, outs = [binding.source(x) for x in traced], outs_for(out, len(traced))
+    sources, outs = [binding.source(x) for x in traced], as_outs(out, len(traced), "fuse")
     targets = [_target(source, each) for source, each in zip(sources, outs, strict=True)]
     for n, (source, target) in enumerate(zip(sources, targets, strict=True)):
         if target.shape != source.shape:

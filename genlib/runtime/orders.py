@@ -17,6 +17,11 @@ class Blocking(NamedTuple):
     size: int
     is_stream: bool
 
+    @property
+    def is_scaled(self) -> bool:
+        """Whether an element cannot be written without its neighbours."""
+        return not self.is_stream and self.count > 1
+
     def nbytes(self, length: int) -> int:
         return -(-length * self.size // self.count)
 

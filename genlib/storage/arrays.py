@@ -131,6 +131,13 @@ def as_target(given: Any, operation: str, role: str) -> View:
     return view
 
 
+def as_outs(out: Any, count: int, operation: str) -> tuple[Any, ...]:
+    """The `out` of an operation with a tuple of results; or a None for each."""
+    if out is not None and not (isinstance(out, tuple) and len(out) == count):
+        raise TypeError(f"{operation}: out must be a tuple of {count} arrays")
+    return out or (None,) * count
+
+
 def check_target(given: Any, array: np.ndarray, operation: str, role: str) -> None:
     """What any destination must pass, wherever it lies."""
     if not array.flags.forc and overlaps_itself(array):

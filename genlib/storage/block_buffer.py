@@ -102,7 +102,7 @@ class BlockBuffer(Buffer):
             target = self._rows(leading, column)
         else:
             target, at = self._around(leading, column)
-            if not self._blocks.block.is_stream and self._blocks.block.count > 1:
+            if self._blocks.block.is_scaled:
                 raise ValueError(f"{self._format} is written in whole blocks, not by the element")
             unpacked = converted(target._blocks, self._format)
             write(View(unpacked[at, ...], self._format), source, "raise")

@@ -58,8 +58,9 @@ def assigned(src: Any, to: Format, casting: Casting, overflow: str) -> Source:
 @functools.cache
 def keeps_nan(dtype: Format) -> bool:
     """Whether one element can be NaN. In a scaled block, it would spoil its neighbours."""
-    is_scaled = dtype.block is not None and not dtype.block.is_stream and dtype.block.count > 1
-    if dtype.value.kind not in "fc" or is_scaled or not dtype.codec.stores:
+    if dtype.numpy is not None or dtype.value.kind not in "fc":
+        return dtype.value.kind in "fc"
+    if not dtype.codec.stores or (dtype.block and dtype.block.is_scaled):
         return False
     nan = View(np.full(1, np.nan, dtype.value), dtype.decoded)
     return bool(np.isnan(converted(stored_as(nan, dtype, "ignore", "NaN"), dtype.decoded))[0])
