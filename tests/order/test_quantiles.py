@@ -118,7 +118,7 @@ def test_memory_has_a_ceiling(monkeypatch):
     """With a lower one, for which 128 MiB are a huge input."""
     monkeypatch.setattr(ranking, "_MAX_PACKED_BYTES", 2 << 20)
     a, q = np.random.default_rng(0).random(1 << 25, "f4"), np.linspace(0.4, 0.6, 21)
-    assert peak_memory(lambda: gl.quantile(a, q)) < 4 << 20
+    assert peak_memory(lambda: gl.quantile(a, q)) < 10 << 20  # 8 MiB are tables of counts
     assert_array_equal(gl.quantile(a, q, method="lower"), np.quantile(a, q, method="lower"))
 
 
