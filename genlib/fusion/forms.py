@@ -73,6 +73,11 @@ def is_quantised(dtype: Format) -> bool:
     return dtype.block is not None and not dtype.block.is_stream
 
 
+def quantises(form: Any) -> bool:
+    """Whether a node's form is a cast to such a format."""
+    return isinstance(form, Form) and form.op == RECODE and is_quantised(form.result)
+
+
 def results_of(*dtypes: Format) -> Form:
     """The root over several expressions that one kernel writes."""
     return _form(RESULTS, dtypes, dtypes[0])

@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from genlib.fusion.builders import combine, leaf_of, stack_of
 from genlib.fusion.expression import Expression
-from genlib.fusion.forms import RECODE, is_quantised
+from genlib.fusion.forms import quantises
 from genlib.fusion.formulas import view_of
 from genlib.fusion.structure import STACK
 from genlib.runtime.planning.axes import Shape
@@ -97,11 +97,7 @@ def _rebuilt(root: Expression, change: Change, keeps_rows: bool) -> Expression:
             return node
         if node._form is None and node._key is None and kind_of(node._args[2]) == "cuda":
             raise refusal("a view of an expression", "cuda")
-        if (
-            not keeps_rows
-            and getattr(node._form, "op", "") == RECODE
-            and is_quantised(node._format)
-        ):
+        if not keeps_rows and quantises(node._form):
             raise _needs_copy(f"this view would change the blocks of a cast to {node._format}")
         identity = id(node) if node._form else (node._args[1], id(node._labels))
         if identity not in done:

@@ -37,6 +37,11 @@ def test_from_array_refuses_an_expression_of_dask_arrays():
         da.from_array(gl.lazy(da.ones(3)))
 
 
+def test_from_array_refuses_a_cast_to_blocks_before_it_computes():
+    with pytest.raises(TypeError, match="make the dask array first"):
+        da.from_array(gl.lazy(VALUES).astype("q8_0") + 1, 3)
+
+
 def test_names_follow_the_contents(tmp_path):
     one, same, other = (gl.Buffer.copy_of(VALUES + n, "int24") for n in (0, 0, 1))
     file = mapped(tmp_path / "a", "int24")

@@ -17,6 +17,8 @@ from dask.tokenize import normalize_token
 from genlib.backends.dask.chunks import meta
 from genlib.backends.dask.host_arrays import ChunkReader
 from genlib.fusion.expression import Expression, lazy
+from genlib.fusion.forms import quantises
+from genlib.fusion.structure import in_order
 from genlib.storage.buffer import Buffer
 from genlib.storage.foreign import kind_of
 from genlib.storage.formats import DType
@@ -58,6 +60,11 @@ def _adopted(given: Any, array: Any) -> Any:
         return given
     if kind_of(given):
         raise TypeError("this expression is not over host memory; call .evaluate() for its array")
+    for node in (x for x in in_order(lazy(given)) if quantises(x._form)):
+        raise TypeError(
+            f"chunks would cut the blocks of this cast to {node._format}; make the dask array "
+            "first, and cast gl.lazy of it"
+        )
     reader = ChunkReader(lazy(given))
     array._meta = meta(reader.ndim, reader.dtype)
     return reader

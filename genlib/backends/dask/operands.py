@@ -26,7 +26,7 @@ from genlib.backends.dask.chunks import (
 from genlib.backends.dask.host_arrays import chunked
 from genlib.fusion.builders import combine
 from genlib.fusion.expression import Expression, lazy
-from genlib.fusion.forms import RECODE, is_quantised
+from genlib.fusion.forms import quantises
 from genlib.fusion.formulas import view_of
 from genlib.fusion.structure import STACK, Node, in_order
 from genlib.runtime.orders import Format
@@ -163,8 +163,7 @@ def _computed(source: Source) -> View:
 
 def _is_operand(node: Node) -> bool:
     """Whether its values must be an array of their own, since a chunk alone cannot give them."""
-    form = node._form
-    return form is None or form is STACK or (form.op == RECODE and is_quantised(node._format))
+    return node._form is None or node._form is STACK or quantises(node._form)
 
 
 def _leaf(name: str, node: Node) -> tuple[Hashable, Any]:
