@@ -32,7 +32,7 @@ ALLOWED = {
     "genlib/fusion": ["genlib.generator", "genlib.spec", "genlib_templates", *RUNNING[1:]],
     "genlib/backends": ["genlib.runtime"],
     "genlib/backends/state_kernels.py": ["genlib.abi", "genlib.lanes"],
-    "genlib/backends/cuda": ["cuda.bindings", "genlib.lanes.gpu", *RUNNING[1:]],
+    "genlib/backends/cuda": ["cuda", "numba.cuda", "genlib.lanes.gpu", *RUNNING[1:]],
     "genlib/backends/dask": ["dask", "genlib.backends", "genlib.fusion", "genlib.order", *RUNNING],
     "genlib/files": ["genlib.backends.partials", *RUNNING],
     "genlib/files/fits_header.py": ["astropy", "genlib.files", *RUNNING],

@@ -12,7 +12,7 @@ from genlib.runtime.planning.axes import Shape
 from genlib.runtime.sources import Source, View
 from genlib.runtime.writing import converted
 from genlib.storage.arrays import Chunked, as_source
-from genlib.storage.foreign import kind_of
+from genlib.storage.foreign import backend_for, kind_of
 from genlib.storage.labels import Labels, combined, labels_of
 from genlib.storage.masks import split_mask
 
@@ -50,10 +50,7 @@ def along_axes(source: Source, whole: Shape, axes: Sequence[int]) -> Source:
 def as_weights(a: Any, weights: Any, axis: Any) -> tuple[Any, np.dtype[Any]]:
     """Weights that broadcast as NumPy's `average` means them, and the type of its result."""
     numbers, mask = split_mask(weights)
-    values, given = (
-        Chunked(x, "average") if kind_of(x) == "dask" else as_source(x, "average")
-        for x in (split_mask(a)[0], numbers)
-    )
+    values, given = map(_weighed, (split_mask(a)[0], numbers))
     types = [values.format.value, given.format.value]
     dtype = np.result_type(*types, np.float64 if types[0].kind in "biu" else np.float32)
     whole = values.shape
@@ -63,11 +60,19 @@ def as_weights(a: Any, weights: Any, axis: Any) -> tuple[Any, np.dtype[Any]]:
     if given.shape != whole and given.shape != tuple(whole[n] for n in axes):
         raise ValueError(f"weights of shape {given.shape} do not fit the axes {axis} of {whole}")
     check_dims("average", a, weights, axes, len(whole))
+    if kind_of(given) == "cuda":
+        return given.spread(whole, axes), dtype
     if isinstance(given, Chunked):
         return _spread(weights, whole, axes), dtype
     if mask is None:
         return along_axes(given, whole, axes), dtype
     return _spread(np.ma.array(given.arrays[0], mask=mask), whole, axes), dtype
+
+
+def _weighed(given: Any) -> Any:
+    if (kind := kind_of(given)) == "cuda":
+        return backend_for(given).values_of(given, "average")
+    return Chunked(given, "average") if kind == "dask" else as_source(given, "average")
 
 
 def _spread(array: Any, whole: Shape, axes: Sequence[int]) -> Any:

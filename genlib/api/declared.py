@@ -10,6 +10,7 @@ from genlib.api.dispatch import reduce_any, reduce_array
 from genlib.runtime import registry
 from genlib.runtime.guard import imported
 from genlib.runtime.registry import Package
+from genlib.storage.foreign import kind_of
 
 
 def reduce(
@@ -27,7 +28,7 @@ def reduce(
     if params:
         words = registry.as_words(checked(name, reduction.params, params))
         reduction = registry.with_parameters(package, name, words)
-    if reduction.stored:
+    if reduction.stored and "cuda" not in map(kind_of, arguments):  # whose kernels round it
         casting = imported("genlib.api.declared_casts")
         return casting.reduce_and_cast(reduction, arguments, axis, keepdims, out, ddof, where)
     if len(arguments) == 1:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import sys
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,20 +10,16 @@ import numpy as np
 
 from genlib.api.conversions import assign, astype
 from genlib.api.dispatch import Along, is_traced, pending, reduce_any
-from genlib.runtime.orders import Format, restore
-from genlib.runtime.registry import Package, Reduction, built_in
+from genlib.runtime.orders import Format
+from genlib.runtime.registry import Reduction
 from genlib.runtime.sources import View
 from genlib.runtime.writing import check_fits, converted
 from genlib.storage.arrays import as_outs, as_target, as_values
 from genlib.storage.casting import keeps_nan
 from genlib.storage.foreign import backend_for, is_instance, kind_of
+from genlib.storage.formats import format_in
 from genlib.storage.labels import check_labels
 from genlib.storage.masks import is_numpy_masked, split_mask
-
-
-def format_in(package: Package, name: str) -> Format:
-    """The format that had this name when the package was generated."""
-    return restore(package if name in package.codecs else built_in(), name, sys.byteorder)
 
 
 def check_chunkable(to: Format) -> None:

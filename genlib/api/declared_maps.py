@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from genlib.api.declared_casts import check_chunkable, format_in, rounded
+from genlib.api.declared_casts import check_chunkable, rounded
 from genlib.api.declared_parameters import checked
 from genlib.runtime import registry
 from genlib.runtime.guard import imported
@@ -27,6 +27,7 @@ from genlib.runtime.writing import write
 from genlib.storage.arrays import as_outs, as_target
 from genlib.storage.buffer import present
 from genlib.storage.foreign import backend_for, kind_of
+from genlib.storage.formats import format_in
 from genlib.storage.labels import check_labels
 from genlib.storage.memory import packed_view
 from genlib.storage.promotion import as_sources

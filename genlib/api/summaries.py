@@ -22,7 +22,7 @@ from genlib.api.dispatch import (
     reduce_array,
 )
 from genlib.runtime import registry
-from genlib.storage.foreign import backend_for, needs_sizes
+from genlib.storage.foreign import backend_for, kind_of, needs_sizes
 from genlib.storage.masks import is_numpy_masked
 
 
@@ -83,6 +83,8 @@ def stats(
         return by_names("stats", function, [a], axis, where)  # type: ignore[no-any-return]
     results = reduce_array("stats", a, axis, keepdims, None, None, ddof, where)
     count, _, _, low, high, *_ = results
+    if type(low) is not np.ndarray and kind_of(low) == "cuda":
+        return Stats(*backend_for(low).with_nan_extremes(a, *results))
     if low.dtype.kind == "f" or isinstance(axis, Along) or hasattr(low, "mask"):
         return Stats(*results)
     # Integers have no NaN, so where something is missing, the extremes are floats.

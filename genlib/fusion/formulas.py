@@ -70,8 +70,8 @@ def _fused(structure: Structure, reduction: registry.Reduction) -> Module | None
     return _module(structure, reduction=reduction.name)
 
 
-def device_formula(structure: Structure) -> Any:
-    return _module(structure, for_device=True).loaded.bind
+def device_formula(structure: Structure) -> Module:
+    return _module(structure, for_device=True)
 
 
 def text_of(node: Node) -> str:

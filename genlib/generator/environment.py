@@ -32,6 +32,7 @@ class Templates:
         )
         self._environment.globals |= {
             "Code": code.Code,
+            "FoldCode": scalars.FoldCode,
             "ScalarCode": scalars.ScalarCode,
             "invoke": code.invoke,
         }
@@ -39,8 +40,10 @@ class Templates:
             "imports": code.imports,
             "cuda_imports": code.cuda_imports,
             "compounds_in": scalars.compounds_in,
+            "attribute": scalars.attribute,
             "bits_type": scalars.bits_type,
             "from_bits": scalars.from_bits,
+            "from_words": scalars.from_words,
             "to_bits": scalars.to_bits,
             "docstring": code.docstring,
             "literal": code.literal,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from genlib.spec import types
 from genlib.spec.expr import Expr, variables
@@ -54,6 +54,14 @@ class FinishKernel:
         codes = " ".join(types.code(field.type) for field in state.identity.values())
         flags = state.indexed, bool(self.alert), "count" in read
         return self.name, self.value.type, self.source.name, codes, *map(int, flags)
+
+    @property
+    def alert_reads_elements(self) -> bool:
+        """For CUDA. If it does not, as when it only counts them, a call's layout decides it."""
+        if not (self.alert and variables(self.alert) - {"count", "ddof"}):
+            return False
+        read = replace(self.source.state, settled=None, quick_valid=None).pruned([self.alert])
+        return not variables(*read.step.values()).isdisjoint(read.args)
 
 
 class ReduceModule:

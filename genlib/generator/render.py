@@ -13,6 +13,7 @@ from genlib.generator.code import Code
 from genlib.generator.environment import BUILT_IN_PREFIX, Templates
 from genlib.generator.excerpts import list_kernels
 from genlib.generator.reducers import ReduceModule
+from genlib.generator.sharing import SharedCode
 from genlib.generator.stamp import read_stamp, stamp
 from genlib.spec import types
 from genlib.spec.codecs import codec
@@ -35,7 +36,7 @@ _FOLDERS = {
     "elementwise": "Elementwise operations, a module per format.",
     "move": "Copies between layouts, a module per item size.",
     "order": "Order statistics and counts: loops, and a module per type that values are read as.",
-    "cuda": "Private parts of CUDA kernels, a module per format and per item size.",
+    "cuda": "Private parts of CUDA kernels, by format and by item size, and those of reductions.",
 }
 
 
@@ -71,9 +72,11 @@ class _Renderer:
             if maps:
                 self.kernels("elementwise", name, {"dtype": name}, dtype=dtype, maps=maps)
             if name in codecs:
-                on_gpu = [module.results[op.name][0] for op in module.reductions if op.on_gpu]
-                context = {"dtype": dtype, "codec": codecs[name], "finishes": on_gpu}
-                self.kernels("cuda/format", name, {"dtype": name}, **context)
+                self.kernels("cuda/format", name, {"dtype": name}, dtype=dtype, codec=codecs[name])
+        if reducers:
+            self.folder("cuda", _FOLDERS["cuda"])
+            context = {"reducers": reducers, "shared": SharedCode()}
+            self.built_in("cuda/_reductions.py", "cuda/reductions.py.j2", **context)
         if project.is_built_in:
             for family, size in itertools.product(("move", "cuda/size"), _ITEM_SIZES):
                 self.kernels(family, f"size{size}", {"size": str(size)}, size=size)

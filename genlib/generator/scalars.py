@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import ClassVar
 
@@ -110,6 +110,9 @@ class ScalarCode(Code):
         form = next((f for kinds, f in _SPELLINGS.get(node.op, {}).items() if kind in kinds), None)
         if node.op in ("lshift", "rshift") and _is_plain_shift(node):
             form = None
+        if node.op == "mul" and kind == "f":
+            factors = ", ".join(map(self._text, node.args))
+            return f"gpu.times{8 * types.size(node.type)}({factors})", ATOM
         if form is not None:
             is_call = form.startswith(("gpu.", "abs(", "min(", "max(")) and "}." not in form
             operands = [self._text(x, 0 if is_call else ATOM) for x in node.args]
@@ -129,6 +132,34 @@ class ScalarCode(Code):
         if operand.op == "literal" and node.op in BITWISE:
             return f"{type_name(operand.type)}({number(operand.detail, hexadecimal=True)})"
         return self._text(operand, at_least)
+
+
+class FoldCode(ScalarCode):
+    """The body of one of a reduction's parts. See `gpu.ReductionParts` for what they are given."""
+
+    reserved: ClassVar = ScalarCode.reserved | {"a", "b", "params", "result", "values"}
+
+    def __init__(self, roots: Iterable[Expr | None], args: Sequence[str] = ()) -> None:
+        super().__init__(list(roots), 4)
+        self._values = [*args, "index"]
+
+    def _spell(self, node: Expr) -> tuple[str, int]:
+        if node.op == "name" and node.detail in self._values:
+            return f"values[{self._values.index(node.detail)}]", ATOM
+        if node.op == "name" and "." in node.detail:
+            owner, field = node.detail.split(".")
+            return f"{owner}.{attribute(field)}", ATOM
+        if node.op == "param":
+            word = f"params[{node.detail[0]}]"
+            return f"({word} != 0)" if node.type == "bool" else _view(
+                word, "int64", node.type
+            ), ATOM
+        return super()._spell(node)
+
+
+def attribute(field: str) -> str:
+    """A field's name in a named tuple. Numba would take `index` for the tuple's method."""
+    return field + "_" * field.startswith("index")
 
 
 def compounds_in(code: str) -> dict[str, Expr]:
@@ -156,6 +187,14 @@ def to_bits(variable: str, carrier: str) -> str:
     if carrier == "bool":
         return f"uint8({variable})"
     return _view(variable, types.NARROW_CARRIERS.get(carrier, carrier), bits_type(carrier))
+
+
+def from_words(words: Sequence[str], value_type: str) -> str:
+    """Source for the value whose bits were stored in one 64-bit word, or in two."""
+    if len(words) > 1:
+        return from_bits(f"({', '.join(words)})", value_type)
+    (word,), bits = words, bits_type(value_type)
+    return from_bits(word if bits == "uint64" else f"{bits}({word})", value_type)
 
 
 def bits_type(carrier: str) -> str:

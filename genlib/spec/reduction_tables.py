@@ -18,7 +18,7 @@ from genlib.spec.states import Finish, State
 from genlib.spec.tables import Table
 
 # Only for genlib's own reductions, whose public functions are written by hand.
-_BUILT_IN_KEYS = ("keywords", "on_gpu", "traits", "initial")
+_BUILT_IN_KEYS = ("keywords", "traits", "initial")
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,6 @@ class Combiner:
 @dataclass(frozen=True)
 class ReductionSpec(OperationSpec):
     needs_values: bool
-    on_gpu: bool
     keywords: tuple[str, ...]  # that a call takes, beside `axis` and `keepdims`
     # What the caller is told when `alert` holds for a result.
     warning: str
@@ -105,7 +104,6 @@ class _Reader:
         return ReductionSpec(
             **vars(operation),
             needs_values=table.get("needs_values", bool, default=False),
-            on_gpu=table.get("on_gpu", bool, default=False),
             keywords=tuple(sorted(keywords)),
             finishes=finishes,
             combiners=combiners,

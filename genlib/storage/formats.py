@@ -55,6 +55,11 @@ def _restore(package: registry.Package, name: str, order: str) -> DType:
     return dtype_of(restore(package, name, order))
 
 
+def format_in(package: registry.Package, name: str) -> Format:
+    """The format that had this name when the package was generated."""
+    return restore(package if name in package.codecs else registry.built_in(), name, sys.byteorder)
+
+
 def verbatim(dtype: Format) -> Format:
     """The format to copy as when every bit must survive: a bool would become 0 or 1."""
     return named("uint8") if dtype.itemsize == 1 else dtype

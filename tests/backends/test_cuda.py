@@ -27,6 +27,9 @@ def test_a_sample_in_the_simulator():
         "test_every_format",
         "test_dtype_out_and_expressions",
         "test_every_pair_of_formats",
+        "test_several_results",
+        "test_parameters_reach_every_part",
+        "test_a_plan_serves_other_arrays_and_constants",
         "test_transposes_through_tiles",
         "test_an_expression_is_one_kernel",
         "test_work_is_ordered_against_every_producers_stream",
@@ -39,7 +42,7 @@ def test_a_sample_in_the_simulator():
 @full_only
 @needs_extra
 @pytest.mark.parametrize(
-    "path", sorted(ROOT.glob("tests/backends/device/*.py")), ids=lambda p: p.stem
+    "path", sorted(ROOT.glob("tests/backends/device/test_*.py")), ids=lambda p: p.stem
 )
 def test_in_the_simulator(path):
     defined = re.findall(r"^(@needs_hardware\n)?def (test_\w+)", path.read_text(), re.MULTILINE)

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 import genlib as gl
-from support import vocabulary
+from support import declared, vocabulary
 from support.block_models import BLOCKS, WORDS
 from support.formats import NAMES, itemsize, orders, value_type
+from support.projects import build
 
 pytestmark = pytest.mark.ptx
 SM_90 = (9, 0)
@@ -36,41 +37,35 @@ def target(shape, dtype):
     return Array(shape, dtype, address=1 << 30)
 
 
-@pytest.fixture
-def compile_ptx(monkeypatch):
-    from numba import cuda
+@pytest.fixture(autouse=True)
+def gpu(monkeypatch):
     from numba.cuda import dispatcher
 
     gpu = SimpleNamespace(compute_capability=SM_90)
     monkeypatch.setattr(dispatcher, "get_current_device", lambda: gpu)
 
-    def compile_ptx(kernel, arguments):
-        signature = tuple(map(kernel.typeof_pyval, arguments))
-        ptx, _ = cuda.compile_ptx(kernel.py_func, signature, cc=SM_90)
-        assert ".target sm_90" in ptx
-        assert not re.search(r"\b(atom|red)\.|\bcall\.uni\s.*\s*_ZN", ptx)
-        return ptx
 
-    return compile_ptx
+def checked(ptx):
+    assert ".target sm_90" in ptx
+    assert not re.search(r"\b(atom|red)\.|\bcall\.uni\s.*\s*_ZN|\.extern", ptx)
+    return ptx
 
 
 @pytest.fixture
-def launched(monkeypatch, compile_ptx):
+def launched(monkeypatch):
     """The name and PTX of each kernel that the calls in a test launch."""
-    from genlib.backends.cuda import device_driver
+    from genlib.backends.cuda import cubins, device_driver
 
     found = []
 
-    def launch(queue, kernel, grid, block, *arguments):
-        found.append((kernel.py_func.__name__, compile_ptx(kernel, arguments)))
+    def launch(queue, launch, words):
+        found.append((launch.name, checked(cubins.ptx(launch, SM_90))))
 
-    monkeypatch.setattr(device_driver, "check_device", lambda *args: None)
+    monkeypatch.setattr(device_driver, "check_device", lambda *args: SM_90)
     monkeypatch.setattr(
         device_driver, "device_array", lambda shape, dtype, like: target(shape, dtype)
     )
-    monkeypatch.setattr(device_driver, "words", lambda view, size: np.empty(1, f"u{size}"))
-    monkeypatch.setattr(device_driver.Queue, "upload", lambda *args: None)
-    monkeypatch.setattr(device_driver.Queue, "download", lambda *args: None)
+    monkeypatch.setattr(device_driver, "_call", lambda *args: None)
     monkeypatch.setattr(device_driver.Queue, "launch", launch)
     return found
 
@@ -109,8 +104,42 @@ def test_the_flat_path_is_wide_and_transposes_use_shared_memory(launched):
     assert set(re.findall(r"ld\.global(?:\.nc)?\.\D(\d+)", summed)) == {"64"}
 
 
+def assemble(launched, kinds):
+    from genlib.backends.cuda.cubins import assembled
+
+    assert [kernel.removesuffix("_kernel") for kernel, _ in launched] == kinds
+    for kernel, ptx in launched:
+        code = assembled(ptx, SM_90)
+        assert code.startswith(b"\x7fELF") and f".text.{kernel}\0".encode() in code
+
+
+def test_a_variance_rounds_every_product(launched):
+    gl.var(gl.lazy(Array([8, 64], "f8")) * 0.3, 0)
+    assemble(launched, ["first", "second"])
+    for _, ptx in launched:
+        assert "mul.rn.f64" in ptx and not re.search(r"fma\.|mul\.f64", ptx)
+
+
+def test_indices_and_several_states(launched):
+    gl.nanargmax(Array([8, 64], "f2", "F"), 0)
+    gl.stats(Array([8, 64], ">i2"), 0)
+    assemble(launched, ["first", "second"] * 2)
+
+
+def test_a_users_reductions(launched, tmp_path):
+    package = build(tmp_path, declared.REDUCTIONS)
+    package.awkward(Array([8, 64], "f4"), Array([64], "i1"), 2, axis=0)
+    package.widest_state(Array([8, 64], "c16"), 0)
+    assemble(launched, ["first", "second"] * 2)
+    for _, ptx in launched[2:]:
+        assert re.findall(r"\.shared .*\[(\d+)\]", ptx) == [str(32 << 10)]
+
+
 @pytest.mark.parametrize("name", vocabulary.TYPES)
-def test_vocabulary(name, compile_ptx):
-    nodes = vocabulary.operations(name).values()
-    bits = np.empty((3, 1), f"u{np.dtype(name).itemsize}")
-    assert compile_ptx(vocabulary.cuda_kernel(nodes, name), [bits, np.empty((1, 1, 2), "u8")])
+def test_vocabulary(name):
+    from numba import cuda
+
+    kernel = vocabulary.cuda_kernel(vocabulary.operations(name).values(), name)
+    arguments = np.empty((3, 1), f"u{np.dtype(name).itemsize}"), np.empty((1, 1, 2), "u8")
+    signature = tuple(map(kernel.typeof_pyval, arguments))
+    assert checked(cuda.compile_ptx(kernel.py_func, signature, cc=SM_90)[0])

@@ -46,6 +46,14 @@ import pinned
 from genlib.lanes.gpu import cuda
 raw = gl.encode(cuda.to_device(np.array([0.25, 8])), "octave")
 print(raw.copy_to_host(), gl.decode(raw, "octave").copy_to_host())
+class Octaves:
+    dtype = "octave"
+    __cuda_array_interface__ = raw.__array_interface__ | {"typestr": "|V1"}
+print(gl.std(Octaves()))
+try:
+    pinned.energy(cuda.to_device(np.ones(3, "f4")))
+except TypeError as error:
+    print(error)
 """
 
 
@@ -63,8 +71,10 @@ def test_the_package_runs_unchanged(project):
     assert python(PROGRAM, project) == "right"
 
 
-def test_its_format_runs_on_a_device(project):
-    assert python(ON_DEVICE, project, NUMBA_ENABLE_CUDASIM=1) == "[254   3] [0.25 8.  ]"
+def test_its_format_runs_on_a_device_and_its_reductions_ask_to_regenerate(project):
+    coded, spread, refusal = python(ON_DEVICE, project, NUMBA_ENABLE_CUDASIM=1).splitlines()
+    assert (coded, spread) == ("[254   3] [0.25 8.  ]", "3.875")
+    assert "pinned is from an older genlib" in refusal and "`genlib generate`" in refusal
 
 
 @full_only

@@ -7,7 +7,8 @@ from typing import Any
 
 from genlib.backends.cuda import allocation, transfers
 from genlib.backends.cuda.device_folds import reduce
-from genlib.backends.cuda.device_maps import BlockValues, Values, values_of, write
+from genlib.backends.cuda.device_maps import write
+from genlib.backends.cuda.device_values import BlockValues, Values, values_of
 from genlib.backends.cuda.device_views import DeviceView, as_bytes, as_target, as_view, is_on_device
 from genlib.runtime.orders import Format
 from genlib.storage.arrays import as_target as as_host_target
@@ -23,7 +24,16 @@ from genlib.storage.foreign import refusal
 from genlib.storage.formats import resolve
 from genlib.storage.memory import count_elements
 
-__all__ = ["assign", "astype", "decode", "encode", "leaf", "reduce"]
+__all__ = [
+    "assign",
+    "astype",
+    "decode",
+    "encode",
+    "leaf",
+    "reduce",
+    "values_of",
+    "with_nan_extremes",
+]
 
 
 def leaf(a: Any) -> tuple[DeviceView, Format]:
@@ -64,7 +74,7 @@ def decode(data: Any, dtype: Any, to: Any, count: int, offset: int, out: Any) ->
         check_decode_target(target.shape, target.format, to, count)
     if given.block:
         blocks = raw.packed((given.block.nbytes(count),), raw.format, int(offset))
-        write(target, BlockValues((count,), given, [blocks]), "ignore")
+        write(target, BlockValues((count,), given, (blocks,)), "ignore")
     else:
         write(target, Values.of(raw.packed((count,), given, int(offset))), "ignore")
     return target.owner
@@ -82,3 +92,11 @@ def encode(a: Any, dtype: Any, overflow: str, out: Any) -> Any:
         check_encode_target(raw.shape[0], values.shape, to)
     write(raw.packed(values.shape, to), values, overflow)
     return raw.owner
+
+
+def with_nan_extremes(a: Any, *results: Any) -> tuple[Any, ...]:
+    """The results of `stats`. Integers have no NaN, so the extremes of none are floats."""
+    values, (*counts, _, _, total, mean, std) = values_of(a, "stats"), results
+    if values.format.value.kind == "f" or 0 not in values.shape or 0 in mean.shape:
+        return results
+    return *counts, *(astype(mean, "float64", "ignore") for _ in range(2)), total, mean, std

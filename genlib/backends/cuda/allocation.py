@@ -14,6 +14,15 @@ from genlib.storage.foreign import is_instance
 def allocate(like: DeviceView, shape: Shape, dtype: Format, operation: str) -> DeviceView:
     """A C-ordered array of `like`'s kind: a tensor, a CuPy array, or else one of Numba's."""
     device_driver.check_device([like], operation)
+    return _new(like, shape, dtype, operation)
+
+
+def scratch(like: DeviceView, nbytes: int) -> DeviceView:
+    """For work in a queue, which has checked the device."""
+    return _new(like, (nbytes,), named("uint8"), "genlib")
+
+
+def _new(like: DeviceView, shape: Shape, dtype: Format, operation: str) -> DeviceView:
     if is_instance(like.owner, "torch", "Tensor"):
         torch = sys.modules["torch"]
         if dtype.isnative and isinstance(named_type := getattr(torch, dtype.name, 0), torch.dtype):
@@ -29,7 +38,3 @@ def allocate(like: DeviceView, shape: Shape, dtype: Format, operation: str) -> D
         f"{operation}: a {type(like.owner).__name__} cannot hold {dtype}; "
         "gl.encode gives the bytes of any format"
     )
-
-
-def scratch(like: DeviceView, nbytes: int) -> DeviceView:
-    return allocate(like, (nbytes,), named("uint8"), "genlib")

@@ -2,63 +2,57 @@
 
 from __future__ import annotations
 
-import math
+import array
+import ctypes
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from genlib.backends.cuda.device_views import DEFAULT_STREAM, DeviceView
+from genlib.backends.cuda import cubins
+from genlib.backends.cuda.device_views import DeviceView
+from genlib.backends.cuda.launches import Immediate, Launch, Pointer
 from genlib.lanes.gpu import SIMULATED, cuda
+from genlib.runtime.guard import uninterrupted
 from genlib.runtime.planning.axes import Shape
 from genlib.storage.memory import Memory
 
-_QUIET_BLOCKS = 128  # Numba warns of a smaller grid, and spare blocks end at once
-
-# Numba takes longer to work out the types of nested tuples than to launch the kernel.
-_compiled: dict[tuple[Any, ...], Any] = {}
+# By a launch's key and a compute capability. A library's kernel runs in any context.
+_loaded: dict[tuple[str, cubins.Capability], tuple[Any, bytes]] = {}
 
 
-def check_device(views: Sequence[DeviceView], operation: str) -> int:
-    """The number of the current GPU, if all of these are on it."""
+def check_device(views: Sequence[DeviceView], operation: str) -> cubins.Capability:
+    """The compute capability of the current GPU, if all of these are on it."""
     if SIMULATED:
-        return 0
-    if not cuda.is_available():
+        return 0, 0
+    if not _is_available():
         raise RuntimeError(
             f"{operation} was given a device array, but Numba finds no CUDA driver, GPU or "
             "compiler. Install NVIDIA's driver and genlib's extra `cuda`; `numba -s` says which "
             "is missing"
         )
-    from cuda.bindings import driver
-
-    current = int(cuda.get_current_device().id)
-    for view in (view for view in views if 0 not in view.shape):
-        attribute = driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+    driver, current = _driver(), cuda.get_current_device()  # which gives this thread a context
+    attribute = driver.CUpointer_attribute.CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL
+    for view in views:
+        if 0 in view.shape:
+            continue
         error, ordinal = driver.cuPointerGetAttribute(attribute, view.address)
-        if error != driver.CUresult.CUDA_SUCCESS:
+        if error:
             raise ValueError(f"{operation}: {view.address:#x} is not an address on a device")
-        if ordinal != current:
+        if ordinal != current.id:
             raise ValueError(
-                f"{operation}: an array is on GPU {ordinal}, but GPU {current} is current. "
+                f"{operation}: an array is on GPU {ordinal}, but GPU {current.id} is current. "
                 "Put all arrays on one GPU, and select it"
             )
-    return current
+    major, minor = current.compute_capability
+    return major, minor
 
 
 def device_array(shape: Shape, dtype: np.dtype[Any], like: Any) -> Any:
     """On `like`'s stream if that is Numba's own, since a foreign one may not outlive the result."""
     is_numbas = hasattr(type(like), "__cuda_ndarray__")
     return cuda.device_array(shape, dtype, stream=like.stream if is_numbas else 0)
-
-
-def words(view: DeviceView, size: int) -> Any:
-    """The bytes that a view spans, as a device array of unsigned integers of `size` bytes."""
-    (start, end), dtype = view.span, np.dtype(f"u{size}")
-    if SIMULATED:
-        raw = np.asarray(Memory(start, end - start, view.owner))
-        return type(cuda.device_array(0))(raw.view(dtype))
-    layout = {"shape": ((end - start) // size,), "typestr": dtype.str, "data": (start, False)}
-    return cuda.from_cuda_array_interface({"version": 3, **layout}, view.owner)
 
 
 class Queue:
@@ -68,8 +62,8 @@ class Queue:
     """
 
     def __init__(self, views: Sequence[DeviceView], operation: str) -> None:
-        self._device = check_device(views, operation)
-        self._stream, *self._others = map(stream, dict.fromkeys(view.stream for view in views))
+        self._capability = check_device(views, operation)
+        self._stream, *self._others = {stream(view.stream): None for view in views}
 
     def __enter__(self) -> Queue:
         for other in self._others:
@@ -80,39 +74,86 @@ class Queue:
         for other in self._others:
             _follow(other, self._stream)
 
-    def launch(self, kernel: Any, grid: Shape, block: Shape, *arguments: Any) -> None:
-        if not SIMULATED:
-            grid = (max(grid[0], -(-_QUIET_BLOCKS // math.prod(grid[1:]))), *grid[1:])
-            key = kernel, self._device, _outline(arguments)
-            kernel = _compiled.get(key) or _compiled.setdefault(key, kernel.specialize(*arguments))
-        kernel[grid, block, self._stream](*arguments)
+    def launch(self, launch: Launch, words: Sequence[int]) -> None:
+        if SIMULATED:
+            arguments = launch.mapped(functools.partial(_simulated, words))
+            launch.kernel.code[launch.grid, launch.block](*arguments)
+            return
+        kernel, _ = _loaded.get((launch.key, self._capability)) or _load(launch, self._capability)
+        parameters = launch.parameters(words)
+        start, count = parameters.buffer_info()
+        pointers = array.array("Q", range(start, start + 8 * count, 8))
+        where = *launch.grid, *launch.block, 0, self._stream
+        _call("cuLaunchKernel", kernel, *where, pointers.buffer_info()[0], 0)
+
+    def clear(self, byte: DeviceView) -> None:
+        if SIMULATED:
+            ctypes.memset(byte.address, 0, 1)
+        else:
+            _call("cuMemsetD8Async", byte.address, 0, 1, self._stream)
 
     def upload(self, target: DeviceView, host: np.ndarray) -> None:
         """Both are contiguous. It waits, so that the host's memory can be reused."""
-        words(target, 1).copy_to_device(host.reshape(-1).view(np.uint8), stream=self._stream)
-        self._wait()
+        self._copy("cuMemcpyHtoDAsync", target.address, host.ctypes.data, host.nbytes)
 
     def download(self, host: np.ndarray, source: DeviceView) -> None:
-        words(source, 1).copy_to_host(host.reshape(-1).view(np.uint8), stream=self._stream)
-        self._wait()
+        self._copy("cuMemcpyDtoHAsync", host.ctypes.data, source.address, host.nbytes)
 
-    def _wait(self) -> None:
-        if self._stream != 0:  # on the default stream, Numba's copies are synchronous
-            self._stream.synchronize()
-
-
-def stream(handle: int) -> Any:
-    return 0 if handle == DEFAULT_STREAM or SIMULATED else cuda.external_stream(handle)
+    def _copy(self, function: str, target: int, source: int, nbytes: int) -> None:
+        if SIMULATED:
+            ctypes.memmove(target, source, nbytes)
+        else:
+            _call(function, target, source, nbytes, self._stream)
+            _call("cuStreamSynchronize", self._stream)
 
 
-def _outline(argument: Any) -> Any:
-    """Equal for arguments that Numba would give the same types."""
-    if isinstance(argument, tuple):
-        return tuple(map(_outline, argument))
-    return getattr(argument, "dtype", type(argument))
+def stream(handle: int) -> int:
+    """The array interface numbers the default streams as the driver does."""
+    return 0 if SIMULATED else handle
 
 
-def _follow(later: Any, earlier: Any) -> None:
-    event = cuda.event()
-    event.record(earlier)
-    event.wait(later)
+def _follow(later: int, earlier: int) -> None:
+    (event,) = _call("cuEventCreate", _driver().CUevent_flags.CU_EVENT_DISABLE_TIMING)
+    try:
+        _call("cuEventRecord", event, earlier)
+        _call("cuStreamWaitEvent", later, event, 0)
+    finally:
+        _call("cuEventDestroy", event)  # which the driver puts off until it has happened
+
+
+def _load(launch: Launch, capability: cubins.Capability) -> tuple[Any, bytes]:
+    """The kernel, and its code, which the driver may read as late as the first launch."""
+    with uninterrupted():
+        if (launch.key, capability) not in _loaded:
+            code = cubins.cubin(launch, capability)
+            (library,) = _call("cuLibraryLoadData", code, None, None, 0, None, None, 0)
+            (kernel,) = _call("cuLibraryGetKernel", library, launch.name.encode())
+            _loaded[launch.key, capability] = _driver().CUfunction(int(kernel)), code
+    return _loaded[launch.key, capability]
+
+
+def _call(function: str, *arguments: Any) -> list[Any]:
+    error, *results = getattr(_driver(), function)(*arguments)
+    if error:
+        raise RuntimeError(f"the CUDA driver's {function} failed with {error.name}")
+    return list(results)
+
+
+@functools.cache
+def _driver() -> Any:
+    from cuda.bindings import driver  # which the simulator does without
+
+    return driver
+
+
+@functools.cache
+def _is_available() -> bool:
+    return bool(cuda.is_available())
+
+
+def _simulated(words: Sequence[int], leaf: Any) -> Any:
+    """The simulator has arrays in the place of pointers, and computes with NumPy's scalars."""
+    if isinstance(leaf, Pointer):
+        raw = np.asarray(Memory(words[leaf.number] + leaf.offset, leaf.nbytes, None))
+        return type(cuda.device_array(0))(raw.view(f"u{leaf.size}"))
+    return np.dtype(f"u{leaf.size}").type(words[leaf.number]) if type(leaf) is Immediate else leaf

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from genlib.runtime.orders import Format, named
+from genlib.runtime.overlap import coincide, overlaps
 from genlib.runtime.planning.axes import Shape, broadcast_strides, packed_strides
 from genlib.storage import foreign
 from genlib.storage.arrays import Deferred, check_target
@@ -43,9 +44,23 @@ class DeviceView(NamedTuple):
     @property
     def span(self) -> tuple[int, int]:
         """The addresses between which the elements lie."""
-        reaches = [(n - 1) * step for n, step in zip(self.shape, self.strides, strict=True)]
-        start = self.address + sum(min(reach, 0) for reach in reaches)
-        return start, start + sum(map(abs, reaches)) + self.format.itemsize
+        start = end = self.address
+        for extent, step in zip(self.shape, self.strides, strict=True):
+            if step < 0:
+                start += (extent - 1) * step
+            else:
+                end += (extent - 1) * step
+        return start, end + self.format.itemsize
+
+    def overlaps(self, other: DeviceView) -> bool:
+        (start, end), (other_start, other_end) = self.span, other.span
+        if end <= other_start or other_end <= start or 0 in self.shape:
+            return False
+        return self[:4] == other[:4] or overlaps(self.ghost, other.ghost)
+
+    def coincides(self, source: DeviceView) -> bool:
+        """Whether each element of `source` lies exactly where its result will."""
+        return self[:4] == source[:4] or coincide(self.ghost, source.ghost)
 
     def packed(self, shape: Shape, dtype: Format, offset: int = 0) -> DeviceView:
         """This memory, from `offset`, as a C-ordered array."""

@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from genlib.runtime import registry
+from genlib.runtime.native.keys import digest
+from genlib.runtime.native.loader import Module
 from genlib.runtime.orders import Format
 from genlib.runtime.planning.routes import conversions
 
-Function = Callable[..., Any]
+
+class Part(NamedTuple):
+    """A kernel or some of its functions, and a digest of all the generated code that they use."""
+
+    code: Any
+    key: str
+
+    @classmethod
+    def of(cls, module: Module, name: str) -> Part:
+        return cls(getattr(module.loaded, name), digest(module.digest, name))
 
 
 class Access(NamedTuple):
@@ -20,33 +30,39 @@ class Access(NamedTuple):
     word: int
     width: int = 1
 
-    def function(self, verb: str) -> Any:
+    def function(self, verb: str) -> Part:
         size = self.itemsize * self.width
         unit = "words" if self.word == min(size, 8) else "bytes"
         return generated(f"size{size}", f"{verb}_{unit}")
 
 
-def generated(module: str, name: str) -> Any:
-    return getattr(registry.built_in().modules[f"cuda/{module}.py"].loaded, name)
+def generated(module: str, name: str) -> Part:
+    return Part.of(registry.built_in().modules[f"cuda/{module}.py"], name)
+
+
+def setting(name: str) -> Any:
+    """What the kernels assume of a launch."""
+    return generated("kernels", name).code
+
+
+def make(maker: str, *given: Any) -> Part:
+    return applied(generated("kernels", maker), *given)
 
 
 @functools.cache
-def make(maker: str, *parts: Any) -> Any:
-    return generated("kernels", maker)(*parts)
+def applied(maker: Part, *given: Any) -> Part:
+    """What is given and is not a Part must have a `repr` that is the same in every process."""
+    codes, keys = zip(maker, *(x if type(x) is Part else (x, x) for x in given), strict=True)
+    return Part(maker.code(*codes[1:]), digest(*keys))
 
 
-@functools.cache
-def bound(formula: Function, *readers: Function) -> Any:
-    return formula(*readers)
-
-
-def reader(access: Access) -> Any:
+def reader(access: Access) -> Part:
     if access.width == 1:
         return make("elements", access.function("read"))
     return make("packets", access.function("read"), generated(f"size{access.itemsize}", "unpack"))
 
 
-def converted(produce: Function, source: Format, target: Format, overflow: str = "ignore") -> Any:
+def converted(produce: Part, source: Format, target: Format, overflow: str = "ignore") -> Part:
     steps = [(dtype, name) for dtype, name, _ in conversions(source, target, overflow)]
     if steps or source is not target:
         before, after = (
@@ -58,11 +74,10 @@ def converted(produce: Function, source: Format, target: Format, overflow: str =
     return produce
 
 
-@functools.cache
-def unpacker(dtype: Format) -> Any:
+def unpacker(dtype: Format) -> Part:
     """Reads the element of a block format whose number is given in place of an offset."""
-    return make("elements", _of_format(dtype, "unpacker")(dtype.order == "big"))
+    return make("elements", applied(_of_format(dtype, "unpacker"), dtype.order == "big"))
 
 
-def _of_format(dtype: Format, name: str) -> Any:
-    return getattr(dtype.codec.package.modules[f"cuda/{dtype.codec.name}.py"].loaded, name)
+def _of_format(dtype: Format, name: str) -> Part:
+    return Part.of(dtype.codec.package.modules[f"cuda/{dtype.codec.name}.py"], name)

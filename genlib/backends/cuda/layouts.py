@@ -6,18 +6,17 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from genlib.backends.cuda import device_driver
 from genlib.backends.cuda.device_views import DeviceView
 from genlib.backends.cuda.kernels import Access
+from genlib.backends.cuda.launches import WIDEST, Pointer
 from genlib.lanes import gpu
 from genlib.runtime.planning.axes import Axis, Shape
 
-_WIDEST = 8  # bytes; Numba cannot declare the alignment that a wider access needs
 _MAX_BLOCKS = 1 << 13  # many times what any GPU runs at once. Loops stride over the rest.
 
 
 class Arrangement(NamedTuple):
-    """Each axis has a stride for each view. Groups go from the outermost axis in."""
+    """Of stand-ins. Each axis has a stride for each view. Groups go from the outermost axis in."""
 
     views: Sequence[DeviceView]
     offsets: Sequence[int]
@@ -34,9 +33,7 @@ class Arrangement(NamedTuple):
     def widest(self) -> int:
         """The most elements for which every packet of these arrays fits in a word."""
         size = max(view.format.itemsize for view in self.views)
-        return min(
-            max(1, _WIDEST // power_of_two(size)), power_of_two(self.columns.extent + 1) // 2
-        )
+        return min(max(1, WIDEST // power_of_two(size)), power_of_two(self.columns.extent + 1) // 2)
 
     def in_packets(self, width: int) -> Iterator[Arrangement]:
         """The whole packets, and then any elements left over at the end of each row."""
@@ -56,8 +53,8 @@ class Arrangement(NamedTuple):
         if size == power_of_two(size):
             if self.width > 1 and step == size and alignment % (size * self.width) == 0:
                 return Access(size, size * self.width, self.width)
-            if math.gcd(alignment, step) % min(size, _WIDEST) == 0:
-                return Access(size, min(size, _WIDEST))
+            if math.gcd(alignment, step) % min(size, WIDEST) == 0:
+                return Access(size, min(size, WIDEST))
         return Access(size, 1)
 
     def place(self, number: int, words: Any = None) -> Any:
@@ -74,7 +71,7 @@ class Arrangement(NamedTuple):
             for group in (self.batches, self.rows)
         )
         offset = self.offsets[number] if words is not None else view.address - view.span[0]
-        words = device_driver.words(view, self.access(number).word) if words is None else words
+        words = Pointer.over(view, self.access(number).word) if words is None else words
         return gpu.Place(words, offset, batches, rows, step * self.width, step)
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from genlib.backends.cuda import allocation, device_driver, device_maps
+from genlib.backends.cuda.device_values import Values
 from genlib.backends.cuda.device_views import DeviceView
 from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape
@@ -40,10 +41,10 @@ def upload(target: DeviceView, source: Source, overflow: str) -> None:
             else:
                 staged = allocation.scratch(target, host.nbytes).packed(host.shape, to)
                 queue.upload(staged, host)
-                device_maps.run(queue, part, device_maps.Values.of(staged), "ignore")
+                device_maps.run(queue, part, Values.of(staged), "ignore")
 
 
-def download(target: View, values: device_maps.Values, overflow: str) -> None:
+def download(target: View, values: Values, overflow: str) -> None:
     if type(target) is not View:  # blocks are packed on the host
         plain = View(np.empty(values.shape, values.format.value), values.format.decoded)
         download(plain, values, "ignore")

@@ -43,6 +43,7 @@ from genlib.lanes.gpu._operations import (
     where,
 )
 from genlib.lanes.gpu._places import Place, locate
+from genlib.lanes.gpu._reduction_parts import ReductionParts
 from genlib.lanes.gpu._target import (
     SIMULATED,
     cbrt,
@@ -63,6 +64,8 @@ from genlib.lanes.gpu._target import (
     sqrt,
     tan,
     tanh,
+    times32,
+    times64,
 )
 from genlib.lanes.gpu._version1 import (
     clip,

@@ -37,10 +37,13 @@ def _math(name: str, numpy_name: str = "") -> Function:
     """Python's own functions raise where the GPU's give NaN, so the simulator takes NumPy's."""
     if SIMULATED:
         return getattr(np, numpy_name or name)
-    return getattr(cuda.libdevice if name in ("cbrt", "rint") else math, name)
+    is_libdevices = name in ("cbrt", "rint", "fmul_rn", "dmul_rn")
+    return getattr(cuda.libdevice if is_libdevices else math, name)
 
 
 cbrt, ceil, exp, floor, fmod, hypot = map(_math, ("cbrt", "ceil", "exp", "floor", "fmod", "hypot"))
 log, log2, log10, rint, sqrt, tanh = map(_math, ("log", "log2", "log10", "rint", "sqrt", "tanh"))
 sin, cos, tan = map(_math, ("sin", "cos", "tan"))
 power = _math("pow", "float_power")
+# Products that are never fused with an addition, which would undo compensated arithmetic.
+times32, times64 = _math("fmul_rn", "multiply"), _math("dmul_rn", "multiply")

@@ -1,8 +1,10 @@
 """Copies, casts and expressions on a device, against the CPU's."""
 
+import gc
 import itertools
 import math
 import re
+import weakref
 
 import numpy as np
 import pytest
@@ -39,10 +41,10 @@ def values(data, dtype):
 
 @pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
 @pytest.mark.parametrize("source", sweep(NAMES, "float32"))
-def test_every_pair_of_formats(source, monkeypatch):
+def test_every_pair_of_formats(source, monkeypatch, tune):
     # Each simulated thread is a real one, so fewer are much quicker.
     monkeypatch.setitem(PACKAGE.modules["cuda/kernels.py"].loaded.__dict__, "MAX_THREADS", 4)
-    monkeypatch.setattr("genlib.backends.cuda.layouts._MAX_BLOCKS", 1)
+    tune("layouts._MAX_BLOCKS", 1)
     rng = np.random.default_rng(NAMES.index(source))
     for target, overflow in itertools.product(
         sweep(NAMES, "int16", "ibm32"), ("ignore", "saturate")
@@ -106,8 +108,8 @@ def test_transposes_through_tiles(dtype):
     assert bytes(fetch(gl.encode(Foreign(flipped), dtype))) == flipped.tobytes()
 
 
-def test_loops_stride_over_a_small_grid(monkeypatch):
-    monkeypatch.setattr("genlib.backends.cuda.layouts._MAX_BLOCKS", 1)
+def test_loops_stride_over_a_small_grid(tune):
+    tune("layouts._MAX_BLOCKS", 1)
     a = counting((3, 40, 70)).astype("f4")
     views = a.T, a.reshape(-1)[1:], a[:, ::3, ::2], a, a[:, :, :5], a.transpose(0, 2, 1)
     for view in views[: examples(3, 6)]:
@@ -178,6 +180,25 @@ def test_an_expression_is_one_kernel(monkeypatch):
     )
 
 
+def test_a_plan_serves_other_arrays_and_constants(monkeypatch):
+    def run(start, scale, misalign=0):
+        host = np.arange(start, start + 6, dtype="f4")
+        a, out = Foreign(host, misalign), Foreign(np.zeros(6, "c16"))
+        gl.assign(out, gl.lazy(a) * np.complex128(scale))
+        assert fetch(out).tolist() == (host * scale).tolist()
+        assert gl.sum(gl.lazy(a) * scale.real) == host.sum() * scale.real
+        return weakref.ref(a)
+
+    given = run(0, 2 + 1j)
+    with monkeypatch.context() as patch:
+        patch.delattr("genlib.backends.cuda.layouts.Arrangement.place")  # which planning needs
+        run(7, -3 + 5j)
+    run(1, 4j, misalign=1)
+    run(2, 1 + 4j, misalign=4)
+    gc.collect()
+    assert given() is None
+
+
 def test_a_users_format(tmp_path):
     declared = 'carrier = "int16"\nvalue = "float32"\ndecode = "float32(raw) / 128"\n'
     build(tmp_path, f'[format.q8_7]\n{declared}encode = "int16(x * 128)"')
@@ -191,9 +212,8 @@ def test_nothing_falls_back_to_the_host():
     host = np.ones(4, "f4")
     device = cuda.to_device(host)
     for call in (
-        lambda: gl.var(device),
+        lambda: gl.median(device),
         lambda: gl.sum([device, device]),
-        lambda: gl.stats(gl.lazy(device) + 1),
         lambda: gl.byteswap(device),
         lambda: gl.stack([device, device]),
         lambda: (gl.stack([host, host]) + device).evaluate(),
@@ -209,6 +229,8 @@ def test_nothing_falls_back_to_the_host():
         lambda: gl.decode(host, "f4", out=device),
         lambda: gl.encode(device, "f4", out=bytearray(16)),
         lambda: gl.sum(device, out=np.empty((), "f4")),
+        lambda: gl.average(device, weights=host),
+        lambda: gl.average(host, weights=device),
         lambda: gl.sum(np.ones((2, 4)), 0, out=device),
     ):
         with pytest.raises(TypeError, match=r"not on the device.*gl\.assign"):
