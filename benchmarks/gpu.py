@@ -42,6 +42,17 @@ def cases(nbytes: int) -> Iterator[Case]:
             lambda a, out: out.copy_(a),
         )
 
+    def scalar(name: str, source: np.ndarray, want: Any, cupy: Any, torch: Any) -> Case:
+        return Case(
+            f"{name} {source.dtype.str[1:]}",
+            0.9,
+            source,
+            want,
+            lambda a, _: getattr(gl, name)(a),
+            lambda a, _: cupy(a).item(),
+            lambda a, _: torch(a).item(),
+        )
+
     def pattern(dtype: str) -> np.ndarray:
         return np.resize(np.arange(101, dtype=dtype), nbytes // np.dtype(dtype).itemsize)
 
@@ -58,9 +69,14 @@ def cases(nbytes: int) -> Iterator[Case]:
         None,
     )
     for a in (floats, shorts):
-        total = a.sum(dtype="f8")
-        reducers = (lambda a, _: gl.sum(a)), *[lambda a, _: a.sum().item()] * 2
-        yield Case(f"sum {a.dtype.str[1:]}", 0.9, a, total, *reducers)
+        yield scalar("sum", a, a.sum(dtype="f8"), lambda a: a.sum(), lambda a: a.sum())
+    holed = np.where(floats == 7, np.nan, floats)
+    for name, a, want, cupy, torch in (
+        ("var", floats, floats.var(dtype="f8"), lambda a: a.var(), lambda a: a.var(correction=0)),
+        ("nanmean", holed, np.nanmean(holed, dtype="f8"), np.nanmean, lambda a: a.nanmean()),
+        ("argmax", floats, floats.argmax(), lambda a: a.argmax(), lambda a: a.argmax()),
+    ):
+        yield scalar(name, a, want, cupy, torch)
     for a in (floats, shorts):
         side = math.isqrt(a.size)
         square = a[: side * side].reshape(side, side)
@@ -79,6 +95,19 @@ def _seconds(cuda: Any, work: Work) -> float:
         cuda.synchronize()
         best = min(best, (time.perf_counter() - start) / _CALLS)
     return best
+
+
+def _small_calls(cuda: Any) -> dict[str, Work]:
+    """On arrays so small that the time is all in Python and the driver."""
+    a, b = (cuda.to_device(np.ones((8, 8), "f4")) for _ in range(2))
+    row = cuda.device_array(8, "f4")
+    return {
+        "assign(b, a)": lambda: gl.assign(b, a),
+        "assign(b, lazy(a) * a + 1)": lambda: gl.assign(b, gl.lazy(a) * a + 1),
+        "astype(a, 'f8')": lambda: gl.astype(a, "f8"),
+        "sum(a)": lambda: gl.sum(a),
+        "sum(a, 0, out=row)": lambda: gl.sum(a, 0, out=row),
+    }
 
 
 def _peers() -> dict[str, Callable[[Any], Any]]:
@@ -118,6 +147,8 @@ def main(nbytes: int) -> None:
         shares = {n: traffic / _seconds(cuda, work) / bandwidth for n, work in contenders.items()}
         figures = "".join(f"{name:>9}{share:5.0%}" for name, share in shares.items())
         click.echo(f"{case.name:20} aim {case.aim:.0%}{figures}")
+    for name, work in _small_calls(cuda).items():
+        click.echo(f"{name:28}{_seconds(cuda, work) * 1e6:8.0f} us a call")
 
 
 if __name__ == "__main__":

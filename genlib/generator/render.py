@@ -72,11 +72,13 @@ class _Renderer:
             if maps:
                 self.kernels("elementwise", name, {"dtype": name}, dtype=dtype, maps=maps)
             if name in codecs:
-                self.kernels("cuda/format", name, {"dtype": name}, dtype=dtype, codec=codecs[name])
+                is_reduced = project.is_built_in and name in reducers
+                context = {"dtype": dtype, "codec": codecs[name], "is_reduced": is_reduced}
+                self.kernels("cuda/format", name, {"dtype": name}, **context)
         if reducers:
             self.folder("cuda", _FOLDERS["cuda"])
-            context = {"reducers": reducers, "shared": SharedCode()}
-            self.built_in("cuda/_reductions.py", "cuda/reductions.py.j2", **context)
+            path, source = "cuda/_reductions.py", "cuda/reductions.py.j2"
+            self.built_in(path, source, reducers=reducers, shared=SharedCode())
         if project.is_built_in:
             for family, size in itertools.product(("move", "cuda/size"), _ITEM_SIZES):
                 self.kernels(family, f"size{size}", {"size": str(size)}, size=size)

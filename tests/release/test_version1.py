@@ -49,7 +49,9 @@ print(raw.copy_to_host(), gl.decode(raw, "octave").copy_to_host())
 class Octaves:
     dtype = "octave"
     __cuda_array_interface__ = raw.__array_interface__ | {"typestr": "|V1"}
-print(gl.std(Octaves()))
+from genlib_kernels.cuda.int16 import mean_finish, mean_identity, mean_merge, mean_step
+acc = mean_merge(*(mean_step(mean_identity(), np.uint16(bits)) for bits in (2, 7)))
+print(gl.std(Octaves()), mean_finish(acc, 2.0).view("f8"))
 try:
     pinned.energy(cuda.to_device(np.ones(3, "f4")))
 except TypeError as error:
@@ -73,7 +75,7 @@ def test_the_package_runs_unchanged(project):
 
 def test_its_format_runs_on_a_device_and_its_reductions_ask_to_regenerate(project):
     coded, spread, refusal = python(ON_DEVICE, project, NUMBA_ENABLE_CUDASIM=1).splitlines()
-    assert (coded, spread) == ("[254   3] [0.25 8.  ]", "3.875")
+    assert (coded, spread) == ("[254   3] [0.25 8.  ]", "3.875 4.5")
     assert "pinned is from an older genlib" in refusal and "`genlib generate`" in refusal
 
 

@@ -77,6 +77,7 @@ from genlib.lanes.gpu._version1 import (
     isinf,
     ldexp,
     ldexp_complex,
+    released_parts,
     sign,
     sum_error,
 )

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 from typing import Any
 
 from numpy import complex128, float32, float64, int64, uint64
 
 from genlib.lanes.gpu._operations import isnan, maximum, minimum
-from genlib.lanes.gpu._target import device
+from genlib.lanes.gpu._target import Function, device
 
 _BIAS = 1023
 
@@ -81,3 +82,26 @@ def _two_to(power: Any) -> Any:
 def difference(a: Any, b: Any) -> Any:
     """`a - b` of 64-bit integers as float64, without wrapping or rounding them first."""
     return -float64(uint64(int64(b) - int64(a))) if a < b else float64(uint64(int64(a) - int64(b)))
+
+
+def released_parts(module: str, value_of: Function) -> Function:
+    """The `__getattr__` of a built-in format's module, which had `sum_step` and its kin."""
+
+    def released_part(name: str) -> Function:
+        (folder, _, dtype), (owner, _, role) = module.rpartition("."), name.rpartition("_")
+        found = {}
+        if owner in ("sum", "mean", "min", "max"):
+            parts = importlib.import_module(f"{folder}._reductions").PARTS
+            if (dtype, owner) in parts.states:
+                identity, merge, step, found["save"], found["restore"] = parts.states[dtype, owner]
+                found["identity"] = device(lambda: identity(()))
+                found["merge"] = device(lambda a, b: merge(a, b, ()))
+                found["step"] = device(lambda acc, bits: step(acc, value_of(bits), ()))
+            if (dtype, owner) in parts.finishes:
+                finish, _ = parts.finishes[dtype, owner]
+                found["finish"] = device(lambda acc, count: finish(acc, count, 0.0, ())[0])
+        if role not in found:
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        return found[role]
+
+    return released_part
