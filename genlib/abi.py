@@ -55,7 +55,9 @@ _COMPILE_TIME = {
         ("each_row", "itemsize", "ramp", "slide", "spread", "stream"), "compiler.tiles"
     ),
     **dict.fromkeys(("field_sizes", "joined"), "compiler.tiles"),
-    **dict.fromkeys(("fetch_add", "peek", "poke", "stack_bytes"), "compiler.words"),
+    **dict.fromkeys(
+        ("fetch_add", "peek", "poke", "raw_stack_bytes", "stack_bytes"), "compiler.words"
+    ),
     **dict.fromkeys(("read_bits", "write_bits"), "lanes._bit_fields"),
     "parameter": "compiler.parameters",
     "spaced": "lanes._shuffles",

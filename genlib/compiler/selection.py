@@ -170,8 +170,7 @@ def select(
 
 def _needed(package: Package, op: str, dtype: Format) -> Iterator[Kernel]:
     """An operation's kernels, and those that bring it awkward layouts and take its results."""
-    name = serving(package, op, dtype)
-    assert name is not None
+    name = serving(package, op, dtype) or dtype.name  # a format of another package converts itself
     codec, written, size = dtype.codec, [dtype], 2 if dtype.block else dtype.itemsize
     conversions = [codec.copy, *(load for load, _ in codec.loads.values())]
     if op in ("encode", "assign"):

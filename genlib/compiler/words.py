@@ -40,7 +40,22 @@ def fetch_add(address: Value, amount: Value) -> Value:
 
 
 @primitive
+def raw_stack_bytes(size: int) -> Value:
+    """The address of `size` unwritten bytes that last until the calling function returns."""
+    return _number(builder().ptrtoint(_reserved(size), I64))
+
+
+@primitive
 def stack_bytes(size: int) -> Value:
-    """The address of `size` bytes that last until the calling function returns."""
-    slot = cgutils.alloca_once(builder(), ir.ArrayType(I64, -(-size // 8)))
+    """The same, but zero when the calling function starts."""
+    slot = _reserved(size)
+    with builder().goto_entry_block():
+        cgutils.memset(builder(), slot, I64(size), 0)
     return _number(builder().ptrtoint(slot, I64))
+
+
+def _reserved(size: int) -> ir.Value:
+    # Not `alloca_once`, which stores a zero array that LLVM takes seconds to optimise.
+    with builder().goto_entry_block():
+        slot = builder().alloca(ir.ArrayType(I64, -(-size // 8)))
+    return slot

@@ -175,6 +175,7 @@ def test_the_references_are_complete():
         page("docs/declarations.md") + page("docs/templates.md"),
     )
     documented = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", text))))
-    assert keys | FUNCTIONS | {name for name in dir(lanes) if name[0] != "_"} <= documented
+    public = {name for name in dir(lanes) if name[0] != "_"} - {"gpu"}  # a subpackage
+    assert keys | FUNCTIONS | public <= documented
     assert all(re.search(rf"\b{name}\b", page("docs/api.md")) for name in gl.__all__)
     assert all(f"`{name}`" in page("docs/numerics.md") for name in PACKAGE.codecs)
