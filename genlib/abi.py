@@ -48,13 +48,9 @@ _RUN_TIME = {
 }
 _COMPILE_TIME = {
     **dict.fromkeys(("Const", "inline", "kernel"), "compiler.inlining"),
-    **dict.fromkeys(
-        ("alignment", "indices", "live", "load", "prefetch", "store", "tiles"), "compiler.tiles"
-    ),
-    **dict.fromkeys(
-        ("each_row", "itemsize", "ramp", "slide", "spread", "stream"), "compiler.tiles"
-    ),
-    **dict.fromkeys(("field_sizes", "joined"), "compiler.tiles"),
+    **dict.fromkeys(("alignment", "each_row", "field_sizes", "indices"), "compiler.tiles"),
+    **dict.fromkeys(("itemsize", "joined", "live", "load", "prefetch", "ramp"), "compiler.tiles"),
+    **dict.fromkeys(("slide", "spread", "store", "stream", "tiles"), "compiler.tiles"),
     **dict.fromkeys(
         ("fetch_add", "peek", "poke", "raw_stack_bytes", "stack_bytes"), "compiler.words"
     ),

@@ -1,5 +1,6 @@
 """Every source through every traversal. A cell equals NumPy's answer, or is listed as refused."""
 
+import itertools
 from pathlib import Path
 
 import dask
@@ -10,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 import genlib as gl
 from support import projects
-from support.depth import library
+from support.depth import library, sweep
 
 DECLARATIONS = """
 [format.eighths]
@@ -159,8 +160,10 @@ def own(tmp_path_factory):
     return projects.build(tmp_path_factory.mktemp("own"), DECLARATIONS)
 
 
-@pytest.mark.parametrize("traversal", TRAVERSALS)
-@pytest.mark.parametrize("source", SOURCES)
+@pytest.mark.parametrize(
+    ("source", "traversal"),
+    sweep(itertools.product(SOURCES, TRAVERSALS), *zip(SOURCES, TRAVERSALS, strict=True)),
+)
 def test_cell(source, traversal, own, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     given, (call, reference) = SOURCES[source](), TRAVERSALS[traversal]

@@ -23,7 +23,7 @@ from genlib.runtime.planning.staging import Stream
 from genlib.runtime.recipes import Recipes, constants_of
 from genlib.runtime.registry import Result
 from genlib.runtime.requests import Call, alert
-from genlib.runtime.sinks import Results, Sink, States
+from genlib.runtime.sinks import Results, Sink
 from genlib.runtime.sources import Source, View, shape_of
 from genlib.runtime.writing import converted, write
 
@@ -108,6 +108,21 @@ def state_kernel(call: Call, result: Result, factory: str) -> int:
     state = recipes.state(result)
     recipe = Recipe(_STATE_KERNELS, f"{factory}_kernel", (), (state != result, len(state.fields)))
     return recipes.module.kernel("finish", result.finish)._replace(recipe=recipe).address()
+
+
+class States(NamedTuple):
+    """A view for each field of each state, in the field's own type."""
+
+    views: Sequence[View]
+
+    def endings(self, call: Call, shape: Shape) -> list[Ending]:
+        module = call.request.reduction.module(call.kernels.name)
+        streams = (Stream(view.strides(shape), view.format.itemsize) for view in self.views)
+        outputs = ((stream.itemsize, stream) for stream in streams)
+        return [
+            Ending(module.address("fields", name), name, [next(outputs) for _ in state.fields])
+            for name, state in call.states.items()
+        ]
 
 
 class _Tables(States):

@@ -22,7 +22,7 @@ from genlib.runtime.native import cpus
 @click.option("--package", help="A generated package. Default: the project's, and the built-in.")
 @click.option(
     "--cpu",
-    type=click.Choice(cpus.offered(), case_sensitive=False),
+    type=click.Choice(libraries.offered_cpus(), case_sensitive=False),
     help="The oldest kind of CPU to run on. Default: this one's.",
 )
 @click.option(

@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from genlib.compiler.packages import load_package
 from genlib.generator.render import render_project
 from genlib.generator.sync import Status, compare
 from genlib.runtime import registry
@@ -68,7 +69,7 @@ def import_project(project: Project) -> registry.Package:
     changes = compare(render_project(project), project.output, project.package)
     if any(change.status in (Status.MISSING, Status.OUTDATED) for change in changes):
         raise click.ClickException(f"{project.output} is out of date; run: genlib generate")
-    return registry.load(project.package, str(project.output.resolve()))
+    return load_package(project.package, str(project.output.resolve()))
 
 
 def require_project(config: Path | None) -> Project:

@@ -19,7 +19,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from genlib.compiler import entries
 from genlib.compiler.misses import compiled, compiler_matches
+from genlib.compiler.packages import load_package
 from genlib.runtime import pool, registry
 from genlib.runtime.native import cache, cpus, keys
 from genlib.runtime.native.entry import DRIVER
@@ -36,6 +38,11 @@ class BuildError(Exception):
     """A failure with a message that is complete without a traceback."""
 
 
+def offered_cpus() -> list[str]:
+    """The kinds of this architecture."""
+    return list(cpus.CPUS) if cpus.__cpu_features__.get("SSE2") else ["generic"]  # type: ignore[attr-defined]
+
+
 @dataclass(frozen=True)
 class Destination:
     folder: str
@@ -49,7 +56,7 @@ class Destination:
 def open_destination(output: Path | None, cpu: str) -> Destination:
     """The private cache; or a folder for others to read too, as in a container image."""
     if output is None:
-        cache.make_folder()
+        entries.make_folder()
     else:
         for missing in reversed([each for each in (output, *output.parents) if not each.exists()]):
             missing.mkdir(exist_ok=True)
@@ -122,7 +129,7 @@ def _start_worker(cpu: str, packages: list[tuple[str, str]]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     os.environ |= {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": cpus.CPUS[cpu].features}
-    for package in (registry.built_in(), *(registry.load(*each) for each in packages)):
+    for package in (registry.built_in(), *(load_package(*each) for each in packages)):
         _modules.update({module.name: module for module in package.modules.values()})
 
 
@@ -146,7 +153,7 @@ def _build_batch(
         library = _link(compiled(kernel, "library"), linker)
         if not compiler_matches():
             raise BuildError("genlib's own sources changed during the build; run it again")
-        cache.replace(to.folder, file, library, to.mode)
+        entries.replace(to.folder, file, library, to.mode)
     return len(wanted)
 
 

@@ -6,8 +6,9 @@ import functools
 import gc
 from typing import TYPE_CHECKING, Any
 
+from genlib.compiler import entries
 from genlib.runtime.guard import uninterrupted
-from genlib.runtime.native import cache, keys
+from genlib.runtime.native import keys
 from genlib.runtime.native.loader import Kernel
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 def compile_into_cache(kernel: Kernel, name: str) -> bytes:
     code: bytes = compiled(kernel)
     if compiler_matches():
-        cache.write(name, code)
+        entries.write(name, code)
     return code
 
 

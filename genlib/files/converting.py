@@ -11,10 +11,9 @@ from genlib.api.conversions import encode
 from genlib.files import npy_header
 from genlib.files.reading import Advance, Input
 from genlib.files.stored import block_length, span, splits_a_block
-from genlib.runtime.misfits import misfits_counted_from
 from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape
-from genlib.storage.casting import Overflow
+from genlib.storage.casting import Overflow, misfits_counted_from
 
 
 def convert(

@@ -10,7 +10,7 @@ import genlib_templates
 from genlib.fusion.forms import RECODE, is_quantised
 from genlib.fusion.structure import STACK, Node, Structure, flatten, is_large, reads_device
 from genlib.runtime import registry
-from genlib.runtime.guard import uninterrupted
+from genlib.runtime.guard import imported, uninterrupted
 from genlib.runtime.native import cache, keys
 from genlib.runtime.native.loader import Module
 from genlib.runtime.orders import Format
@@ -114,10 +114,9 @@ def _module(structure: Structure, for_device: bool = False, reduction: str = "")
     if source is None:
         source = _render(*wanted).encode()
         if _rendering_sources() == _rendering_sources.__wrapped__():
-            cache.write(f"{name}.py", source)
-    return Module(
-        name, os.path.join(cache.folder(), f"{name}.py"), _LISTING, registry.loops(), source=source
-    )
+            imported("genlib.compiler.entries").write(f"{name}.py", source)
+    loops = registry.built_in().modules["_loops.py"]
+    return Module(name, os.path.join(cache.folder(), f"{name}.py"), _LISTING, loops, source=source)
 
 
 @functools.cache

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape
@@ -27,15 +25,3 @@ def overflow_error(value: object, index: Shape, to: Format) -> OverflowError:
     error = OverflowError(f"the value {value}{place} does not fit in {to.name}")
     vars(error)["_misfit"] = value, index, to
     return error
-
-
-@contextlib.contextmanager
-def misfits_counted_from(origin: Shape) -> Iterator[None]:
-    """Inside, arrays are pieces of a larger one, whose indices an OverflowError should give."""
-    try:
-        yield
-    except OverflowError as error:
-        if "_misfit" not in vars(error):
-            raise
-        value, index, to = vars(error)["_misfit"]
-        raise overflow_error(value, tuple(map(operator.add, index, origin)), to) from None

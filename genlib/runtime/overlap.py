@@ -36,9 +36,3 @@ def is_laid_like(target: np.ndarray, source: np.ndarray) -> bool:
 def coincide(target: np.ndarray, source: np.ndarray) -> bool:
     """Whether each element of `source` lies exactly where its result will."""
     return is_laid_like(target, source) and address_of(target) == address_of(source)
-
-
-def overlaps_itself(array: np.ndarray) -> bool:
-    """If two elements do, then so do two that differ first along an axis where one is at 0."""
-    heads = (array[(0,) * axis] for axis in range(array.ndim if array.size else 0))
-    return any(overlaps(head[:1], head[1:]) for head in heads)

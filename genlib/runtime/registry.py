@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import functools
-import importlib.util
 import itertools
 import os
 import struct
-import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from genlib.runtime.guard import uninterrupted
+from genlib.runtime import guard
 from genlib.runtime.native import loader
 
 FORMAT_VERSION = 2
@@ -34,7 +32,7 @@ _SHARED = {
 }
 _FOLDER_LOOPS = {"order": "order/_bins.py", "_blocks": "_blocks/_spans.py", "_rows": ""}
 
-_packages: dict[str, Package] = {}
+packages: dict[str, Package] = {}
 _codecs: dict[str, Codec] = {}
 # Each is told of a built-in format whose name a package has taken, and of the name that it has now.
 on_shadowing: list[Callable[[str, str], None]] = []
@@ -190,7 +188,7 @@ class Package:
                 _codecs[f"genlib_{name}"], _codecs[name] = _codecs[name], codec
                 for tell in on_shadowing:
                     tell(name, f"genlib_{name}")
-        _packages[self.name] = self
+        packages[self.name] = self
 
 
 def package(manifest: str, path: str, format_version: int) -> Package:
@@ -214,27 +212,10 @@ def movers(itemsize: int) -> loader.Module:
     return built_in().modules[f"move/size{itemsize}.py"]
 
 
-def loops() -> loader.Module:
-    """The built-in loops, which expressions' kernels are made with too."""
-    return built_in().modules[_LOOPS]
-
-
-def load(name: str, folder: str) -> Package:
-    """The generated package in a folder, whether or not it is installed."""
-    if name not in _packages or _packages[name].folder != os.path.abspath(folder):
-        spec = importlib.util.spec_from_file_location(name, os.path.join(folder, "__init__.py"))
-        assert spec is not None and spec.loader is not None
-        sys.modules.pop(f"{name}._manifest", None)
-        sys.modules[name] = module = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(module)
-    return _packages[name]
-
-
 def imported(name: str) -> Package:
-    if name not in _packages:
-        with uninterrupted():
-            importlib.import_module(name)
-    return _packages[name]
+    if name not in packages:
+        guard.imported(name)
+    return packages[name]
 
 
 def codecs() -> dict[str, Codec]:

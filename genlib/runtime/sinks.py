@@ -1,4 +1,4 @@
-"""Where a fold's states go: finished, into arrays; or as they are, to be merged later.
+"""Where a fold's states go: finished, into arrays; or, in `backends/partials.py`, kept as they are.
 
 A sink's `views` have the input's rank. Its `endings` tell the planner how to reach them.
 """
@@ -6,7 +6,7 @@ A sink's `views` have the input's rank. Its `endings` tell the planner how to re
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from genlib.runtime.orders import named
 from genlib.runtime.planning.axes import Shape
@@ -16,6 +16,13 @@ from genlib.runtime.planning.staging import Stream
 from genlib.runtime.recipes import Recipes
 from genlib.runtime.requests import Call
 from genlib.runtime.sources import View
+
+
+class Sink(Protocol):
+    def __init__(self, views: Sequence[View]) -> None: ...
+    @property
+    def views(self) -> Sequence[View]: ...
+    def endings(self, call: Call, shape: Shape) -> list[Ending]: ...
 
 
 class Results(NamedTuple):
@@ -43,21 +50,3 @@ class Results(NamedTuple):
                 (written.itemsize, Stream(view.strides(shape), view.format.itemsize, stages))
             )
         return outputs
-
-
-class States(NamedTuple):
-    """A view for each field of each state, in the field's own type."""
-
-    views: Sequence[View]
-
-    def endings(self, call: Call, shape: Shape) -> list[Ending]:
-        module = call.request.reduction.module(call.kernels.name)
-        streams = (Stream(view.strides(shape), view.format.itemsize) for view in self.views)
-        outputs = ((stream.itemsize, stream) for stream in streams)
-        return [
-            Ending(module.address("fields", name), name, [next(outputs) for _ in state.fields])
-            for name, state in call.states.items()
-        ]
-
-
-Sink = Results | States

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import ndarray
 
 from genlib.runtime.orders import Format
-from genlib.runtime.overlap import address_of, overlaps_itself
+from genlib.runtime.overlap import address_of, overlaps
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.sources import Source, View
 from genlib.runtime.writing import converted
@@ -140,7 +140,7 @@ def as_outs(out: Any, count: int, operation: str) -> tuple[Any, ...]:
 
 def check_target(given: Any, array: np.ndarray, operation: str, role: str) -> None:
     """What any destination must pass, wherever it lies."""
-    if not array.flags.forc and overlaps_itself(array):
+    if not array.flags.forc and _overlaps_itself(array):
         raise ValueError(
             f"{operation}: {role} has elements that share memory, with shape {array.shape} and "
             f"strides {array.strides}; write to a copy"
@@ -277,3 +277,9 @@ def _from_dlpack(given: Any, operation: str) -> np.ndarray:
     return (
         array if address_of(array) == address_of(shared) else np.broadcast_to(shared, shared.shape)
     )
+
+
+def _overlaps_itself(array: np.ndarray) -> bool:
+    """If two elements do, then so do two that differ first along an axis where one is at 0."""
+    heads = (array[(0,) * axis] for axis in range(array.ndim if array.size else 0))
+    return any(overlaps(head[:1], head[1:]) for head in heads)

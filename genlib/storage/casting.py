@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
+import operator
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
 
+from genlib.runtime.misfits import overflow_error
 from genlib.runtime.orders import Format, named
+from genlib.runtime.planning.axes import Shape
 from genlib.runtime.sources import Source, View
 from genlib.runtime.writing import check_fits, converted
 from genlib.storage.arrays import as_values
@@ -74,3 +79,15 @@ def check_casting(given: Format, to: Format, casting: Casting) -> None:
         allowed = given is to or (casting == "equiv" and given.name == to.name)
     if not allowed:
         raise TypeError(f"cannot cast {given} to {to} according to the rule {casting!r}")
+
+
+@contextlib.contextmanager
+def misfits_counted_from(origin: Shape) -> Iterator[None]:
+    """Inside, arrays are pieces of a larger one, whose indices an OverflowError should give."""
+    try:
+        yield
+    except OverflowError as error:
+        if "_misfit" not in vars(error):
+            raise
+        value, index, to = vars(error)["_misfit"]
+        raise overflow_error(value, tuple(map(operator.add, index, origin)), to) from None

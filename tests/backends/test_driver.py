@@ -160,7 +160,7 @@ def test_an_edited_declaration_has_other_keys(tmp_path):
     from genlib.backends.cuda.device_values import Values
     from genlib.backends.cuda.device_views import DeviceView
     from genlib.backends.cuda.fold_plans import FoldPlan
-    from genlib.runtime import registry
+    from genlib.compiler.packages import load_package
     from genlib.runtime.orders import named
     from genlib.runtime.requests import Request
 
@@ -168,7 +168,7 @@ def test_an_edited_declaration_has_other_keys(tmp_path):
         write(tmp_path, declarations, "edited_kernels")
         assert run(tmp_path, "generate")[0] == 0
         folder = shutil.copytree(tmp_path / "edited_kernels", tmp_path / str(len(found)))
-        request = Request(registry.load("edited_kernels", folder).reductions["sumsq"])
+        request = Request(load_package("edited_kernels", folder).reductions["sumsq"])
         values = Values.of(DeviceView(0, (8,), (4,), named("float32"), 0))
         return {launch.key for launch in FoldPlan(request, [values], [], False, 1).launches}
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from genlib.backends.cuda.launches import Launch, type_code
 from genlib.lanes.gpu import cuda
-from genlib.runtime.guard import uninterrupted
+from genlib.runtime.guard import imported, uninterrupted
 from genlib.runtime.native import cache, keys
 
 Capability = tuple[int, int]
@@ -36,7 +36,7 @@ def cubin(launch: Launch, capability: Capability) -> bytes:
     if code is None:
         code = assembled(ptx(launch, capability), capability)
         if _own_sources() == _AS_IMPORTED:  # or else it may not be what its key says
-            cache.write(name, code)
+            imported("genlib.compiler.entries").write(name, code)
     return code
 
 

@@ -13,9 +13,8 @@ import numpy as np
 from genlib.api import conversions
 from genlib.backends.dask.chunks import Grid, between, edges, map_chunks, meta, recut, unpacked
 from genlib.backends.dask.operands import Operands, evaluated
-from genlib.runtime.misfits import misfits_counted_from
 from genlib.runtime.planning.axes import Shape
-from genlib.storage.casting import Overflow
+from genlib.storage.casting import Overflow, misfits_counted_from
 from genlib.storage.foreign import needs_sizes
 from genlib.storage.formats import resolve
 from genlib.storage.masks import is_numpy_masked

@@ -6,7 +6,6 @@ libraries ignore that line, and to Python it is a comment, so one form serves ev
 
 from __future__ import annotations
 
-import contextlib
 import os
 import stat
 
@@ -33,35 +32,7 @@ def read(place: str, name: str) -> bytes | None:
     except OSError:
         return None
     contents = entry[:-_SEAL_BYTES]
-    return contents if entry == _sealed(name, contents) else None
-
-
-def write(name: str, contents: bytes) -> None:
-    """Add an entry to the cache, if that is possible."""
-    with contextlib.suppress(OSError):
-        make_folder()
-        replace(folder(), name, contents)
-
-
-def make_folder() -> None:
-    if folder().startswith("~"):
-        raise OSError("this user has no home folder; set GENLIB_CACHE_DIR")
-    os.makedirs(folder(), mode=0o700, exist_ok=True)
-
-
-def replace(place: str, name: str, contents: bytes, mode: int = 0o600) -> None:
-    """Write an entry atomically."""
-    import tempfile  # only a cold start needs it
-
-    descriptor, draft = tempfile.mkstemp(".draft", "genlib-", place)
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(_sealed(name, contents))
-        os.chmod(draft, mode)
-        os.replace(draft, os.path.join(place, name))
-    except BaseException:
-        os.unlink(draft)
-        raise
+    return contents if entry == sealed(name, contents) else None
 
 
 def is_safe_folder(place: str) -> bool:
@@ -84,5 +55,5 @@ def _is_trusted(entry: os.stat_result) -> bool:
     return entry.st_uid in (0, os.geteuid()) and not entry.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
 
 
-def _sealed(name: str, contents: bytes) -> bytes:
+def sealed(name: str, contents: bytes) -> bytes:
     return contents + f"# {digest(name, contents, length=16)}\n".encode()

@@ -33,11 +33,6 @@ CPUS = {
 }
 
 
-def offered() -> list[str]:
-    """The kinds of this architecture."""
-    return list(CPUS) if __cpu_features__.get("SSE2") else ["generic"]
-
-
 def supported() -> list[str]:
     """The kinds whose code this CPU can run, best first."""
     return [name for name, cpu in CPUS.items() if all(map(__cpu_features__.get, cpu.needs))]
