@@ -7,17 +7,15 @@ import warnings
 
 import click
 
-from benchmarks import blocks, maths, order, peers, report, segments
-from benchmarks import cases as plain
+from benchmarks import peers, report
 from benchmarks.cases import Count
 from benchmarks.chunked import chunked
 from benchmarks.duels import duels
+from benchmarks.groups import GROUPS
 from benchmarks.measure import measure
 from benchmarks.startup import startups
 from benchmarks.timing import CORES, MEMORY_BYTES, memory_bandwidth
 
-GROUPS = {**plain.GROUPS, "segments": segments.CASES, "order": order.CASES, "maths": maths.CASES}
-GROUPS["blocks"] = blocks.CASES
 # Each regime's threads, and its element count for an item size.
 _REGIMES: dict[str, tuple[int, Count]] = {
     "cache": (1, lambda itemsize: 1 << 16),
@@ -43,7 +41,7 @@ def main(only: str, write: bool) -> None:
                 results[group].setdefault(name, {})[regime] = row
                 click.echo(
                     f"{name:28}{regime:8}{report.duration(row.seconds):>10}{row.speedup:7.2f}x "
-                    f"{row.peer:11}error {row.error:.0e}, peer's {row.peer_error:.0e} "
+                    f"{row.peer:15}error {row.error:.0e}, peer's {row.peer_error:.0e} "
                     f"{report.peaks(row)}"
                 )
     if only:

@@ -6,7 +6,8 @@ import tracemalloc
 
 import click
 
-from benchmarks.cases import GROUPS, Case
+from benchmarks.cases import Case
+from benchmarks.groups import GROUPS
 from benchmarks.timing import MEMORY_BYTES, best_times
 
 

@@ -63,7 +63,6 @@ def test_docstring(name):
 @pytest.mark.parametrize(
     "name",
     [
-        "README.md",
         "docs/api.md",
         "docs/numerics.md",
         "docs/blocks.md",
@@ -75,6 +74,13 @@ def test_docstring(name):
 )
 def test_page(name):
     assert run_examples(page(name), name)
+
+
+def test_the_readme(tmp_path):
+    (settings,) = re.findall(r"```toml\n(.*?)```", page("README.md"), re.DOTALL)
+    Path("genlib.toml").write_text(settings)
+    Path("readme.txt").write_text(page("README.md").replace("```", ""), encoding="utf-8")
+    shell("genlib generate; PYTHONPATH=. python -m doctest readme.txt", tmp_path)
 
 
 def test_the_gpu_example_in_the_simulator():
