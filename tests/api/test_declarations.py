@@ -257,6 +257,7 @@ def test_masked_arrays_give_masked_results(own, chunked):
     assert own.rough_total(x, 0, out=np.ones(2)).tolist() == [256, 0]
 
 
+@full_only
 def test_a_missing_result_is_not_lost_in_a_cast(own):
     x, options = np.array([1, 2], "f4"), {"by": [0, 2], "min_count": 1}
     assert_array_equal(gl.grouped(own.rough_total, x, **options), [1, np.nan, 2])

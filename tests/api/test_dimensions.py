@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import genlib as gl
+from support.depth import full_only
 
 xr = pytest.importorskip("xarray")
 same = xr.testing.assert_allclose
@@ -39,6 +40,7 @@ def test_reductions_keep_the_other_coordinates(a, dim):
     same(gl.nanquantile(a, [0.2, 0.9], dim), want)
 
 
+@full_only
 def test_several_results(a):
     same(gl.stats(a, "t").count, HOST.count("t"))
     same(gl.minmax(a, "t")[1], HOST.max("t", skipna=False))
@@ -55,6 +57,7 @@ def test_other_arguments_line_up_by_name(a):
         gl.sum(a, "t", where=xr.DataArray([True], dims="z"))
 
 
+@full_only
 @pytest.mark.parametrize("form", [gl.lazy, lambda x: x.variable])
 def test_so_does_anything_else_that_has_names(a, form):
     """On a square, where going by position would pass unnoticed."""

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import genlib as gl
-from support.depth import sweep
+from support.depth import full_only, sweep
 from support.formats import in_both_orders, stored
 
 FLOATS = in_both_orders(sweep(["float16", "float32", "float64", "bfloat16"], "float32"))
@@ -38,6 +38,7 @@ def test_nan(dtype, length):
         np.testing.assert_allclose(gl.nanvar(a, axis), np.nanvar(rows, 1), 1e-6)
 
 
+@full_only
 @pytest.mark.parametrize("length", LENGTHS)
 @pytest.mark.parametrize("dtype", FLOATS)
 def test_a_redone_block_reads_its_own_elements(dtype, length):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import genlib as gl
 from support import formats
-from support.depth import examples, sweep
+from support.depth import examples, full_only, sweep
 from support.formats import NAMES, REAL, SWEPT, stored
 from support.layouts import lay_out, strided_views
 from support.memory import peak_memory
@@ -42,6 +42,7 @@ def test_every_operation_along_both_axes(name):
                 check(op, a if axis is not None or "prod" not in op else a[:9], axis)
 
 
+@full_only
 @pytest.mark.parametrize(
     "name",
     sweep(["bool", "int8", "uint16", "float8_e5m2", "float16", "float32", "float64"], "int8"),

@@ -117,6 +117,7 @@ def moving_sums(a, window, axis, center):
     return totals.take(ends, axis) - totals.take(starts, axis)
 
 
+@full_only
 @pytest.mark.parametrize(
     "shape",
     sweep([(1_300_021,), (400_009, 3), (3, 400_009), (40_009, 40), (700, 1501)], (400_009, 3)),
@@ -178,6 +179,7 @@ def test_few_groups_of_many_scattered_elements(op, dtype, size):
         gl.grouped(getattr(gl, op), a, by=by, axis=1, size=size, fill_value=FILL)
 
 
+@full_only
 def test_a_million_groups_and_labels_in_any_format():
     rng = np.random.default_rng(0)
     a, by = rng.integers(0, 9, 2_000_003).astype("i2"), rng.integers(0, 1_000_000, 2_000_003)
@@ -190,6 +192,7 @@ def test_a_million_groups_and_labels_in_any_format():
     assert gl.grouped(gl.sum, cube, by=flags, axis=(0, 2), keepdims=True).shape == (2, 3, 1)
 
 
+@full_only
 @pytest.mark.parametrize("shape", sweep([(30, 40), (30, 2, 3), (2, 70)], (30, 40)))
 def test_stacks_and_expressions(shape):
     rng = np.random.default_rng(0)
@@ -280,6 +283,7 @@ def test_empty_input():
     assert gl.sum(nothing, 0, where=[True] * 3).tolist() == [0] * 3
 
 
+@full_only
 def test_several_results():
     a = np.array([4, np.nan, 6, np.nan], "f4")
     s = gl.grouped(gl.stats, a, by=[0, 0, 0, 2], fill_value=-1)

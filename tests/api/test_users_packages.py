@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 import genlib as gl
+from genlib.compiler import selection
+from genlib.runtime import registry
 from support.memory import peak_memory
 from support.processes import ROOT, python
 from support.projects import SUMSQ, WEIGHTED_MEAN, build, run, write
@@ -185,6 +187,11 @@ def test_authors_names_do_not_clash_with_the_generated_codes(kernels):
     ]
     assert kernels.sweep_vector(2) == -2
     assert kernels.int(np.ones(70, "u1"), 2) == (140, 140)
+
+
+def test_a_formats_order_statistics_can_be_built(kernels):
+    chosen = selection.select([registry.built_in()], ["median"], ["q15"], everything=False)
+    assert any(kernel.module.name == f"{kernels.__name__}.codec.q15" for kernel in chosen)
 
 
 def test_a_format_gets_the_built_in_operations(kernels):

@@ -1,14 +1,13 @@
 import dataclasses
 import warnings
 
-import cloudpickle
-import ml_dtypes
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import genlib as gl
+from support import projects
 from support.depth import examples, full_only
 from support.processes import python
 from support.projects import SUMSQ, WEIGHTED_MEAN, build
@@ -142,16 +141,22 @@ def test_masked_chunks_are_refused_even_if_the_array_does_not_say_so():
 @full_only
 def test_a_graph_imports_the_project_that_declares_its_chunks_format(tmp_path):
     declared = 'carrier = "uint8"\nvalue = "float32"\ndecode = "view(uint32(raw) << 23, float32)"'
-    build(tmp_path, f"[format.float8_e8m0fnu]\n{declared}")
-    lazy = da.from_array(np.array([1, 2, 4], ml_dtypes.float8_e8m0fnu), 2)
-    for result, want in ((gl.sum(lazy), "7.0"), (gl.astype(lazy, "i2"), "[1 2 4]")):
-        (tmp_path / "graph").write_bytes(cloudpickle.dumps(result))
-        assert (
-            python("import pickle; print(pickle.load(open('graph', 'rb')).compute())", tmp_path)
-            == want
-        )
+    projects.write(tmp_path, f"[format.float8_e8m0fnu]\n{declared}")
+    assert projects.run(tmp_path, "generate")[0] == 0
+    # In a process of its own, since the project takes a built-in format's name for good.
+    save = """
+import pathlib, cloudpickle, dask.array as da, ml_dtypes, kernels
+lazy = da.from_array(np.array([1, 2, 4], ml_dtypes.float8_e8m0fnu), 2)
+pathlib.Path("sum").write_bytes(cloudpickle.dumps(gl.sum(lazy)))
+pathlib.Path("cast").write_bytes(cloudpickle.dumps(gl.astype(lazy, "i2")))
+"""
+    python(save, tmp_path)
+    for name, want in (("sum", "7.0"), ("cast", "[1 2 4]")):
+        load = f"import pickle; print(pickle.load(open({name!r}, 'rb')).compute())"
+        assert python(load, tmp_path) == want
 
 
+@full_only
 def test_with_query_planning(tmp_path):
     code = f"""
 import dask.array as da, {build(tmp_path, OWN).__name__} as own

@@ -5,6 +5,7 @@ import pytest
 
 import genlib as gl
 from support.chunks import UNEVEN, assert_computes, da, dask, samples, scattered, unreadable
+from support.depth import full_only
 
 RNG = np.random.default_rng(2)
 A, KEEP = samples(nans=True), RNG.random((11, 37)) < 0.7
@@ -79,6 +80,7 @@ def test_clipping_without_end_needs_whole_slices():
     assert_computes(gl.sigma_clipped_stats(lazy, 1, maxiters=None), want)
 
 
+@full_only
 @pytest.mark.parametrize("bins", [{}, {"bins": 4, "range": (-2, 6)}, {"bins": [-9.0, 0, 1, 50]}])
 def test_histograms(bins):
     a, weights = A.astype("f8"), RNG.random(A.shape)

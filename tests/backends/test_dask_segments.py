@@ -5,7 +5,7 @@ import pytest
 
 import genlib as gl
 from support.chunks import UNEVEN, assert_computes, da, dask, samples, scattered, unreadable
-from support.depth import examples
+from support.depth import examples, full_only
 from support.projects import build
 
 A, INTEGERS = samples(nans=True), samples(dtype="i2")
@@ -43,6 +43,7 @@ def test_a_slice_with_nothing_left():
         gl.nanmean(chunked(A), 0, where=KEEP).compute()
 
 
+@full_only
 def test_stats_of_integers_under_a_mask():
     assert_computes(
         gl.stats(chunked(INTEGERS), 0, where=KEEP), gl.stats(INTEGERS, 0, where=KEEP), 1e-14
@@ -133,6 +134,7 @@ def test_running_states_are_carried_not_results():
     assert_computes(gl.cumsum(chunked(INTEGERS)), INTEGERS.cumsum())
 
 
+@full_only
 def test_a_projects_parameters_reach_every_part(tmp_path):
     declared = """
 [reduction.capped]

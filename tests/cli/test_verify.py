@@ -11,6 +11,7 @@ from support.projects import SUMSQ, build, run, write
 ONE_FORMAT = SUMSQ.replace('"float32", "int16"', '"float32"')
 
 
+@full_only
 @pytest.mark.parametrize(
     ("file", "old", "new", "form"),
     [

@@ -44,6 +44,7 @@ def test_built_kernels_serve_any_layout_with_the_same_bits_and_no_compiler(built
     assert {path.stat().st_mode & 0o777 for path in (built, *built.iterdir())} == {0o755, 0o644}
 
 
+@full_only
 def test_only_what_is_missing_or_damaged_is_built(built, tmp_path):
     folder = shutil.copytree(built, tmp_path / "cache")
     assert ": 0 kernels built" in genlib(folder, "build", *CHOICE, GENLIB_CACHE_DIR=folder)[1]
@@ -74,6 +75,7 @@ def test_a_library_for_a_better_cpu_is_not_used(built, tmp_path):
     assert python(older + PROBE, GENLIB_CACHE_DIR=folder) == "0.25 True"
 
 
+@full_only
 def test_a_folder_that_others_can_write_is_not_used(built, tmp_path):
     folder = shutil.copytree(built, tmp_path / "cache")
     folder.chmod(0o777)
@@ -184,7 +186,8 @@ def test_all_leaves_no_kernel_out():
         if not path.startswith(("cuda/", "_", "order/_")):
             assert len(module.kernels) == source.count("_kernel(") + source.count("@abi.kernel")
         for role, owner in module.kernels:
-            assert chosen & {module.kernel(role, owner, x).key for x in (None, "little", 2)}
+            variants = None, "little", *range(2, 17)
+            assert chosen & {module.kernel(role, owner, x).key for x in variants}
 
 
 def test_equal_kernels_of_different_formats_are_one():

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from support.depth import examples, sweep
+from support.depth import examples, full_only, sweep
 from support.processes import ROOT, finish, genlib, python, start
 
 pytestmark = pytest.mark.xdist_group("cache")  # so that one process fills the shared folder
@@ -62,6 +62,7 @@ def test_damaged_entries_are_made_again(folder, damage):
     assert python(PROGRAM, GENLIB_CACHE_DIR=folder) == RIGHT
 
 
+@full_only
 def test_several_processes_fill_an_empty_cache(tmp_path):
     code = "import sys, genlib as gl; print(gl.sum([1, 2, 4]), 'numba' in sys.modules)"
     racers = [start("-c", code, GENLIB_CACHE_DIR=tmp_path / "new") for _ in range(examples(2, 8))]
@@ -70,6 +71,7 @@ def test_several_processes_fill_an_empty_cache(tmp_path):
     assert {path.suffix for path in (tmp_path / "new").iterdir()} == {".o"}
 
 
+@full_only
 def test_a_kill_during_a_write(folder):
     # The kernel's signal for a write past the size limit ends the process halfway through it.
     code = """
@@ -96,6 +98,7 @@ def install(tmp_path):
     return tmp_path
 
 
+@full_only
 def test_a_read_only_install_with_no_writable_home(install):
     # Root ignores modes, so every write is also refused by a hook.
     refuse = """
@@ -113,6 +116,7 @@ sys.addaudithook(refuse)
     assert output.startswith(RIGHT) and set(install.rglob("*")) == before
 
 
+@full_only
 @pytest.mark.parametrize(
     ("path", "old", "new", "call", "answer"),
     [

@@ -88,6 +88,7 @@ def test_the_gpu_example_in_the_simulator():
     assert python(f"{code}print(x.copy_to_host())", NUMBA_ENABLE_CUDASIM=1) == "[2. 5.]"
 
 
+@full_only
 def test_the_file_commands(tmp_path):
     (code,) = re.findall(r"```sh\n(.*?)```", page("docs/commands.md"), re.DOTALL)
     assert '"count": 2, "nan_count": 0, "inf_count": 0, "min": -2.0' in shell(code, tmp_path)

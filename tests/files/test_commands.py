@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from genlib.files.cutting import boxes
-from support.depth import library
+from support.depth import full_only, library
 from support.projects import run, snapshot
 from support.real_files import (
     fits_file,
@@ -258,6 +258,7 @@ def packed(codes, bits):
     return np.packbits(digits.reshape(*codes.shape[:-1], -1), axis=-1).tobytes()
 
 
+@full_only
 @pytest.mark.parametrize("shape", [(701,), (60, 7), (3, 333), (2, 3, 50), (0, 3)])
 def test_streams_of_bits(tmp_path, pipe, shape):
     codes = np.random.default_rng(0).integers(0, 4096, shape, "u2")

@@ -140,6 +140,7 @@ def test_convert_between_npy_files_and_overflow(tmp_path):
     np.testing.assert_array_equal(np.load(tmp_path / "b.npy"), gl.astype(a, "i1"))
 
 
+@full_only
 def test_a_projects_own_format(tmp_path):
     write(tmp_path, '[format.tenths]\ncarrier = "int8"\nvalue = "float64"\ndecode = "raw / 10"')
     run(tmp_path, "generate")
@@ -147,6 +148,7 @@ def test_a_projects_own_format(tmp_path):
     assert json.loads(piped(tmp_path, "stats raw --dtype=tenths --json").stdout)["sum"] == 1.5
 
 
+@full_only
 def test_pipes(tmp_path):
     a = np.arange(3_000_000, dtype=">i4")
     done = piped(
@@ -245,6 +247,7 @@ def npy_file(descr, data, version=b"\1\0"):
     return b"\x93NUMPY" + version + len(header).to_bytes(2, "little") + header + data
 
 
+@full_only
 @pytest.mark.parametrize(
     ("contents", "options", "status", "output"),
     [

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from support.depth import full_only
 from support.processes import ROOT, finish, genlib, start
 from support.projects import SUMSQ, run, snapshot, write
 
@@ -18,6 +19,7 @@ def project(tmp_path):
     return tmp_path
 
 
+@full_only
 def test_the_built_in_package_regenerates_from_nothing_without_numba(tmp_path):
     shutil.copytree(ROOT / "templates", tmp_path / "templates")
     shutil.copy(ROOT / "genlib.toml", tmp_path)
@@ -104,6 +106,7 @@ def test_crlf_and_byte_order_marks_change_nothing(tmp_path):
     )
 
 
+@full_only
 def test_settings_in_pyproject_and_a_dotted_package(tmp_path):
     declarations = SUMSQ.replace("[reduction", "[tool.genlib.reduction")
     (tmp_path / "pyproject.toml").write_text(
@@ -155,6 +158,7 @@ def test_a_failed_write_changes_nothing(project, monkeypatch):
     assert status == 2 and "No space left" in output and snapshot(project) == before
 
 
+@full_only
 @pytest.mark.parametrize("replacements", [0, 1])
 def test_a_killed_run_is_mended_by_the_next(project, replacements):
     write(project, SUMSQ.replace("x * x", "x"))

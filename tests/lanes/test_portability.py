@@ -31,6 +31,7 @@ print(*(gl.median(a[a < n].astype(dtype)) for n in (999, 400_001) for dtype in (
     )
 
 
+@full_only
 def test_same_bits():
     assert python(BITS, NUMBA_CPU_NAME="generic", GENLIB_NUM_THREADS=1) == python(BITS)
 

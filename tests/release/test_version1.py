@@ -88,6 +88,7 @@ def test_the_package_can_be_built(project):
     assert python(code, project, **cache) == "2.0 False"
 
 
+@full_only
 def test_its_settings_regenerate_and_mean_the_same(project):
     assert run(project, "generate")[0] == run(project, "generate", "--check")[0] == 0
     assert python(PROGRAM, project) == "right"

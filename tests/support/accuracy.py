@@ -34,7 +34,8 @@ _REFERENCES = {
 
 def beside(centres, dtype, reach=2):
     """The floats nearest to each centre, and their negatives."""
-    words = np.asarray(centres).astype(dtype).view(f"i{np.dtype(dtype).itemsize}")
+    with np.errstate(over="ignore"):
+        words = np.asarray(centres).astype(dtype).view(f"i{np.dtype(dtype).itemsize}")
     near = (words[:, None] + np.arange(-reach, reach + 1, dtype=words.dtype)).view(dtype).ravel()
     return np.concatenate([near, -near])
 
