@@ -40,8 +40,9 @@ _guard_forks()
 @contextlib.contextmanager
 def uninterrupted() -> Iterator[None]:
     """One thread at a time. A `fork` waits for the end, and Ctrl-C takes effect there."""
-    # A lone thread cannot meet another's fork, so it is spared the imports.
-    if not _is_first_at_forks and len(sys._current_frames()) > 1 and not _lock._is_owned():  # type: ignore[attr-defined]
+    # Hooks are best added while no other thread can fork, but a lone one is spared a slow import.
+    is_due = "logging" in sys.modules or len(sys._current_frames()) > 1
+    if is_due and not _is_first_at_forks and not _lock._is_owned():  # type: ignore[attr-defined]
         _go_first_at_forks()
     pending: list[Any] = []
     with _lock:
