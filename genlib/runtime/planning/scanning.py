@@ -19,7 +19,7 @@ from genlib.runtime.recipes import Recipes, constants_of
 _TILE_ELEMENTS = 1 << 12
 _WIDEST = 512  # columns in a tile: long runs of memory, and yet strips for several threads
 _MIN_LANES = 16  # with fewer results side by side, the lanes go along the axis
-_LIGHT_BYTES = 24  # for a larger state, transposing costs less than a row's extra merges
+_LIGHT_BYTES = 24, 8  # running, rolling; past it, transposing costs less than a row's extra merges
 _WINDOWS_PER_PART = 8  # a part first reads the window before it
 _HISTORY_LANES = 12 * MAX_LANES  # what a row kernel keeps beside its two rings
 
@@ -67,7 +67,7 @@ class Scan:
         beside = max(reversed(range(len(kept))), key=lambda n: min(kept[n].extent, _MIN_LANES))
         extent, sizes = kept[beside].extent, [x.lane_bytes for x in self.states.values()]
         rings = max(1, TABLE_BYTES // (self.window * sum(sizes) or 1))
-        is_light = max(sizes) <= _LIGHT_BYTES or rings < _MIN_LANES
+        is_light = max(sizes) <= _LIGHT_BYTES[bool(self.window)] or rings < _MIN_LANES
         if scan.extent >= MAX_LANES and (extent < _MIN_LANES or (is_inner and is_light)):
             height = (
                 min(_TILE_ELEMENTS // scan.extent if is_inner else MAX_CHANNELS, extent, rings) or 1
