@@ -1,7 +1,5 @@
 """The one way down from any reduction's public function."""
 
-from __future__ import annotations
-
 import functools
 import math
 import numbers

@@ -1,7 +1,5 @@
 """Runs a reduction, plain or in groups or windows, from any sources into any sink."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import operator

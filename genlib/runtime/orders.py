@@ -1,7 +1,5 @@
 """A registered format, in one byte order."""
 
-from __future__ import annotations
-
 import sys
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Reduces whole arguments: gives the fold somewhere to write, and reports its alerts."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """What the imported packages offer, as their manifests declare it."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import os
@@ -32,17 +30,16 @@ _SHARED = {
 }
 _FOLDER_LOOPS = {"order": "order/_bins.py", "_blocks": "_blocks/_spans.py", "_rows": ""}
 
-packages: dict[str, Package] = {}
-_codecs: dict[str, Codec] = {}
+packages: "dict[str, Package]" = {}
+_codecs: "dict[str, Codec]" = {}
 # Each is told of a built-in format whose name a package has taken, and of the name that it has now.
 on_shadowing: list[Callable[[str, str], None]] = []
 
 
-# No dataclasses here or in the planner: making them would be a quarter of genlib's start-up.
 class Codec(NamedTuple):
     """A format, and the names of the kernels that convert it."""
 
-    package: Package
+    package: "Package"
     name: str
     itemsize: int
     value: str
@@ -88,7 +85,7 @@ class Result(NamedTuple):
 class Reduction:
     def __init__(
         self,
-        package: Package,
+        package: "Package",
         name: str,
         labels: list[str],
         formats: dict[str, list[tuple[Any, ...]]],
@@ -119,7 +116,7 @@ class Reduction:
 
 
 class Elementwise(NamedTuple):
-    package: Package
+    package: "Package"
     name: str
     results: dict[str, str]  # the results' types, by format
     params: Mapping[str, float] = {}  # their defaults

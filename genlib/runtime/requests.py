@@ -1,7 +1,5 @@
 """Checks a reduction's options against the shape and formats of its arguments."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple

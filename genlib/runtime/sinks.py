@@ -3,8 +3,6 @@
 A sink's `views` have the input's rank. Its `endings` tell the planner how to reach them.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 

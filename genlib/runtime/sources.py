@@ -1,7 +1,5 @@
 """What a traversal reads: an array, values computed from other sources, or a stack of them."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -38,11 +36,11 @@ class Source:
     def stream(self, shape: Shape, to: Format, overflow: str = "ignore") -> Stream:
         raise NotImplementedError
 
-    def split(self, axis: int, extent: int) -> Sequence[Source]:
+    def split(self, axis: int, extent: int) -> "Sequence[Source]":
         """A piece for each position on a stacked axis. Its `shape` need not show that."""
         raise NotImplementedError
 
-    def replaced(self, change: Callable[[View], View]) -> Source:
+    def replaced(self, change: "Callable[[View], View]") -> "Source":
         raise NotImplementedError
 
 
@@ -57,7 +55,7 @@ class View(Source):
         self.layout = array.strides, dtype, 1 in shape and shape  # an axis of 1 is broadcast
 
     @classmethod
-    def nowhere(cls, shape: Shape, dtype: Format) -> View:
+    def nowhere(cls, shape: Shape, dtype: Format) -> "View":
         """A target for a dry run, whose elements all lie at one address."""
         cell = np.empty((), dtype.storage)
         return cls(
@@ -70,13 +68,13 @@ class View(Source):
     def stream(self, shape: Shape, to: Format, overflow: str = "ignore") -> Stream:
         return Stream(self.strides(shape), self.format.itemsize, route(self.format, to, overflow))
 
-    def split(self, axis: int, extent: int) -> list[View]:
+    def split(self, axis: int, extent: int) -> "list[View]":
         if axis < -len(self.shape) or 1 in (extent, self.shape[axis]):
             return [self] * extent
         outer = (slice(None),) * (len(self.shape) + axis)
         return [View(self.array[*outer, n : n + 1], self.format) for n in range(extent)]
 
-    def replaced(self, change: Callable[[View], View]) -> View:
+    def replaced(self, change: "Callable[[View], View]") -> "View":
         return change(self)
 
 
@@ -111,11 +109,11 @@ class Computed(Source):
         stage = Stage(module.address(role, owner, order), self.format.itemsize)
         return Stream((), 0, [stage, *onward(self.format, to, overflow)], self.inputs(shape))
 
-    def split(self, axis: int, extent: int) -> list[Computed]:
+    def split(self, axis: int, extent: int) -> "list[Computed]":
         columns = [each.split(axis, extent) for each in self.operands]
         return [Computed(self.shape, self.formula, row) for row in zip(*columns, strict=True)]
 
-    def replaced(self, change: Callable[[View], View]) -> Computed:
+    def replaced(self, change: Callable[[View], View]) -> "Computed":
         return Computed(self.shape, self.formula, [each.replaced(change) for each in self.operands])
 
 
@@ -135,7 +133,7 @@ class Stack(Source):
         columns = [item.split(axis, extent) for item in self.items]
         return [Stack(self.shape, self.format, row) for row in zip(*columns, strict=True)]
 
-    def replaced(self, change: Callable[[View], View]) -> Stack:
+    def replaced(self, change: Callable[[View], View]) -> "Stack":
         return Stack(self.shape, self.format, [item.replaced(change) for item in self.items])
 
 

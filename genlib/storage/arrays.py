@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from genlib.runtime.guard import imported
 from genlib.runtime.orders import Format
 from genlib.runtime.overlap import address_of, overlaps
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.sources import Source, View
 from genlib.runtime.writing import converted
-from genlib.storage import tensors
 from genlib.storage.foreign import PLAIN_TYPES, is_instance, kind_of, needs_sizes, refusal
 from genlib.storage.formats import resolve
 from genlib.storage.labels import check_labels
@@ -106,7 +106,8 @@ def as_view(given: Any, operation: str) -> View:
     if isinstance(given, Deferred):
         return View(converted(given._source(), given._format.decoded), given._format.decoded)
     if is_instance(given, "torch", "Tensor"):
-        return tensors.view_of(given, operation)
+        view: View = imported("genlib.storage.tensors").view_of(given, operation)
+        return view
     if hasattr(given, "__dask_graph__") and given.__dask_graph__() is not None:
         raise refusal(operation, "dask")
     array = _as_array(given, operation)
@@ -146,7 +147,7 @@ def check_target(given: Any, array: np.ndarray, operation: str, role: str) -> No
             f"strides {array.strides}; write to a copy"
         )
     if type(given) is not ndarray and is_instance(given, "torch", "Tensor"):
-        tensors.announce_write(given, operation)
+        imported("genlib.storage.tensors").announce_write(given, operation)
 
 
 def has_memory(given: Any) -> bool:

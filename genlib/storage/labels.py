@@ -1,7 +1,5 @@
 """Units and dimension names. genlib converts neither, so a call's operands must agree in them."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple

@@ -4,8 +4,6 @@ A kind uses only features that NumPy detects, so telling whether this CPU is of 
 no LLVM and takes no time.
 """
 
-from __future__ import annotations
-
 import os
 from typing import NamedTuple
 

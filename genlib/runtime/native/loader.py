@@ -3,8 +3,6 @@
 It tries a library that `genlib build` made, then an object in the cache, then the compiler.
 """
 
-from __future__ import annotations
-
 import binascii
 import contextlib
 import ctypes
@@ -39,7 +37,7 @@ class Module:
         name: str,
         path: str,
         listing: str | None = "",
-        loops: Module | None = None,
+        loops: "Module | None" = None,
         checksum: str = "",
         source: bytes = b"",
         crc: int | None = None,
@@ -59,7 +57,7 @@ class Module:
         listed = (Listed(*line.split()) for line in listing.strip().splitlines())
         return {entry[:2]: entry for entry in listed}
 
-    def kernel(self, role: str, owner: str, variant: Variant = None) -> Kernel:
+    def kernel(self, role: str, owner: str, variant: Variant = None) -> "Kernel":
         return Kernel(self, self.kernels[role, owner], variant)
 
     def address(self, role: str, owner: str, variant: Variant = None) -> int:

@@ -1,7 +1,5 @@
 """The first step of every plan: the fewest, best ordered axes that cover the same elements."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Sequence
 from typing import NamedTuple

@@ -4,8 +4,6 @@ Every choice here depends on shapes, element strides and the kernel's format alo
 the order of arithmetic, so results have the same bits on any CPU and any number of threads.
 """
 
-from __future__ import annotations
-
 import functools
 import math
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence

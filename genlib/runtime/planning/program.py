@@ -1,7 +1,5 @@
 """A loop nest and its steps, packed for the driver, and how that is run."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import math
@@ -99,13 +97,13 @@ class Program:
             pool = imported("genlib.runtime.pool")  # which small arrays never need
             self.run = functools.partial(pool.share, self.run, useful_threads)
 
-    def guarded(self, guard: int) -> Program:
+    def guarded(self, guard: int) -> "Program":
         """This plan, but giving CLASH at once if an input may overlap the last array."""
         words = array("q", self._plan)
         words[_AT.guard] = guard
         return Program(words.tobytes(), self._threads)
 
-    def shortened(self, length: int) -> Program:
+    def shortened(self, length: int) -> "Program":
         """This plan for a vector of `TEMPLATE_LENGTH` elements, cut down to `length`."""
         words = array("q", self._plan)
         loop = _AT[-1] + 1 + len(protocol.Loop._fields) * words[_AT.column_axis]

@@ -1,7 +1,5 @@
 """Which kernels take values from one format to another."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from genlib.runtime import registry

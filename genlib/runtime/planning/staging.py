@@ -1,7 +1,5 @@
 """Brings operands to kernels that want contiguous rows of one format, through tiles in cache."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -26,17 +24,17 @@ class Stream(NamedTuple):
     strides: Shape
     itemsize: int  # 0 for a constant or for blocks, which the kernel reads where they are
     stages: Sequence[Stage] = ()
-    inputs: Sequence[Stream] = ()
+    inputs: "Sequence[Stream]" = ()
 
     @property
     def traffic(self) -> int:
         """About how many bytes it moves for an element."""
         return self.itemsize or any(self.strides)
 
-    def tree(self) -> list[Stream]:
+    def tree(self) -> "list[Stream]":
         return [self, *(each for stream in self.inputs for each in stream.tree())]
 
-    def arrays(self) -> list[Stream]:
+    def arrays(self) -> "list[Stream]":
         return [each for each in self.tree() if not each.inputs]
 
 
