@@ -14,7 +14,17 @@ from genlib.lanes._memory import Order, emit_load, emit_store, emit_stream
 from genlib.lanes._numba import fieldwise, primitive, traced
 from genlib.lanes._shuffles import live as live
 from genlib.lanes._tracing import ELEMENT_OF
-from genlib.lanes._values import I32, Value, builder, call, concatenate, index, scalar, sequence
+from genlib.lanes._values import (
+    I32,
+    Value,
+    builder,
+    call,
+    concatenate,
+    emitter,
+    index,
+    scalar,
+    sequence,
+)
 from genlib.runtime.native.protocol import LINE, STREAM
 
 # Below this many vectors, a partial one at the start costs more than alignment saves.
@@ -75,6 +85,11 @@ def stream(address: Value, x: Value) -> None:
 
 def itemsize(carrier: Callable[..., Any]) -> int:
     return ELEMENT_OF[carrier].size
+
+
+def likes_prefetching() -> bool:
+    """False for an x86 CPU without AVX-512."""
+    return emitter().compresses or emitter().is_arm
 
 
 @primitive
