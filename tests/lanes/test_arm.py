@@ -35,7 +35,7 @@ CASES = {
     "saturation": "gl.astype(a, 'int16', overflow='saturate'), gl.astype(a * 1e300, 'f4')",
     "blocks": "gl.decode(noise, 'mxfp4'), gl.decode(noise, 'q4_0'), gl.decode(noise, 'uint12p')",
     "selection": "gl.median(a.astype('f4')), gl.median(a, 1)",
-    "maths": "np.exp(gl.lazy(a)), np.sin(gl.lazy(a.astype('f4')))",
+    "maths": "np.exp(gl.lazy(a)).evaluate(), np.sin(gl.lazy(a.astype('f4'))).evaluate()",
 }
 
 
