@@ -48,7 +48,7 @@ def dequantise(name: str, count: Count) -> Case:
     peers = {"numpy": _in_numpy("dequantize", raw, name)}
     peers |= _ggml(f"dequantize_row_{name}", raw, out, out.size)
     ours = partial(gl.decode, raw, name, out=out)
-    return Case(ours, peers, peers["numpy"](), raw.nbytes + out.nbytes)
+    return Case(ours, peers, peers["numpy"], raw.nbytes + out.nbytes)
 
 
 def quantise(name: str, count: Count) -> Case:
@@ -56,13 +56,13 @@ def quantise(name: str, count: Count) -> Case:
     peers = {"numpy": _in_numpy("quantize", weights, name)}
     peers |= _ggml(f"quantize_row_{name}_ref", weights, out, weights.size)
     ours = partial(gl.encode, weights, name, out=out)
-    return Case(ours, peers, peers["numpy"](), weights.nbytes + out.nbytes)
+    return Case(ours, peers, peers["numpy"], weights.nbytes + out.nbytes)
 
 
 def largest(name: str, count: Count) -> Case:
     decoding, tensor = dequantise(name, count), gl.Buffer.wrap(_blocks(name, count), name)
     peers: dict[str, Work] = {k: lambda x=x: x().max() for k, x in decoding.peers.items()}
-    return Case(partial(gl.max, tensor), peers, decoding.exact.max(), tensor.nbytes)
+    return Case(partial(gl.max, tensor), peers, lambda: decoding.exact().max(), tensor.nbytes)
 
 
 def camera(bits: int, count: Count) -> Case:
@@ -79,7 +79,7 @@ def camera(bits: int, count: Count) -> Case:
     if codecs := INSTALLED.get("imagecodecs"):
         peers["imagecodecs"] = partial(codecs.packints_decode, raw, "u2", bits, out=out)
     ours = partial(gl.decode, raw, f">uint{bits}p", out=out)
-    return Case(ours, peers, pixels, raw.nbytes + out.nbytes)
+    return Case(ours, peers, lambda: pixels, raw.nbytes + out.nbytes)
 
 
 def radio(count: Count) -> Case:
@@ -91,7 +91,7 @@ def radio(count: Count) -> Case:
         return out
 
     ours = partial(gl.decode, pairs, "cint16", out=out)
-    return Case(ours, {"numpy": copied}, copied().copy(), pairs.nbytes + out.nbytes)
+    return Case(ours, {"numpy": copied}, lambda: copied().copy(), pairs.nbytes + out.nbytes)
 
 
 _GGUF: dict[str, Callable[[Count], Case]] = {

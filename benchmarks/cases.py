@@ -22,7 +22,7 @@ Count = Callable[[int], int]
 class Case:
     genlib: Work
     peers: dict[str, Work]
-    exact: Any
+    exact: Work  # put off, since at ten times the size it would take minutes
     traffic: int  # bytes read and written
 
 
@@ -47,7 +47,7 @@ def reduction_of(op: str, a: np.ndarray, axis: int | None = None) -> Case:
         np.clongdouble if a.dtype.kind == "c" else np.longdouble if a.itemsize == 8 else "f8"
     )
     ours = summary if op == "stats" else partial(getattr(gl, op), a, axis)
-    return Case(ours, peers.reducers(op, a, axis), peers.numpy_reducer(op, wide, axis)(), a.nbytes)
+    return Case(ours, peers.reducers(op, a, axis), peers.numpy_reducer(op, wide, axis), a.nbytes)
 
 
 def reduction(op: str, dtype: Any, columns: int | None, axis: int | None, count: Count) -> Case:
@@ -62,9 +62,11 @@ def record_field(count: Count) -> Case:
 
 
 def copy_of(source: np.ndarray, out: np.ndarray, run: Work) -> Case:
-    exact = np.broadcast_to(source, out.shape).astype(out.dtype)
     return Case(
-        lambda: (run(), out)[1], peers.copiers(out, source), exact, source.nbytes + out.nbytes
+        lambda: (run(), out)[1],
+        peers.copiers(out, source),
+        lambda: np.broadcast_to(source, out.shape).astype(out.dtype),
+        source.nbytes + out.nbytes,
     )
 
 
@@ -97,7 +99,10 @@ def int24(count: Count) -> Case:
     words = np.ndarray(exact.shape, ">i4", raw, strides=(3,))
     ours = partial(gl.decode, raw[:-1], ">int24", out=out)
     return Case(
-        ours, {"numpy": partial(np.right_shift, words, 8, out=out)}, exact, raw.nbytes + out.nbytes
+        ours,
+        {"numpy": partial(np.right_shift, words, 8, out=out)},
+        lambda: exact,
+        raw.nbytes + out.nbytes,
     )
 
 
@@ -110,7 +115,10 @@ def ibm32(count: Count) -> Case:
         return np.copysign(magnitude, words, dtype="f4")
 
     return Case(
-        partial(gl.decode, raw, ">ibm32", out=out), {"numpy": numpy}, numpy(), 2 * raw.nbytes
+        partial(gl.decode, raw, ">ibm32", out=out),
+        {"numpy": numpy},
+        numpy,
+        2 * raw.nbytes,
     )
 
 
@@ -127,11 +135,12 @@ def expression(text: str, dtypes: str, summed: bool, count: Count) -> Case:
         e = eval(code, {name: gl.lazy(a) for name, a in arrays.items()})
         return gl.sum(e) if out is None else (gl.assign(out, e), out)[1]
 
-    exact = eval(code, {name: a.astype("f8") for name, a in arrays.items()})
+    def exact() -> Any:
+        values = eval(code, {name: a.astype("f8") for name, a in arrays.items()})
+        return values.sum() if summed else values
+
     traffic = sum(a.nbytes for a in arrays.values()) + (0 if summed else values.nbytes)
-    return Case(
-        ours, peers.evaluators(text, arrays, out), exact.sum() if summed else exact, traffic
-    )
+    return Case(ours, peers.evaluators(text, arrays, out), exact, traffic)
 
 
 def scaled_mean(count: Count) -> Case:
@@ -144,8 +153,12 @@ def scaled_mean(count: Count) -> Case:
     others = {
         name: lambda name=name: peers.INSTALLED[name].nanmean(expanded()) for name in libraries
     }
-    exact = a[a != 7].mean() / 2 + 100
-    return Case(lambda: gl.nanmean(gl.scaled(a, 0.5, 100, missing=7)), others, exact, a.nbytes)
+    return Case(
+        lambda: gl.nanmean(gl.scaled(a, 0.5, 100, missing=7)),
+        others,
+        lambda: a[a != 7].mean() / 2 + 100,
+        a.nbytes,
+    )
 
 
 _SHAPES = {"square": None, "n x 3": 3}

@@ -30,8 +30,12 @@ def formula(text: str, dtype: str, count: Count) -> Case:
         if "torch" in peers:
             tensors = [torch.from_numpy(x) for x in (a, out)]
             peers["torch"] = partial(getattr(torch, name), tensors[0], out=tensors[1])
-    exact = run(np, a.astype("g" if a.itemsize == 8 else "f8"))
-    return Case(lambda: (gl.assign(out, run(np, gl.lazy(a))), out)[1], peers, exact, 2 * a.nbytes)
+    return Case(
+        lambda: (gl.assign(out, run(np, gl.lazy(a))), out)[1],
+        peers,
+        lambda: run(np, a.astype("g" if a.itemsize == 8 else "f8")),
+        2 * a.nbytes,
+    )
 
 
 CASES: dict[str, Callable[[Count], Case]] = {

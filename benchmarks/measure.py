@@ -39,7 +39,8 @@ def relative_error(got: Any, exact: Any) -> float:
 
 
 def measure(name: str, case: Case, weighs: bool = False) -> Row:
-    errors = {"genlib": relative_error(case.genlib(), case.exact)}
+    exact = case.exact()
+    errors = {"genlib": relative_error(case.genlib(), exact)}
     if not errors["genlib"] <= _TOLERANCE:
         raise AssertionError(f"{name}: genlib is wrong by {errors['genlib']:.1e}")
     contenders = {"genlib": case.genlib}
@@ -49,7 +50,7 @@ def measure(name: str, case: Case, weighs: bool = False) -> Row:
         except (TypeError, ValueError, RuntimeError):  # it refuses this input
             continue
         if answer is not None:
-            errors[peer], contenders[peer] = relative_error(answer, case.exact), work
+            errors[peer], contenders[peer] = relative_error(answer, exact), work
     times = best_times(contenders)
     ours = times.pop("genlib")
     peer = min(times, key=times.__getitem__)

@@ -6,6 +6,7 @@ import importlib
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -36,15 +37,19 @@ def median(op: str, dtype: str, frames: int | None, axis: int | None, count: Cou
     peers: dict[str, Work] = {"numpy": partial(getattr(np, op), a, axis)}
     for name in {"bottleneck", "reducers"} & INSTALLED.keys():
         peers[name] = partial(_on_native, getattr(INSTALLED[name], op), a, axis)
-    exact = getattr(np, op)(a.astype("f8"), axis)
-    return Case(partial(getattr(gl, op), a, axis), peers, exact, a.nbytes)
+    return Case(
+        partial(getattr(gl, op), a, axis),
+        peers,
+        lambda: getattr(np, op)(a.astype("f8"), axis),
+        a.nbytes,
+    )
 
 
 def quantiles(count: Count) -> Case:
     a, q = _sky(count, "f4"), [0.01, 0.5, 0.99]
     names = {"numpy", "reducers"} & INSTALLED.keys()
     peers: dict[str, Work] = {name: partial(INSTALLED[name].quantile, a, q) for name in names}
-    return Case(partial(gl.quantile, a, q), peers, np.quantile(a.astype("f8"), q), a.nbytes)
+    return Case(partial(gl.quantile, a, q), peers, lambda: np.quantile(a.astype("f8"), q), a.nbytes)
 
 
 def _clipped_mean(a: np.ndarray, axis: int | None) -> np.ndarray:
@@ -63,11 +68,14 @@ def clipped(frames: int, axis: int | None, count: Count) -> Case:
     if library := INSTALLED.get("reducers"):
         combine = library.sigclip_combine if frames else library.sigclip_combine_1d
         peers["reducers"] = partial(combine, a, combine="mean")
-    exact = _clipped_mean(a.astype("f8"), axis)
     if "astropy" in INSTALLED:
         stats = importlib.import_module("astropy.stats").sigma_clipped_stats
         peers["astropy"] = lambda: stats(a, axis=axis)[0]
-        exact = stats(a.astype("f8"), axis=axis)[0]
+
+    def exact() -> Any:
+        wide = a.astype("f8")
+        return stats(wide, axis=axis)[0] if "astropy" in peers else _clipped_mean(wide, axis)
+
     return Case(lambda: gl.sigma_clipped_stats(a, axis).mean, peers, exact, a.nbytes)
 
 
@@ -78,8 +86,12 @@ def histogram(dtype: str, count: Count) -> Case:
         peers["fast_histogram"] = partial(library.histogram1d, a, bins, span)
     if (torch := INSTALLED.get("torch")) and a.dtype.isnative:
         peers["torch"] = partial(torch.histc, torch.from_numpy(a), bins, *span)
-    exact = np.histogram(a.astype("f8"), bins, span)[0]
-    return Case(lambda: gl.histogram(a, bins, span)[0], peers, exact, a.nbytes)
+    return Case(
+        lambda: gl.histogram(a, bins, span)[0],
+        peers,
+        lambda: np.histogram(a.astype("f8"), bins, span)[0],
+        a.nbytes,
+    )
 
 
 def bincount(count: Count) -> Case:
@@ -87,7 +99,7 @@ def bincount(count: Count) -> Case:
     peers: dict[str, Work] = {"numpy": partial(np.bincount, a)}
     if torch := INSTALLED.get("torch"):
         peers["torch"] = partial(torch.bincount, torch.from_numpy(a))
-    return Case(partial(gl.bincount, a), peers, np.bincount(a), a.nbytes)
+    return Case(partial(gl.bincount, a), peers, lambda: np.bincount(a), a.nbytes)
 
 
 CASES: dict[str, Callable[[Count], Case]] = {

@@ -26,7 +26,9 @@ def masked(op: str, dtype: str, columns: int | None, axis: int | None, count: Co
     options |= {"initial": 0} if op == "max" else {}
     numpy = partial(getattr(np, op), axis=axis, **options)
     ours = partial(getattr(gl, op), a, axis, **options)
-    return Case(ours, {"numpy": partial(numpy, a)}, numpy(a.astype("f8")), a.nbytes + a.size)
+    return Case(
+        ours, {"numpy": partial(numpy, a)}, lambda: numpy(a.astype("f8")), a.nbytes + a.size
+    )
 
 
 def grouped(
@@ -48,7 +50,7 @@ def grouped(
         peer = getattr(numbagg, f"group_nan{op.removeprefix('nan')}")
         peers["numbagg"] = lambda: peer(a, by, axis=0, num_labels=size).T
     ours = partial(gl.grouped, getattr(gl, op), a, by=by, axis=0, size=size)
-    return Case(ours, peers, numpy(a.astype("f8")), a.nbytes + by.nbytes)
+    return Case(ours, peers, lambda: numpy(a.astype("f8")), a.nbytes + by.nbytes)
 
 
 def _by_doubling(combine: np.ufunc, a: np.ndarray, window: int, axis: int) -> np.ndarray:
@@ -80,7 +82,9 @@ def rolling(op: str, dtype: str, columns: int | None, window: int, axis: int, co
     if bottleneck := INSTALLED.get("bottleneck"):
         peers["bottleneck"] = partial(getattr(bottleneck, name), a, window, 1, axis)
     ours = partial(gl.rolling, getattr(gl, op), a, window=window, axis=axis)
-    return Case(ours, peers, numpy(a.astype("g" if a.itemsize == 8 else "f8")), 2 * a.nbytes)
+    return Case(
+        ours, peers, lambda: numpy(a.astype("g" if a.itemsize == 8 else "f8")), 2 * a.nbytes
+    )
 
 
 def cumulative(op: str, dtype: str, columns: int | None, count: Count) -> Case:
@@ -94,7 +98,7 @@ def cumulative(op: str, dtype: str, columns: int | None, count: Count) -> Case:
         peers["torch"] = partial(tensor.cumsum, 0) if op == "sum" else lambda: tensor.cummax(0)[0]
     ours = partial(gl.cumulative, getattr(gl, op), a, axis=0)
     return Case(
-        ours, peers, accumulate(a.astype("g" if a.itemsize == 8 else "f8"), 0), 2 * a.nbytes
+        ours, peers, lambda: accumulate(a.astype("g" if a.itemsize == 8 else "f8"), 0), 2 * a.nbytes
     )
 
 
