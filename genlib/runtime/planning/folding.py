@@ -82,7 +82,7 @@ class Ending(NamedTuple):
 
 
 class TwoPasses:
-    """Reduces parts of the input to partial states, then merges those in a fixed order."""
+    """Two programs in turn. The first may leave partial states for the second to merge."""
 
     __slots__ = ("_first", "_second", "_state_bytes", "nbytes")
 
@@ -92,8 +92,7 @@ class TwoPasses:
 
     def run(self, *arrays: np.ndarray) -> int:
         arrays = (*arrays, np.empty(self._state_bytes, np.uint8))
-        self._first.run(*arrays)
-        return self._second.run(*arrays)
+        return self._first.run(*arrays) | self._second.run(*arrays)
 
 
 def plan_fold(
