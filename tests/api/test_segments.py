@@ -146,6 +146,36 @@ def test_long_axes_in_parts_on_any_number_of_threads(shape, threads):
         assert len(bits) == 1
 
 
+@pytest.mark.parametrize(
+    ("shape", "window"),
+    [((4099,), 1), ((4608,), 32), ((9001,), 33), ((3, 13_007), 64), ((1_300_021,), 77)],
+)
+@pytest.mark.parametrize("center", [False, True])
+def test_a_long_row_whose_windows_go_in_strands(shape, window, center):
+    values = np.random.default_rng(window).integers(-999, 999, shape).astype("f4")
+    is_kept = values % 7 != 0
+    totals, counts = (moving_sums(x, window, -1, center) for x in (values * is_kept, is_kept))
+    for side, step in ((slice(values.size), 1), (slice(-values.size, None), -1)):
+        a, out = (guarded(values.nbytes).view("f4")[side].reshape(shape) for _ in range(2))
+        a[..., ::step] = np.where(is_kept, values, np.nan)
+        gl.rolling(gl.nanmean, a[..., ::step], window=window, center=center, out=out)
+        assert_array_equal(out, (totals / counts).astype("f4"))
+
+
+@full_only
+def test_strands_keep_masks_counts_and_reports():
+    rng = np.random.default_rng(0)
+    a, keep = rng.integers(-999, 999, 20_011).astype(">f8"), rng.random(20_011) < 0.7
+    counts = moving_sums(keep, 9, 0, True)
+    got = gl.rolling(gl.sum, gl.lazy(a) + 0, window=9, center=True, where=keep, min_count=6)
+    assert_array_equal(got, np.where(counts < 6, np.nan, moving_sums(a * keep, 9, 0, True)))
+    want = moving_sums(a, 9, 0, False) / np.minimum(np.arange(a.size) + 1, 9)
+    assert_allclose(gl.rolling(gl.mean, a, window=9), want, 1e-15)
+    keep = np.abs(np.arange(a.size) - 10_000) > 9
+    with pytest.raises(ValueError, match="too few elements"):
+        gl.rolling(gl.argmax, a, window=9, where=keep)
+
+
 @full_only
 def test_indices_and_counts_carry_across_parts():
     a = np.random.default_rng(0).integers(0, 30_000, 600_011).astype("i2")
@@ -177,6 +207,19 @@ def test_few_groups_of_many_scattered_elements(op, dtype, size):
     by[777] = size
     with pytest.raises(ValueError, match="every label must be below"):
         gl.grouped(getattr(gl, op), a, by=by, axis=1, size=size, fill_value=FILL)
+
+
+@pytest.mark.parametrize("shape", [(1 << 20,), (1 << 15, 40)])
+def test_a_stray_label_in_any_part_of_a_long_axis(shape):
+    a, out = np.ones(shape, "f4"), np.empty((5, *shape[1:]), "f4")
+    for place in (77, shape[0] - 1):
+        by = np.arange(shape[0], dtype="i4") % 5
+        gl.grouped(gl.nanmean, a, by=by, axis=0, size=5, out=out)
+        by[place] = 5
+        for options in ({}, {"out": out}):
+            with pytest.raises(ValueError, match="every label must be below"):
+                gl.grouped(gl.nanmean, a * 2, by=by, axis=0, size=5, **options)
+        assert (out == 1).all()
 
 
 @full_only

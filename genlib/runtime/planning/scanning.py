@@ -68,6 +68,11 @@ class Scan:
         extent, sizes = kept[beside].extent, [x.lane_bytes for x in self.states.values()]
         rings = max(1, TABLE_BYTES // (self.window * sum(sizes) or 1))
         is_light = max(sizes) <= _LIGHT_BYTES[bool(self.window)] or rings < _MIN_LANES
+        self.most_parts = scan.extent // (_WINDOWS_PER_PART * round_up(self.window, MAX_LANES) or 1)
+        is_long = bool(self.window) and self.most_parts >= _MIN_LANES
+        self.in_strands = is_long and is_inner and extent < _MIN_LANES and not is_light
+        if self.in_strands:
+            return Nest([*kept, scan], len(kept), beside, _TILE_ELEMENTS // _MIN_LANES, extent)
         if scan.extent >= MAX_LANES and (extent < _MIN_LANES or (is_inner and is_light)):
             height = (
                 min(_TILE_ELEMENTS // scan.extent if is_inner else MAX_CHANNELS, extent, rings) or 1
@@ -107,24 +112,39 @@ class Scan:
         state_bytes = nest.tiles(reduced=False) * self.parts * unit_bytes
         return TwoPasses(self._program(nest, taking, **cut), second, state_bytes)
 
-    def _rolling(self) -> Program:
-        """Parts overlap, so they are an axis. Steps are clipped to the elements that exist."""
-        (*kept, scan), nest, window, ahead = self.nest.axes, self.nest, self.window, self.ahead
-        parts, is_stacked = (
-            min(self.parts, scan.extent // (_WINDOWS_PER_PART * window)) or 1,
-            len(self.rounds) > 1,
-        )
+    def _rolling(self) -> Program | TwoPasses:
+        """Parts overlap, so they are an axis. A long row's strands, one to a lane, are another."""
+        nest, (*kept, scan) = self.nest, self.nest.axes
+
+        def repeated(count: int, distance: int) -> Axis:
+            return Axis(count, (*(distance * x for x in scan.strides[:-1]), 0))
+
+        parts = min(self.parts, self.most_parts // (_MIN_LANES if self.in_strands else 1)) or 1
+        if not self.in_strands:
+            step = -(-scan.extent // parts)
+            return self._windows(nest, repeated(parts, step), 0, step)
+        # Lanes cannot be clipped one by one, so a second program takes the row's two ends.
+        first = round_up(self.window, MAX_LANES)
+        step, rest = divmod(scan.extent - 2 * first, parts * _MIN_LANES)
+        axes = [*kept, repeated(_MIN_LANES, step), scan]
+        strands = Nest(axes, len(kept) + 1, len(kept), nest.rows, _MIN_LANES)
+        middle = self._windows(strands, repeated(parts, _MIN_LANES * step), first, step)
+        ends = self._windows(nest, repeated(2, scan.extent - first - rest), 0, first + rest)
+        return TwoPasses(middle, ends, 0)
+
+    def _windows(self, nest: Nest, between: Axis, first: int, step: int) -> Program:
+        """Each part's `step` results, from `first`. Steps are clipped to elements that exist."""
+        (*kept, scan), window, ahead = nest.axes, self.window, self.ahead
+        is_stacked, is_whole = len(self.rounds) > 1, between.extent == 1 and not first
         # So many positions precede a part's first result. Its inputs start at a whole vector.
-        lead = ahead + round_up(window - 1 - ahead, MAX_LANES) * (parts > 1)
-        step = -(-scan.extent // parts)
-        between = Axis(parts, (*(step * x for x in scan.strides[:-1]), 0))
+        lead = ahead + round_up(window - 1 - ahead, MAX_LANES) * (not is_whole)
         # A tile of few rows could go to a mover of channels, which cannot be clipped.
         scan = scan._replace(extent=1 if is_stacked else max(lead + step, MAX_CHANNELS + 1))
         nest = Nest(
             [between, *kept, scan], nest.row_axis + 1, nest.column_axis + 1, nest.rows, nest.columns
         )
-        shifts = [*[-lead] * len(self.outputs), ahead - lead, -lead]
-        shifts[:0] = [ahead - lead] * (len(self.offsets) - len(shifts))
+        shifts = [*[first - lead] * len(self.outputs), first + ahead - lead, -lead]
+        shifts[:0] = [first + ahead - lead] * (len(self.offsets) - len(shifts))
         starts = zip(self.offsets, shifts, scan.strides, strict=True)
         *places, numbers, local = (
             nest.place(n, n, at + k * s) for n, (at, k, s) in enumerate(starts)
