@@ -56,6 +56,8 @@ def scan(
 class _PieceScan(Scan):
     """In one part, whose kernels number its elements as the whole axis does."""
 
+    may_cut = False  # every part would skip the results of a rim
+
     def __init__(
         self,
         call: Call,
@@ -76,7 +78,7 @@ class _PieceScan(Scan):
                 for (size, x), result in zip(outputs, call.results, strict=True)
             ]
         super().__init__(shape, recipes, [inputs + fields], outputs)
-        self.rounds, self.parts, self.tiles_per_part = [inputs], 1, 0
+        self.rounds = [inputs]
         self._call, self._stretch, self._fields = call, stretch, len(fields)
 
     def _write(

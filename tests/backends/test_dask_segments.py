@@ -153,6 +153,16 @@ merge = "minimum(maximum(a, b), cap)"
         np.testing.assert_array_equal(got.compute(), want)
 
 
+@pytest.mark.parametrize("center", [False, True])
+def test_windows_over_chunks_that_the_host_would_cut_up(center):
+    a = np.random.default_rng(0).integers(0, 999, 700_001).astype("f4")
+    totals, ends = np.append(0, a.cumsum(dtype="f8")), np.arange(a.size) + 1 + 8 * center
+    starts, ends = np.clip([ends - 17, ends], 0, a.size)
+    want = (totals[ends] - totals[starts]) / (ends - starts)
+    got = gl.rolling(gl.nanmean, da.from_array(a, 300_007), window=17, center=center)
+    assert_computes(got, want.astype("f4"))
+
+
 def test_empty_arrays():
     for shape in ((0, 3), (3, 0)):
         a, lazy = np.empty(shape, "f4"), scattered(np.empty(shape, "f4"), 4)

@@ -27,6 +27,8 @@ _HISTORY_LANES = 12 * MAX_LANES  # what a row kernel keeps beside its two rings
 class Scan:
     """Plans a program over each round's arrays, then the outputs. A stack has many rounds."""
 
+    may_cut = True  # the axis, into parts or strands
+
     def __init__(
         self,
         shape: Shape,
@@ -52,7 +54,8 @@ class Scan:
         self.nest = self._nest(kept or [Axis(1, (0,) * len(strides))], scan, is_inner)
         self.along = self.nest.axes[self.nest.column_axis].reduced
         self.traffic = math.prod(shape) * sum(x.traffic for x in streams)
-        self.parts, self.tiles_per_part = folding.split(self.nest, math.prod(shape))
+        cut = folding.split(self.nest, math.prod(shape)) if self.may_cut else (1, 0)
+        self.parts, self.tiles_per_part = cut
 
     def plan(self) -> Program | TwoPasses:
         return self._rolling() if self.window else self._running()
@@ -69,7 +72,7 @@ class Scan:
         rings = max(1, TABLE_BYTES // (self.window * sum(sizes) or 1))
         is_light = max(sizes) <= _LIGHT_BYTES[bool(self.window)] or rings < _MIN_LANES
         self.most_parts = scan.extent // (_WINDOWS_PER_PART * round_up(self.window, MAX_LANES) or 1)
-        is_long = bool(self.window) and self.most_parts >= _MIN_LANES
+        is_long = self.may_cut and bool(self.window) and self.most_parts >= _MIN_LANES
         self.in_strands = is_long and is_inner and extent < _MIN_LANES and not is_light
         if self.in_strands:
             return Nest([*kept, scan], len(kept), beside, _TILE_ELEMENTS // _MIN_LANES, extent)
