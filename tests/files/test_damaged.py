@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import genlib as gl
 from genlib.storage.mapped import mapping_of
-from support.depth import examples
+from support.depth import examples, library
 from support.real_files import (
     fits_file,
     gguf_file,
@@ -204,6 +204,8 @@ def test_a_header_that_lies(tmp_path, kind, change, message):
     ids=lambda each: each if isinstance(each, str) else "",
 )
 def test_a_header_of_gigabytes(tmp_path, name, head, message):
+    if name.endswith(".gguf"):
+        library("gguf")
     (path := tmp_path / name).write_bytes(head)
     os.truncate(path, GIGABYTES)
     refused(path, message)
