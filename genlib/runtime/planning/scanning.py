@@ -51,7 +51,10 @@ class Scan:
         steps = (abs(x) for x, extent in zip(guide, shape, strict=True) if x and extent > 1)
         is_inner = shape[self.axis] > 1 and abs(guide[self.axis]) <= min(steps, default=0)
         scan = Axis(shape[self.axis], tuple(each[self.axis] for each in strides), reduced=True)
-        self.nest = self._nest(kept or [Axis(1, (0,) * len(strides))], scan, is_inner)
+        shortest = _WINDOWS_PER_PART * round_up(self.window, MAX_LANES)
+        self.most_parts = scan.extent // shortest if self.window and self.may_cut else 1
+        kept = kept or [Axis(1, (0,) * len(strides))]
+        self.nest, self.in_strands = self._nest(kept, scan, is_inner)
         self.along = self.nest.axes[self.nest.column_axis].reduced
         self.traffic = math.prod(shape) * sum(x.traffic for x in streams)
         cut = folding.split(self.nest, math.prod(shape)) if self.may_cut else (1, 0)
@@ -66,26 +69,22 @@ class Scan:
             nest, steps, traffic=self.traffic, constants=constants, parameters=parameters, **cut
         )
 
-    def _nest(self, kept: list[Axis], scan: Axis, is_inner: bool) -> Nest:
+    def _nest(self, kept: list[Axis], scan: Axis, is_inner: bool) -> tuple[Nest, bool]:
+        """The tiling, and whether each row is cut into strands."""
         beside = max(reversed(range(len(kept))), key=lambda n: min(kept[n].extent, _MIN_LANES))
         extent, sizes = kept[beside].extent, [x.lane_bytes for x in self.states.values()]
         rings = max(1, TABLE_BYTES // (self.window * sum(sizes) or 1))
         is_light = max(sizes) <= _LIGHT_BYTES[bool(self.window)] or rings < _MIN_LANES
-        self.most_parts = scan.extent // (_WINDOWS_PER_PART * round_up(self.window, MAX_LANES) or 1)
-        is_long = self.may_cut and bool(self.window) and self.most_parts >= _MIN_LANES
-        self.in_strands = is_long and is_inner and extent < _MIN_LANES and not is_light
-        if self.in_strands:
-            return Nest([*kept, scan], len(kept), beside, _TILE_ELEMENTS // _MIN_LANES, extent)
+        axes, last = [*kept, scan], len(kept)
+        if is_inner and not is_light and extent < _MIN_LANES <= self.most_parts:
+            return Nest(axes, last, beside, _TILE_ELEMENTS // _MIN_LANES, extent), True
         if scan.extent >= MAX_LANES and (extent < _MIN_LANES or (is_inner and is_light)):
-            height = (
-                min(_TILE_ELEMENTS // scan.extent if is_inner else MAX_CHANNELS, extent, rings) or 1
-            )
-            return Nest(
-                [*kept, scan], beside, len(kept), height, round_up(_TILE_ELEMENTS // height, 64)
-            )
+            fitting = _TILE_ELEMENTS // scan.extent if is_inner else MAX_CHANNELS
+            height = min(fitting, extent, rings) or 1
+            return Nest(axes, beside, last, height, round_up(_TILE_ELEMENTS // height, 64)), False
         width = min(extent, round_up(rings, MAX_LANES), _MIN_LANES if is_inner else _WIDEST)
         height = _TILE_ELEMENTS // width if scan.extent > 1 else 1
-        return Nest([*kept, scan], len(kept), beside, height, width)
+        return Nest(axes, last, beside, height, width), False
 
     def _running(self) -> Program | TwoPasses:
         """With several parts, a first pass totals each, and the second starts from those before."""
