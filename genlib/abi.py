@@ -51,7 +51,7 @@ _COMPILE_TIME = {
     **dict.fromkeys(("alignment", "each_row", "field_sizes", "indices"), "compiler.tiles"),
     **dict.fromkeys(("itemsize", "joined", "live", "load", "prefetch", "ramp"), "compiler.tiles"),
     **dict.fromkeys(("slide", "spread", "store", "stream", "tiles"), "compiler.tiles"),
-    "likes_prefetching": "compiler.tiles",
+    **dict.fromkeys(("excerpt", "likes_prefetching"), "compiler.tiles"),
     **dict.fromkeys(
         ("fetch_add", "peek", "poke", "raw_stack_bytes", "stack_bytes"), "compiler.words"
     ),

@@ -164,6 +164,12 @@ def field_sizes(state: Any) -> list[int]:
 
 
 @primitive
+def excerpt(state: Any, first: int, width: int) -> Any:
+    """`width` neighbouring lanes of each field."""
+    return fieldwise(lambda x: x.shuffle(range(first, first + width)), state)
+
+
+@primitive
 def spread(state: Any, lane: int, width: int) -> Any:
     """One lane of each field, `width` times."""
     return fieldwise(lambda x: x.shuffle([lane] * width), state)

@@ -18,8 +18,10 @@ def unless(holds: Traced, usual: Any, rare: Callable[[], Any]) -> Any:
     is_needed = build.not_(build.extract_element(all_true(holds).value.llvm, I32(0)))
     before = build.block
     with build.if_then(is_needed, likely=False):
-        chosen = rare() if holds.value.width == 1 else where(holds, usual, rare())
-        mixed, after = fieldwise(_narrowed, usual, chosen), build.block
+        chosen = rare()
+        if holds.value.width > 1:
+            chosen = where(holds, *fieldwise(lambda x: _resized(holds, x), (usual, chosen)))
+        mixed, after = fieldwise(_resized, usual, chosen), build.block
 
     def either(plain: Traced, mended: Traced) -> Traced:
         joined = build.phi(plain.value.llvm.type)
@@ -30,6 +32,6 @@ def unless(holds: Traced, usual: Any, rare: Callable[[], Any]) -> Any:
     return fieldwise(either, usual, mixed)
 
 
-def _narrowed(like: Traced, x: Traced) -> Traced:
-    """States of one lane can be merged too, though a constant in them is a whole vector."""
+def _resized(like: Traced, x: Traced) -> Traced:
+    """States of fewer lanes can be merged too, though a constant in them is a whole vector."""
     return Traced(x.value.shuffle(n % x.value.width for n in range(like.value.width)))
