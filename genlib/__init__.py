@@ -6,9 +6,10 @@ Names load on first use, so importing genlib costs next to nothing.
 import typing as _typing
 
 from genlib import _moved
+from genlib.release import VERSION as _VERSION
 from genlib.runtime.guard import imported as _imported
 
-__version__ = "0.1.0"
+__version__ = _VERSION
 
 # The public names of each module. Every function of `api.reductions` is public too.
 _HOMES = {

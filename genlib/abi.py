@@ -1,7 +1,6 @@
 """With `genlib.lanes`, all that generated code may import. It is not for use by hand.
 
-Users keep generated packages for years, so a name here never changes its meaning. A package
-records the format version that it needs, and `package` refuses one from the future.
+A package records its format version, and `package` refuses any but this release's.
 
 A kernel is `kernel(operands, rows, columns, flags[, variant]) -> int`. `operands` is the
 address of three words for each operand: address, row stride and stride. The variant is a byte

@@ -14,7 +14,8 @@ from support.processes import ROOT, python
 
 RUNNING = ["genlib.api", "genlib.storage", "genlib.blocks", "genlib.runtime"]
 NUMBA = ["llvmlite", "numba.core", "numba.extending", "numba.np"]
-# Beside itself, NumPy and the standard library. The longest path that matches a file decides.
+EVERYWHERE = ["genlib.release", "numpy", *sys.stdlib_module_names]
+# Beside itself and those. The longest path that matches a file decides.
 ALLOWED = {
     "genlib": ["genlib"],
     "genlib/abi.py": ["genlib.runtime"],
@@ -61,7 +62,7 @@ def imported(path):
 def test_import_direction(top):
     for path in (ROOT / top).rglob("*.py"):
         folder = max((each for each in ALLOWED if path.is_relative_to(ROOT / each)), key=len)
-        allowed = [*ALLOWED[folder], folder.replace("/", "."), "numpy", *sys.stdlib_module_names]
+        allowed = [*ALLOWED[folder], folder.replace("/", "."), *EVERYWHERE]
         for name in imported(path):
             assert f"{name}.".startswith(tuple(f"{each}." for each in allowed)), (path, name)
 

@@ -158,7 +158,4 @@ def _apply(op: Operation, args: tuple[Any, ...], along: Along, options: dict[str
 def _is_reduction(function: FunctionType) -> bool:
     is_built_in = function.__module__ in (reductions.__name__, summaries.__name__)
     package = registry.built_in() if is_built_in else function.__globals__.get("_PACKAGE")
-    if not isinstance(package, registry.Package) or function.__name__ not in package.reductions:
-        return False
-    package.check_is_current()
-    return True
+    return isinstance(package, registry.Package) and function.__name__ in package.reductions

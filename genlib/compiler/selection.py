@@ -208,10 +208,6 @@ def _needed_for_order(op: str, dtype: Format, with_masks: bool) -> Iterator[Kern
 
 def _needed_for(form: str, package: Package, op: str, dtype: Format) -> Iterator[Kernel]:
     """With what brings masks and labels to the kernels, and takes a window's results away."""
-    try:
-        package.check_is_current()
-    except TypeError as error:
-        raise SpecError(str(error)) from None
     name = serving(package, op, dtype) or ""
     for order in ("little", "big"):
         yield from form_kernels(package, op, named(name, order), form)

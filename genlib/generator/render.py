@@ -15,14 +15,13 @@ from genlib.generator.excerpts import list_kernels
 from genlib.generator.reducers import ReduceModule
 from genlib.generator.sharing import SharedCode
 from genlib.generator.stamp import read_stamp, stamp
+from genlib.release import FORMAT_VERSION
 from genlib.spec import types
 from genlib.spec.codecs import codec
 from genlib.spec.mistakes import SpecError, located, unknown
 from genlib.spec.project import BUILT_IN_TEMPLATES, Project
 from genlib.spec.template_tables import UserTemplate
 
-# Raised when generated code needs something that an older runtime lacks.
-FORMAT_VERSION = 2
 _ITEM_SIZES = sorted({types.size(name) for name in (*types.VALUE_TYPES, *types.NARROW_CARRIERS)})
 _TRAVERSALS = ("tallies", "groups", "scans")
 _SPANS = "_blocks/_spans.py"

@@ -10,6 +10,7 @@ import unicodedata
 from pathlib import Path
 
 from genlib.generator.environment import BUILT_IN_PREFIX, Templates
+from genlib.release import VERSION
 from genlib.spec.mistakes import SpecError
 from genlib.spec.project import BUILT_IN_TEMPLATES
 from genlib.spec.settings_keys import schema_text
@@ -29,7 +30,8 @@ _TAKEN = {"genlib", "genlib_kernels", "genlib_templates", "numpy", "numba", "tem
 
 def create_project(folder: Path) -> list[Path]:
     """Write all of the files or none, and never over an existing one."""
-    templates, context = Templates(BUILT_IN_TEMPLATES, None), {"package": _package_name(folder)}
+    templates = Templates(BUILT_IN_TEMPLATES, None)
+    context = {"package": _package_name(folder), "version": VERSION}
     texts = {
         folder / name: templates.render(f"{BUILT_IN_PREFIX}starter/{template}", context)
         for name, template in _FILES.items()

@@ -29,8 +29,6 @@ class Recipes:
         self.call, self.reduction = call, call.request.reduction
         self.terms = call.request.terms or Terms()
         self.module = self.reduction.module(call.kernels.name)
-        if call.request.terms:
-            self.reduction.package.check_is_current()
 
     def formats(self, count: int) -> list[Format]:
         """What the kernels read that many sources as."""

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from genlib.release import FORMAT_VERSION
 from genlib.runtime import guard
 from genlib.runtime.native import loader
 
-FORMAT_VERSION = 2
 _BUILT_IN = "genlib_kernels"
 _LOOPS = "_loops.py"
 # The modules of loops, in order, and the last one that each needs loaded.
@@ -91,7 +91,6 @@ class Reduction:
         formats: dict[str, list[tuple[Any, ...]]],
         keywords: Sequence[str] = (),
         needs_values: bool = False,
-        on_gpu: bool = False,
         warning: str = "",
         error: str = "",
         initial: str = "",
@@ -101,7 +100,7 @@ class Reduction:
     ) -> None:
         self.params, self.stored, self.parameters = params, stored, as_words(params.values())
         self.package, self.name, self.labels, self.formats = package, name, labels, formats
-        self.keywords, self.needs_values, self.on_gpu = keywords, needs_values, on_gpu
+        self.keywords, self.needs_values = keywords, needs_values
         self.warning, self.error, self.initial, self.traits = warning, error, initial, traits
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -130,7 +129,7 @@ class Elementwise(NamedTuple):
 
 
 class Package:
-    """A generated package. Its manifest calls these methods, so their arguments are permanent."""
+    """A generated package. Its manifest calls these methods."""
 
     def __init__(self, name: str, folder: str) -> None:
         self.name, self.folder = name, folder
@@ -142,13 +141,6 @@ class Package:
     def __reduce__(self) -> tuple[Any, ...]:
         return imported, (self.name,)
 
-    def check_is_current(self) -> None:
-        if "_tallies.py" not in self.modules:
-            raise TypeError(
-                f"{self.name} is from an older genlib, which had no masks, groups or windows; "
-                "regenerate it with `genlib generate`"
-            )
-
     def add_format(self, name: str, **declared: Any) -> None:
         self.codecs[name] = Codec(self, name, **declared)
 
@@ -159,17 +151,14 @@ class Package:
         self.elementwise[name] = Elementwise(self, name, **declared)
 
     def register(
-        self,
-        checksums: dict[str, str],
-        kernels: dict[str, str] | None = None,
-        crcs: dict[str, int] | None = None,
+        self, checksums: dict[str, str], kernels: dict[str, str], crcs: dict[str, int]
     ) -> None:
         for path in dict.fromkeys([*filter(checksums.get, _SHARED), *checksums]):
             name = f"{self.name}.{path.removesuffix('.py').replace('/', '.')}"
-            listing = None if kernels is None else kernels.get(path, "")
+            listing = kernels.get(path, "")
             usual = _FOLDER_LOOPS.get(path.partition("/")[0], _LOOPS)
             loops = self.modules.get(_SHARED.get(path, usual if listing else ""))
-            file, crc = f"{self.folder}/{path}", crcs.get(path) if crcs else None
+            file, crc = f"{self.folder}/{path}", crcs.get(path)
             self.modules[path] = loader.Module(name, file, listing, loops, checksums[path], crc=crc)
         if self.name != _BUILT_IN and self.codecs:
             built_in()
@@ -191,10 +180,12 @@ class Package:
 def package(manifest: str, path: str, format_version: int) -> Package:
     """Start describing the package whose manifest has this module name and path."""
     name = manifest.rpartition(".")[0]
+    if format_version < FORMAT_VERSION:
+        raise ImportError(f"{name} is from an older genlib; run `genlib generate` in its project")
     if format_version > FORMAT_VERSION:
         raise ImportError(
-            f"{name} was generated in format {format_version}, but this genlib reads formats up "
-            f"to {FORMAT_VERSION}; upgrade genlib-kernels"
+            f"{name} is from a newer genlib; upgrade genlib-kernels, or run `genlib generate` in "
+            "its project"
         )
     return Package(name, os.path.dirname(os.path.abspath(path)))
 

@@ -1,4 +1,5 @@
 import inspect
+import re
 import subprocess
 import sys
 
@@ -255,12 +256,17 @@ def test_packages_may_share_an_operations_name_but_not_redefine_a_format(kernels
         build(tmp_path / "other", q15.replace("32768", "16384"))
 
 
-def test_a_package_from_the_future_says_to_upgrade(tmp_path):
+@pytest.mark.parametrize(("version", "age"), [(1, "an older"), (2, "an older"), (99, "a newer")])
+def test_a_package_of_another_release_says_to_regenerate(tmp_path, version, age):
     write(tmp_path)
     run(tmp_path, "generate")
     manifest = tmp_path / "kernels/_manifest.py"
-    manifest.write_text(manifest.read_text().replace("format_version=2", "format_version=99"))
-    with pytest.raises(AssertionError, match=r"ImportError: .*format 99.*upgrade genlib-kernels"):
+    manifest.write_text(
+        re.sub(r"format_version=\d+", f"format_version={version}", manifest.read_text())
+    )
+    with pytest.raises(
+        AssertionError, match=f"ImportError: kernels is from {age}.*`genlib generate`"
+    ):
         python("import kernels", tmp_path)
 
 

@@ -1,4 +1,4 @@
-"""What users generated and pickled with format version 1, release fa70816, keeps working.
+"""The settings, templates and pickles that users stored with release fa70816 still open.
 
 Nothing in `version1` is ever regenerated or edited.
 """
@@ -12,8 +12,7 @@ import numpy as np
 import pytest
 
 import genlib as gl
-from support.depth import full_only
-from support.processes import genlib, python
+from support.processes import python
 from support.projects import run
 
 PINNED = Path(__file__).parent / "version1"
@@ -41,22 +40,6 @@ assert functions.pop("limit") is pinned.limit
 assert all(stored is getattr(gl, name) for name, stored in functions.items())
 print("right")
 """
-ON_DEVICE = """
-import pinned
-from genlib.lanes.gpu import cuda
-raw = gl.encode(cuda.to_device(np.array([0.25, 8])), "octave")
-print(raw.copy_to_host(), gl.decode(raw, "octave").copy_to_host())
-class Octaves:
-    dtype = "octave"
-    __cuda_array_interface__ = raw.__array_interface__ | {"typestr": "|V1"}
-from genlib_kernels.cuda.int16 import mean_finish, mean_identity, mean_merge, mean_step
-acc = mean_merge(*(mean_step(mean_identity(), np.uint16(bits)) for bits in (2, 7)))
-print(gl.std(Octaves()), mean_finish(acc, 2.0).view("f8"))
-try:
-    pinned.energy(cuda.to_device(np.ones(3, "f4")))
-except TypeError as error:
-    print(error)
-"""
 
 
 def stored(name):
@@ -68,27 +51,6 @@ def project(tmp_path):
     return shutil.copytree(PINNED, tmp_path / "project")
 
 
-def test_the_package_runs_unchanged(project):
-    assert "format_version=1" in (project / "pinned/_manifest.py").read_text()
-    assert python(PROGRAM, project) == "right"
-
-
-def test_its_format_runs_on_a_device_and_its_reductions_ask_to_regenerate(project):
-    coded, spread, refusal = python(ON_DEVICE, project, NUMBA_ENABLE_CUDASIM=1).splitlines()
-    assert (coded, spread) == ("[254   3] [0.25 8.  ]", "3.875 4.5")
-    assert "pinned is from an older genlib" in refusal and "`genlib generate`" in refusal
-
-
-@full_only
-def test_the_package_can_be_built(project):
-    (project / "genlib.toml").unlink()
-    cache = {"GENLIB_CACHE_DIR": project / "cache"}
-    assert genlib(project, "build", "--package=pinned", "--ops=limit", **cache)[0] == 0
-    code = "import pinned, sys; print(pinned.limit(np.float32(7), 2), 'numba' in sys.modules)"
-    assert python(code, project, **cache) == "2.0 False"
-
-
-@full_only
 def test_its_settings_regenerate_and_mean_the_same(project):
     assert run(project, "generate")[0] == run(project, "generate", "--check")[0] == 0
     assert python(PROGRAM, project) == "right"
@@ -113,10 +75,4 @@ import importlib
 for module, names in {exports}.items():
     print(*(name for name in names if not hasattr(importlib.import_module(module), name)))
 """
-    assert python(code, NUMBA_ENABLE_CUDASIM=1) == ""
-
-
-def test_it_is_told_to_regenerate_for_windows_and_masks(project):
-    for call in ("gl.rolling(pinned.energy, a, window=2)", "pinned.energy(np.ma.array(a, mask=a))"):
-        with pytest.raises(AssertionError, match=r"TypeError: pinned is from an older.*regenerate"):
-            python(f"import pinned; a = np.ones(3, 'f4'); {call}", project)
+    assert python(code) == ""

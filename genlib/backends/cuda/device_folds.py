@@ -20,11 +20,6 @@ from genlib.runtime.requests import Request, alert
 def reduce(request: Request, arguments: Sequence[Any], out: Any) -> Any:
     reduction = request.reduction
     name, is_tuple = reduction.name, bool(reduction.labels[0])
-    if not reduction.on_gpu:
-        raise TypeError(
-            f"{reduction.package.name} is from an older genlib, so {name} has no GPU kernel; "
-            "regenerate it with `genlib generate`"
-        )
     inputs = arguments_of(arguments, name)
     views = [view for each in inputs for view in each.views]
     outs = [] if out is None else [as_target(x, name, "out") for x in (out if is_tuple else [out])]

@@ -1,7 +1,6 @@
 """The vocabulary of `lanes` for CUDA, where a lane is a thread and values are scalars.
 
 It is plain `cuda.jit` code, with no extension of Numba, and means the same in the simulator.
-Generated packages import these names, so they are permanent.
 """
 
 from genlib.lanes.gpu._bits import (
@@ -66,18 +65,4 @@ from genlib.lanes.gpu._target import (
     tanh,
     times32,
     times64,
-)
-from genlib.lanes.gpu._version1 import (
-    clip,
-    difference,
-    exponent,
-    fmax,
-    fmin,
-    isfinite,
-    isinf,
-    ldexp,
-    ldexp_complex,
-    released_parts,
-    sign,
-    sum_error,
 )

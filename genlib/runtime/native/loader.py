@@ -36,7 +36,7 @@ class Module:
         self,
         name: str,
         path: str,
-        listing: str | None = "",
+        listing: str = "",
         loops: "Module | None" = None,
         checksum: str = "",
         source: bytes = b"",
@@ -49,12 +49,7 @@ class Module:
     @functools.cached_property
     def kernels(self) -> dict[tuple[str, str], Listed]:
         """By role and owner."""
-        listing = self._listing
-        if listing is None:
-            from genlib.runtime.native.version1 import listing_of
-
-            listing = listing_of(self.name, self._source.decode())
-        listed = (Listed(*line.split()) for line in listing.strip().splitlines())
+        listed = (Listed(*line.split()) for line in self._listing.strip().splitlines())
         return {entry[:2]: entry for entry in listed}
 
     def kernel(self, role: str, owner: str, variant: Variant = None) -> "Kernel":

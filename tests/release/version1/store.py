@@ -30,11 +30,15 @@ for name, stored in objects.items():
     Path(f"stored/{name}.pickle").write_bytes(pickle.dumps(stored))
 
 exports = {"genlib_kernels": genlib_kernels.__all__}
-for name in ("genlib", "genlib.lanes", "genlib.lanes.gpu"):
+for name in ("genlib", "genlib.lanes"):
     exports[name] = importlib.import_module(name).__all__
 for found in pkgutil.walk_packages(genlib_kernels.__path__, "genlib_kernels."):
     names = vars(importlib.import_module(found.name)).items()
     own = [n for n, x in names if n[0] != "_" and getattr(x, "__module__", "") == found.name]
     exports[found.name] = own
-lines = (f"{json.dumps(name)}: {json.dumps(own)}" for name, own in exports.items() if own)
+lines = (
+    f"{json.dumps(name)}: {json.dumps(own)}"
+    for name, own in exports.items()
+    if own and "cuda" not in name
+)
 Path("stored/exports.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
