@@ -24,6 +24,7 @@ from genlib.storage.casting import (
     assigned,
     check_decode_target,
     check_encode_target,
+    check_python_integers,
     decoded_format,
 )
 from genlib.storage.foreign import backend_for, kind_of
@@ -136,7 +137,9 @@ def astype(a: Any, dtype: Any, *, overflow: Overflow = "ignore") -> Any:
         result = packed_view(a.shape, to, "astype")  # type: ignore[union-attr]
         write_new(result, a, overflow, True, "astype")
     else:
-        result = stored_as(as_values(a, to, "astype"), to, overflow, "astype")
+        source = as_values(a, to, "astype")
+        check_python_integers(a, source, to, overflow)
+        result = stored_as(source, to, overflow, "astype")
     return present(result)
 
 

@@ -12,9 +12,10 @@ from genlib.api.conversions import assign, astype
 from genlib.api.dispatch import Along, is_traced, pending, reduce_any
 from genlib.runtime.orders import Format
 from genlib.runtime.registry import Reduction
+from genlib.runtime.requests import may_overflow
 from genlib.runtime.sources import View
 from genlib.runtime.writing import check_fits, converted
-from genlib.storage.arrays import as_outs, as_target, as_values
+from genlib.storage.arrays import as_outs, as_source, as_target, as_values
 from genlib.storage.casting import keeps_nan
 from genlib.storage.foreign import backend_for, is_instance, kind_of
 from genlib.storage.formats import format_in
@@ -77,6 +78,9 @@ def reduce_and_cast(
     stored = [in_format(x, to) if to else x for x, to in pairs]
     if out is None:
         return tuple(stored) if is_tuple else stored[0]
+    for target, values, to in zip(targets, stored, formats, strict=True):
+        if to and may_overflow(to, target.format):
+            check_fits(as_source(split_mask(values)[0], name), target.format)
     for given, values, to in zip(outs, stored, formats, strict=True):
         if to:
             assign(split_mask(given)[0], split_mask(values)[0], casting="unsafe")

@@ -91,8 +91,9 @@ def reduce_array(
     if out is not None:
         plan = reduce_into(request, [source], [as_target(out, operation.name, "out")])
         # After an alert the call is made again in full, to report it.
-        is_harmless = not operation.error and math.prod(source.shape) < TEMPLATE_LENGTH
-        if type(plan.program) is Program and (is_harmless or not plan.call.may_alert):
+        is_harmless = not operation.errors and math.prod(source.shape) < TEMPLATE_LENGTH
+        is_safe = (is_harmless or not plan.call.may_alert) and not plan.call.may_overflow
+        if type(plan.program) is Program and is_safe:
             remember(key, a, source, plan.program.guarded(DISJOINT).run, plan.program.nbytes)
         return out
     plan, arrays = plan_for(request, [source])

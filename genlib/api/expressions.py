@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import functools
+import math
 import operator
 from collections.abc import Iterable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from genlib.api.dispatch import is_traced
-from genlib.fusion.builders import build, stack_of
+from genlib.fusion.builders import build, checked, combine, stack_of, with_span
 from genlib.fusion.expression import Expression, lazy
-from genlib.fusion.forms import Form
+from genlib.fusion.forms import Form, cast_to, form_of
+from genlib.fusion.integers import Span, holder, span_of_format, union
 from genlib.fusion.structure import STACK, Unknown
+from genlib.fusion.value_checks import SCALED
 from genlib.runtime.orders import Format, named
 from genlib.runtime.sources import View
 from genlib.runtime.writing import converted
@@ -28,8 +32,8 @@ def scaled(
     """The expression `a * scale + bias`, and NaN where the stored value is `missing`.
 
     That is a number or a sequence of them, each compared as `a`'s format would store it.
-    `dtype` defaults to float64. An integer `dtype` is exact wherever the result fits; it needs
-    integer data, a whole scale and bias, and no `missing`.
+    `dtype` defaults to float64. An integer `dtype` needs integer data, a whole scale and bias, and
+    no `missing`. It is exact, and evaluating a result that does not fit raises OverflowError.
 
     >>> gl.nanmean(gl.scaled(np.array([10, -1, 30], ">i2"), 0.5, 1, missing=-1))
     np.float64(11.0)
@@ -41,7 +45,7 @@ def scaled(
             raise ValueError(
                 f"scaled: dtype={to.name} needs integer data, an integer type and no `missing`"
             )
-        return stored.astype(to) * _wrapped(scale, to.value) + _wrapped(bias, to.value)
+        return _scaled_exactly(stored, _whole(scale, to), _whole(bias, to), to)
     values = stored.astype(np.float32 if to.name == "float16" else to) * scale + bias
     if values._format is not to:  # float16 could not have held the stored values themselves
         values = values.astype(to)
@@ -106,12 +110,30 @@ def _as_stored(number: Any, dtype: Format) -> list[Any]:
 _remembered = functools.lru_cache(maxsize=256, typed=True)(_as_stored)
 
 
-def _wrapped(number: Any, dtype: np.dtype[Any]) -> int:
-    """Arithmetic modulo 2**bits gets right every result that fits."""
-    if not isinstance(number, int | float) or number % 1:
-        raise ValueError(f"scaled: dtype={dtype} needs a whole scale and bias, not {number!r}")
-    low = int(np.iinfo(dtype).min)
-    return (int(number) - low) % (1 << 8 * dtype.itemsize) + low
+def _whole(number: Any, to: Format) -> int:
+    if type(number) not in (bool, int, float) or number % 1:
+        raise ValueError(f"scaled: dtype={to.name} needs a whole scale and bias, not {number!r}")
+    return int(number)
+
+
+def _scaled_exactly(stored: Expression, scale: int, bias: int, to: Format) -> Expression:
+    """Arithmetic modulo 2**bits gets right every result that fits, so nothing is widened."""
+    given, limits, wrapping = stored._kind, span_of_format(to), to.decoded
+    assert limits is not None
+    low, high = given.low, given.high
+    if scale:
+        least, most = sorted(Fraction(end - bias, scale) for end in limits[:2])
+        low, high = max(low, math.ceil(least)), min(high, math.floor(most))
+    if low > high or not limits.low <= low * scale + bias <= limits.high:
+        raise OverflowError(f"scaled: no value * {scale} + {bias} fits in {to.name}")
+    if (low, high) != given[:2]:
+        stored = checked(
+            stored.astype(np.uint8) if given.nominal == "bool" else stored, low, high, SCALED
+        )
+    factor, offset = (np.array(x % 2**64, np.uint64).astype(to.value)[()] for x in (scale, bias))
+    product = combine(form_of("mul", wrapping, wrapping), [stored, factor])
+    results = Span(*sorted(x * scale + bias for x in (low, high)), wrapping.name)  # type: ignore[call-arg]
+    return combine(form_of("add", wrapping, wrapping), [product, offset], results)
 
 
 def stack(items: Iterable[Any]) -> Expression:
@@ -130,7 +152,21 @@ def stack(items: Iterable[Any]) -> Expression:
             raise ValueError(
                 f"stack: item {number} has shape {item._shape}, not {expressions[0]._shape}"
             )
-    common = np.result_type(*{item.dtype for item in expressions})
-    if 0 in expressions[0]._shape and not any(map(kind_of, expressions)):
-        return lazy(np.empty((len(expressions), *expressions[0].shape), common))
-    return stack_of([item.astype(common) for item in expressions])
+    common = named(np.result_type(*{item._nominal.value for item in expressions}).name)
+    if common.value.kind in "iu":
+        whole = union(list({item._kind for item in expressions}), common.name)
+        expressions = [_as_item(item, named(holder(whole)), common) for item in expressions]
+    else:
+        expressions = [item.astype(common) for item in expressions]
+    first = expressions[0]
+    if 0 in first._shape and not any(map(kind_of, expressions)):
+        empty = lazy(np.empty((len(expressions), *first.shape), first.dtype))
+        return with_span(empty, first._span)
+    return stack_of(expressions)
+
+
+def _as_item(integers: Expression, to: Format, nominal: Format) -> Expression:
+    if integers.dtype == to.value and integers._nominal.value == nominal.value:
+        return integers
+    span = integers._kind._replace(nominal=nominal.name)
+    return combine(cast_to(to), [integers], span if span.fits(to.name) else None)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 import operator
 from collections.abc import Callable, Hashable
 from contextlib import nullcontext
@@ -14,17 +15,40 @@ from numpy import ndarray
 
 from genlib.api.conversions import assign
 from genlib.fusion.expression import Expression, lazy
-from genlib.fusion.placeholders import NUMBERS, Arguments, Number, Pending, Slot, placeholder
-from genlib.fusion.running import run_trace
+from genlib.fusion.limits import bulk_of
+from genlib.fusion.placeholders import (
+    NUMBERS,
+    Arguments,
+    Number,
+    Pending,
+    Slot,
+    StaleTrace,
+    placeholder,
+)
+from genlib.fusion.running import Repeat, run_trace
+from genlib.fusion.surroundings import Surroundings
 from genlib.fusion.traces import Binding
-from genlib.runtime.plans import keep, recall
+from genlib.fusion.value_checks import check_values
 from genlib.runtime.sources import Source
 from genlib.storage.arrays import as_outs, as_source
+from genlib.storage.casting import check_casting
 from genlib.storage.foreign import backend_for, kind_of
+from genlib.storage.formats import resolve
 from genlib.storage.labels import labels_of
 
 MAX_RESULTS = 6  # with an expression's operands, as many as a kernel may have
-_FIXED = (str, type, np.dtype, type(None))  # arguments that a trace is made for, by their values
+_MAX_REPEATS = 256  # layouts that one function remembers
+# Arguments that a trace is made for, by their values.
+_FIXED = (bool, np.bool_, str, type, np.dtype, type(None))
+
+
+class Traces:
+    """What a function has left for later calls. It goes with the function, or when that changes."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self.surroundings = Surroundings(function)
+        self.by_kinds: dict[Hashable, Any] = {}
+        self.repeats: dict[Hashable, Repeat] = {}
 
 
 def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -39,12 +63,13 @@ def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
     >>> calibrate(np.array([10, 20], ">i2"), np.array([1, 2], "f4"), 0.5)
     array([4.5, 9. ], dtype=float32)
     """
-    signature, traces = inspect.signature(function), dict[Hashable, Any]()
+    signature = inspect.signature(function)
     kinds = {x.kind for x in signature.parameters.values()}
     if "out" in signature.parameters or inspect.Parameter.VAR_KEYWORD in kinds:
         raise TypeError("fuse adds the keyword `out`, so a function can have neither it nor **")
     keywords = [x.name for x in signature.parameters.values() if x.kind is x.KEYWORD_ONLY]
     count = -1 if keywords else len(signature.parameters)
+    latest: Traces | None = None
 
     def spread(*args: Any) -> Any:
         split = len(args) - len(keywords)
@@ -52,94 +77,140 @@ def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
 
     @functools.wraps(function)
     def fused(*args: Any, out: Any = None, **options: Any) -> Any:
+        nonlocal latest
         if options or len(args) != count:
             bound = signature.bind(*args, **options)
             bound.apply_defaults()
             args = *bound.args, *bound.kwargs.values()
-        key: Any = spread, out is None
+        if (traces := latest) is None or traces.surroundings.have_changed():
+            traces = latest = Traces(function)
+        key: Any = (out is None,)
         for x in args if out is None else (*args, out):
-            key += (x.shape, x.strides, x.dtype) if type(x) is ndarray else (type(x),)
-        if (repeat := recall(key)) and (result := repeat(args, out)) is not None:
-            return result
-        return _call(spread, traces, args, out, key)
+            if type(x) is ndarray:
+                key += x.shape, x.strides, x.dtype
+            else:
+                key += (type(x), x) if isinstance(x, _FIXED) else (type(x),)
+        try:
+            if (repeat := traces.repeats.get(key)) and (result := repeat(args, out)) is not None:
+                return result
+            if traces.surroundings.is_known and not _needs_a_tree(args, out):
+                return _call_traced(spread, traces, args, out, key)
+        except StaleTrace:
+            pass
+        return _call_directly(spread, args, out)
 
+    vars(fused)["_fuses"] = function
     return fused
 
 
-def _call(
-    function: Callable[..., Any], traces: dict[Hashable, Any], args: Arguments, out: Any, key: Any
+def _is_array(given: Any) -> bool:
+    return type(given) is ndarray or not isinstance(given, (Number, *NUMBERS, *_FIXED))
+
+
+def _needs_a_tree(args: Arguments, out: Any) -> bool:
+    """Only a real tree checks units and dimension names, reaches a backend, or joins a trace."""
+    for x in (*args, *(out if isinstance(out, tuple) else [out])):
+        is_own_class = isinstance(x, type) and x.__module__ not in ("builtins", "numpy")
+        if isinstance(x, Number) or is_own_class:  # whose attributes can change
+            return True
+        if type(x) is not ndarray and _is_array(x) and (kind_of(x) or labels_of(x, "fuse")):
+            return True
+    return False
+
+
+def _call_traced(
+    function: Callable[..., Any], traces: Traces, args: Arguments, out: Any, key: Hashable
 ) -> Any:
-    arrays = {n: x for n, x in enumerate(args) if not isinstance(x, (Number, *NUMBERS, *_FIXED))}
-    if any(map(_needs_a_tree, (*args, *(out if isinstance(out, tuple) else [out])))):
-        given = [lazy(x) if n in arrays else x for n, x in enumerate(args)]
-        return _call_directly(function, given, out)
     # Views of their own, since two arguments may be one array now and differ next time.
-    arrays = {n: x.view() if type(x) is ndarray else x for n, x in arrays.items()}
-    sources = {n: as_source(x, "fuse") for n, x in arrays.items()}
+    sources = {
+        n: as_source(x.view() if type(x) is ndarray else x, "fuse")
+        for n, x in enumerate(args)
+        if _is_array(x)
+    }
     kinds = tuple(_kind(x, sources.get(n)) for n, x in enumerate(args))
-    if kinds not in traces:
-        traces[kinds] = _trace(function, args, sources)
+    if kinds not in traces.by_kinds:
+        traces.by_kinds[kinds] = _trace(function, args, sources)
+    if (traced := traces.by_kinds[kinds]) is None:
+        raise StaleTrace
     binding = Binding(args, sources)
-    result, repeat, nbytes = run_trace(traces[kinds], binding, out)
-    is_plain = all(type(x) is ndarray or isinstance(x, NUMBERS) for x in args)
+    result, repeat = run_trace(traced, binding, out)
+    is_plain = all(type(x) is ndarray or not _is_array(x) for x in args)
     if repeat and is_plain and binding.is_repeatable and (out is None or type(out) is ndarray):
-        keep(key, repeat, nbytes)
+        if len(traces.repeats) >= _MAX_REPEATS:
+            traces.repeats.clear()
+        traces.repeats[key] = repeat
     return result
 
 
 def _kind(given: Any, source: Source | None) -> Any:
     if source is not None:
-        return source.format, len(source.shape)
-    return type(given) if isinstance(given, NUMBERS) else (type(given), given)
+        return len(source.shape), source.format, getattr(given, "_span", None)
+    return (type(given), given) if isinstance(given, _FIXED) else type(given)
 
 
-def _needs_a_tree(given: Any) -> bool:
-    """Only a real tree checks units and dimension names, reaches a backend, or joins a trace."""
-    if type(given) is ndarray or isinstance(given, (*NUMBERS, *_FIXED)):
-        return False
-    return isinstance(given, Number) or bool(kind_of(given) or labels_of(given, "fuse"))
+def _trace(function: Callable[..., Any], args: Arguments, sources: dict[int, Source]) -> Any:
+    """None if it must look at values, which only a real tree does."""
+    numbers = [None if _is_array(x) else x for x in args]
+
+    def stand_in(position: int, given: Any) -> Any:
+        if position in sources:
+            return placeholder(Slot(position), *_kind(given, sources[position]))
+        is_fixed = isinstance(given, _FIXED)
+        return given if is_fixed else Number(operator.itemgetter(position), given, numbers)
+
+    traced = function(*itertools.starmap(stand_in, enumerate(args)))
+    results = traced.arguments if isinstance(traced, Pending) else _results_of(traced, Expression)
+    is_checked = any(isinstance(x, Expression) and bulk_of(x).is_checked for x in results)
+    return None if is_checked else traced
+
+
+def _results_of(returned: Any, kinds: Any) -> tuple[Any, ...]:
+    results = returned if type(returned) is tuple else (returned,)
+    if not (0 < len(results) <= MAX_RESULTS and all(isinstance(x, kinds) for x in results)):
+        raise TypeError(
+            f"a fused function must return an expression, a tuple of up to {MAX_RESULTS}, or one "
+            f"reduction of an expression, not {returned!r}"
+        )
+    return results
 
 
 def _call_directly(function: Callable[..., Any], args: Arguments, out: Any) -> Any:
-    result = function(*args)
+    """Build the expression anew, of the arguments themselves."""
+    result = function(*[lazy(x) if _is_array(x) else x for x in args])
     if any(isinstance(x, Number) or (isinstance(x, Expression) and x._is_traced()) for x in args):
         if out is not None:
             raise TypeError("inside gl.fuse, another fused function cannot be given `out`")
         return result  # to the function that is being traced
-    results, outs = (
-        (result, as_outs(out, len(result), "fuse")) if type(result) is tuple else ([result], [out])
-    )
-    values = [
-        x.evaluate() if isinstance(x, Expression) and (out is None or len(outs) > 1) else x
-        for x in results
-    ]
+    if type(result) is not tuple:
+        if out is None:
+            return result.evaluate() if isinstance(result, Expression) else result
+        _deliver(out, result)
+        return out
+    outs = as_outs(out, len(result), "fuse")
+    if all(isinstance(x, Expression) for x in result) and not _needs_a_tree(result, out):
+        for each in _results_of(result, Expression):
+            check_values(each)
+        return run_trace(result, Binding((), {}), out)[0]
+    values = [x.evaluate() if isinstance(x, Expression) else x for x in result]
     if out is None:
-        return tuple(values) if type(result) is tuple else values[0]
+        return tuple(values)
     # One `out` must not change what the graph of another reads.
     is_chunked = len(outs) > 1 and "dask" in map(kind_of, values)
     with backend_for(*values).spooled(values) if is_chunked else nullcontext(values) as values:
-        for target, each in zip(outs, values, strict=True):
-            assign(target, each)
+        for target, returned, each in zip(outs, result, values, strict=True):
+            _deliver(target, each, returned)
     return out
 
 
-def _trace(function: Callable[..., Any], args: Arguments, sources: dict[int, Source]) -> Any:
-    numbers = [x if isinstance(x, NUMBERS) else None for x in args]
-    given = [
-        placeholder(Slot(n), len(sources[n].shape), sources[n].format)
-        if n in sources
-        else Number(operator.itemgetter(n), x, numbers)
-        if isinstance(x, NUMBERS)
-        else x
-        for n, x in enumerate(args)
-    ]
-    traced = function(*given)
-    results = traced if type(traced) is tuple else (traced,)
-    if not isinstance(traced, Pending) and not (
-        0 < len(results) <= MAX_RESULTS and all(isinstance(x, Expression) for x in results)
-    ):
-        raise TypeError(
-            f"a fused function must return an expression, a tuple of up to {MAX_RESULTS}, or one "
-            f"reduction of an expression, not {traced!r}"
-        )
-    return traced
+def _deliver(target: Any, values: Any, returned: Any = None) -> None:
+    """An expression is cast as by `assign`, and a reduction's result as by its own `out`."""
+    returned = values if returned is None else returned
+    to = resolve(target.dtype, "fuse") if hasattr(target, "dtype") else None
+    if not isinstance(returned, Expression):
+        is_integer = to is not None and to.value.kind in "iu"
+        assign(target, values, casting="unsafe", overflow="raise" if is_integer else "ignore")
+    elif returned is values or to is None:
+        assign(target, values)
+    else:
+        check_casting(returned._format, to, "same_kind", returned)
+        assign(target, values, casting="unsafe")

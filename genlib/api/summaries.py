@@ -121,7 +121,7 @@ def average(
     try:
         return reduce_any("average", [a, weights], axis, keepdims, dtype=dtype, where=where)
     except ValueError as error:
-        if str(error) == registry.built_in().reductions["average"].error:
+        if str(error) in registry.built_in().reductions["average"].errors:
             raise ZeroDivisionError(error) from None
         raise
 

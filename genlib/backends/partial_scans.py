@@ -94,9 +94,9 @@ class _PieceScan(Scan):
         start, before, after = self._stretch
         for tail in tails:  # it ends with the elements' numbers and the states
             tail[-2] = _moved(tail[-2], start)
-            if self.window:  # and before those, where the results start and end, and the sizes
-                tail[-5:-3] = bounds = [_moved(tail[-5], before), _moved(tail[-4], -after)]
-                tail[-3] = tail[-3]._replace(row_stride=self._call.length)
+            if self.window:  # it starts with the ends of the inputs and results, and the sizes
+                tail[2:4] = bounds = [_moved(tail[2], before), _moved(tail[3], -after)]
+                tail[4] = tail[4]._replace(row_stride=self._call.length)
         if self._fields:
             self._resume(body, places[: -len(self.outputs)][-self._fields :], tails)
         super()._write(body, inputs, places, tails, turn, bool(self._fields), bounds)

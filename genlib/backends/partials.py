@@ -18,7 +18,7 @@ from genlib.runtime.native.protocol import NOWHERE
 from genlib.runtime.orders import named
 from genlib.runtime.planning.axes import Axis, Shape
 from genlib.runtime.planning.folding import Ending
-from genlib.runtime.planning.program import CONSTANTS, Nest, Operand, Step, assemble
+from genlib.runtime.planning.program import Nest, Operand, Step, assemble
 from genlib.runtime.planning.staging import Stream
 from genlib.runtime.recipes import Recipes, constants_of
 from genlib.runtime.registry import Result
@@ -169,7 +169,7 @@ def _combine(call: Call, partials: Sequence[Partial], sink: Sink) -> int:
             tables = Operand(NOWHERE, len(partials), 0, between)
             steps.append(Step(kernel, [table, *landings, constants_of(number), tables], 1, columns))
         else:
-            operands = [table._replace(row_stride=between), *landings, CONSTANTS]
+            operands = [table._replace(row_stride=between), *landings, constants_of(number)]
             steps.append(Step(kernel, operands, len(partials), columns))
     nest = Nest([Axis(1, ()), Axis(columns, ())], 0, 1, 1, columns)
     length = sum(partial.length for partial in partials)

@@ -75,7 +75,7 @@ def expose_to_numba(
             if needs_values and len(row) == 0:
                 raise ValueError("an empty row has no extreme")
             operands, state = stack_bytes(_OPERAND_BYTES), stack_bytes(_STATE_BYTES)
-            answer, constants = stack_bytes(16), stack_bytes(16)
+            answer, constants = stack_bytes(16), stack_bytes(4 * WORD)
             _set(operands, 0, types.int64(row.ctypes.data), row.strides[0], row.itemsize)
             _set(operands, 1, state, 0, _FIELD_PITCH)
             flat = row.strides[0] == row.itemsize or len(row) == 0

@@ -126,7 +126,7 @@ def form_kernels(package: Package, op: str, dtype: Format, form: str) -> list[Ke
     )
     for result, along in itertools.product(recipes.call.results, (True, False)):
         if terms.reach:
-            kernels.append(recipes.scanning(result, along))
+            kernels.append(recipes.scanning(result, along, is_long=False))
         if form != "rolling":
             kernels.append(recipes.taking(result, recipes.rows(result), along))
             kernels.append(recipes.carrying(result) if terms.reach else recipes.finishing(result))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -9,8 +10,11 @@ from typing import Any
 import numpy as np
 
 from genlib.fusion.expression import KEYED_LEAVES, Expression, Outline, lazy, leaf_outline, node_of
-from genlib.fusion.forms import RECODE, Form, Kind, form_of, power_of
-from genlib.fusion.structure import MAX_OPERATIONS, STACK, Unknown, too_large
+from genlib.fusion.forms import RECODE, Form, Kind, checking, power_of
+from genlib.fusion.integers import Span, span_of_format, span_of_number, typed, union
+from genlib.fusion.limits import measured
+from genlib.fusion.structure import MAX_OPERANDS, MAX_OPERATIONS, STACK, Unknown, too_large
+from genlib.fusion.value_checks import EXPONENT, negative_exponent
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.plans import keep, recall
 from genlib.runtime.sources import View
@@ -22,6 +26,8 @@ from genlib.storage.labels import Labels, combined
 from genlib.storage.tensors import watch
 
 _WEAK = (int, float, complex)
+_SCALARS = (*_WEAK, np.generic, Unknown)
+_SMALL = span_of_number(0, "", 0)  # the integers that the operators' short cuts take
 _FAST_POWERS = {2: "square", 0.5: "sqrt", -1: "reciprocal"}
 
 
@@ -31,11 +37,11 @@ def leaf_of(a: Any, labels: Labels | None) -> Expression:
         a = a.data
     if (kind := kind_of(a)) == "dask":
         dtype, labels = as_operand(a, "lazy").format, (labels or Labels())._replace(is_chunked=True)
-        leaf = node_of((None, a.shape, dtype, 0, None), ((a, dtype), a.name, a))
+        leaf = node_of((None, a.shape, dtype, 0, None, None), ((a, dtype), a.name, a))
     elif kind == "cuda":
         view, dtype = backend_for(a).leaf(a)
         identity = view.address, view.shape, view.strides, dtype
-        leaf = node_of((None, view.shape, dtype, 0, None), ((view, dtype), identity, a))
+        leaf = node_of((None, view.shape, dtype, 0, None, None), ((view, dtype), identity, a))
     elif type(stored := a if isinstance(a, View) else as_view(a, "lazy")) is not View:  # blocks
         leaves = tuple({id(x): x for x in stored.arrays}.values())
         identity = *map(id, leaves), stored.shape, stored.layout
@@ -50,33 +56,47 @@ def leaf_of(a: Any, labels: Labels | None) -> Expression:
     return leaf
 
 
+def with_span(leaf: Expression, span: Span | None) -> Expression:
+    """A new leaf, which stands for integers that are known to be in a span."""
+    if span is not None:
+        leaf._span, leaf._key = span, leaf_outline((), (leaf._key, span), leaf._format)[4]
+    return leaf
+
+
 def stack_of(items: Sequence[Expression]) -> Expression:
-    """`items` have one shape and one dtype."""
+    """`items` have one shape and one dtype, in NumPy too."""
     first, depth = items[0], 1 + max(item._depth for item in items)
+    if depth > MAX_OPERATIONS:
+        raise too_large()
     shape, labels = (len(items), *first._shape), combined("stack", [x._labels for x in items])
-    return node_of((STACK, shape, first._format.decoded, depth, None), tuple(items), (), labels)
+    kinds = list({item._kind for item in items}) if first.dtype.kind in "iu" else None
+    span = union(kinds, kinds[0].nominal) if kinds else None
+    outline = STACK, shape, first._format.decoded, depth, None, span
+    node = node_of(outline, tuple(items), (), labels)
+    node._bulk = measured(node)
+    return node
 
 
 def build(op: str, *given: Any) -> Expression:
-    args, kinds = [], []
-    kind: Kind
-    for x in given:
-        if type(x) is Expression:
-            kind = x._format
-        elif type(x) in _WEAK:
-            kind = type(x)
-        elif isinstance(x, Unknown):
-            return x.build(op, given)  # type: ignore[no-any-return]
-        elif isinstance(x, bool | np.generic):
-            kind = resolve(np.asarray(x).dtype, "lazy")
-        else:
-            x = lazy(x)
-            kind = x._format
-        args.append(x)
-        kinds.append(kind)
-    form = form_of(op, *kinds)
+    args: list[Any] = [x if isinstance(x, _SCALARS) else lazy(x) for x in given]
+    kinds = [_kind(x, op, n) for n, x in enumerate(args)]
+    form, span = typed(op, *kinds)
+    is_integral = form.operands[-1].value.kind in "iu"
+    if op == "invert" and span and args[0]._nominal is not args[0]._format:
+        # NumPy's result wherever that has not wrapped, whatever the width is here.
+        return build("sub", np.invert(np.dtype(span.nominal).type(0)), *args)
+    if op == "pow" and is_integral and kinds[1].low < 0:
+        args[1] = _natural(args[1])
+    for n, x in enumerate(args):
+        if isinstance(x, Unknown):
+            is_alike = functools.partial(_has_kind, kinds[n], op, n) if is_integral else None
+            args[n] = x.as_operand(form.operands[n], is_alike)
+    is_usual = all(
+        type(x) is not int or kind == _SMALL for x, kind in zip(args, kinds, strict=True)
+    )
+    is_usual = is_usual and not any(isinstance(x, Unknown) for x in given)
     try:
-        return combine(form, args, op)
+        return combine(form, args, span, op if is_usual else None)
     except OverflowError:
         if op not in COMPARISONS:
             raise
@@ -84,7 +104,39 @@ def build(op: str, *given: Any) -> Expression:
     return build(op, *(math.copysign(math.inf, x > 0 or -1) if type(x) is int else x for x in args))
 
 
-def combine(form: Form, args: Sequence[Any], name: Hashable = None) -> Expression:
+def _kind(x: Any, op: str, position: int) -> Kind:
+    if type(x) is Expression:
+        return x._kind
+    number = x.sample if isinstance(x, Unknown) else x
+    if type(number) in _WEAK:
+        return span_of_number(number, op, position) if type(number) is int else type(number)
+    dtype = resolve(np.asarray(number).dtype, "lazy")
+    return span_of_format(dtype) or dtype
+
+
+def _has_kind(kind: Kind, op: str, position: int, number: Any) -> bool:
+    return bool(_kind(number, op, position) == kind) and not (
+        op == "pow" and position and number < 0
+    )
+
+
+def _natural(exponent: Any) -> Any:
+    if type(exponent) is Expression:
+        return checked(exponent, 0, exponent._kind.high, EXPONENT)
+    if (exponent.sample if isinstance(exponent, Unknown) else exponent) < 0:
+        raise negative_exponent()
+    return exponent
+
+
+def checked(values: Expression, low: int, high: int, check: str) -> Expression:
+    """Integers, whose evaluation raises unless they are within these bounds."""
+    span = values._kind._replace(low=low, high=high)
+    return combine(checking(values._format, check), [values, low, high], span)
+
+
+def combine(
+    form: Form, args: Sequence[Any], span: Span | None = None, name: Hashable = None
+) -> Expression:
     """Numbers among `args` become constants of the type that the operation takes.
 
     The outline is kept under the operands' keys or types, and `name` if a short cut looks for that.
@@ -93,7 +145,6 @@ def combine(form: Form, args: Sequence[Any], name: Hashable = None) -> Expressio
     sorts: list[Any] = []
     leaves: tuple[np.ndarray, ...] = ()
     labels = None
-    outline: Any
     for x, to in zip(args, form.operands, strict=True):
         if type(x) is Expression:
             labels = labels or x._labels
@@ -104,16 +155,22 @@ def combine(form: Form, args: Sequence[Any], name: Hashable = None) -> Expressio
             x = np.array(x, to.value)
             leaves += (x,)
         operands.append(x)
-    if None in sorts or len(leaves) >= KEYED_LEAVES or form.op == RECODE:
-        outline, leaves = _outline(form, args, None), ()
-    elif not (outline := recall(entry := (name or form, *sorts))):
-        outline = keep(entry, _outline(form, args, object()), 0)
     if labels:
         labels = combined("an expression", [getattr(x, "_labels", None) for x in args], form.op)
-    return node_of(outline, tuple(operands), leaves, labels)
+    if None in sorts or len(leaves) >= KEYED_LEAVES or form.op == RECODE or form.check:
+        node = node_of(_outline(form, args, None, span), tuple(operands), (), labels)
+        node._bulk = measured(node)
+        return node
+    may_be_too_large = len(leaves) > MAX_OPERANDS  # which a short cut would not notice
+    entry = (form, span) if name is None or may_be_too_large else name, *sorts
+    outline = recall(entry) or keep(entry, _outline(form, args, object(), span), 0)
+    node = node_of(outline, tuple(operands), leaves, labels)
+    if may_be_too_large:
+        measured(node)
+    return node
 
 
-def _outline(form: Form, args: Sequence[Any], key: Any) -> Outline:
+def _outline(form: Form, args: Sequence[Any], key: Any, span: Span | None) -> Outline:
     shape: Shape = ()
     depth = 0
     for x in args:
@@ -123,18 +180,16 @@ def _outline(form: Form, args: Sequence[Any], key: Any) -> Outline:
             depth = max(depth, x._depth)
     if depth >= MAX_OPERATIONS:
         raise too_large()
-    return form, shape, form.result, depth + 1, key
+    return form, shape, form.result, depth + 1, key, span
 
 
 def power(base: Any, exponent: Any) -> Expression:
     general = build("pow", base, exponent)
-    if not isinstance(exponent, int | float | np.integer | np.floating):
+    is_known = type(exponent) in _WEAK or isinstance(exponent, np.integer | np.floating)
+    if not is_known or general._form.operands[0] is not general._format:
         return general
-    if general.dtype.kind != "f" and exponent < 0:
-        raise ValueError("Integers to negative integer powers are not allowed.")
-    fast = _FAST_POWERS.get(float(exponent))
-    if fast:
+    if general.dtype.kind == "f" and (fast := _FAST_POWERS.get(float(exponent))):
         return build(fast, lazy(base).astype(general.dtype))
     if is_multiplied_out(general.dtype.name, exponent):
-        return combine(power_of(general._format, int(exponent)), [lazy(base)])
+        return combine(power_of(general._format, int(exponent)), [lazy(base)], general._span)
     return general

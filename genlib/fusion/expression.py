@@ -12,6 +12,7 @@ from numpy import ndarray
 
 from genlib.fusion import formulas
 from genlib.fusion.forms import UFUNCS, Kind, cast_to, is_quantised, recoding
+from genlib.fusion.integers import Span, span_after_cast
 from genlib.fusion.structure import (
     Node,
     flatten,
@@ -19,6 +20,7 @@ from genlib.fusion.structure import (
     reads_device,
     refuse_placeholder,
 )
+from genlib.fusion.value_checks import check_values
 from genlib.runtime.guard import imported
 from genlib.runtime.orders import Format, named
 from genlib.runtime.planning.axes import Shape
@@ -38,15 +40,15 @@ _new = object.__new__
 KEYED_LEAVES = 1024
 _PLACES = range(KEYED_LEAVES)
 
-# What an operation's name and its operands' keys or types settle: form, shape, format, depth, key.
-Outline = tuple[Any, Shape, Format, int, Any]
+# What an operation and its operands' keys or types settle: form, shape, format, depth, key, span.
+Outline = tuple[Any, Shape, Format, int, Any, Span | None]
 
 
 def node_of(
     outline: Outline, args: tuple[Any, ...], leaves: Any = (), labels: Labels | None = None
 ) -> Expression:
     node = _new(Expression)  # calling the class would take twice as long
-    node._form, node._shape, node._format, node._depth, node._key = outline
+    node._form, node._shape, node._format, node._depth, node._key, node._span = outline
     node._args, node._leaves, node._labels = args, leaves, labels
     return node
 
@@ -202,14 +204,16 @@ class Expression(Node):
             return node_of(known, (self,), self._leaves)
         to = to if to.isnative else named(to.name)
         warns = warn_of_lost_imaginary_part(self._format, to)
-        if to.name in (self._format.name, self._format.codec.value):
+        is_same = to.name in (self._format.name, self._format.codec.value)
+        if is_same and self._nominal is self._format:
             return self
         if is_quantised(to) and self._shape and not self._is_traced():
             stored_shape(self._shape, to, "astype")  # for its refusals
         if to.numpy is None:
             conversions(self._format, to, "ignore")  # for its refusals
             return _builders().combine(recoding(to), (self,))
-        return _builders().combine(cast_to(to), (self,), None if warns else to)
+        span = span_after_cast(self._kind, to) if self.dtype.kind in "biu" else None
+        return _builders().combine(cast_to(to), (self,), span, None if warns else to)
 
     def evaluate(self) -> Any:
         """The values, in a new C-ordered array; a scalar if there are no axes.
@@ -262,6 +266,7 @@ class Expression(Node):
         if self._labels and self._labels.is_chunked:
             raise refusal("this function", "dask")
         self._check_memory()
+        check_values(self)
         return formulas.source_of(self)
 
     def _check_memory(self) -> None:
@@ -294,6 +299,7 @@ class Expression(Node):
         structure, operands = flatten(self)
         if any(isinstance(operand, Node) for operand in operands):
             raise refusal("an expression with a stack, or a cast to a packed format,", "cuda")
+        check_values(self)
         formula = None if self._form is None else formulas.device_formula(structure)
         return formula, [array for array, _ in operands]
 
@@ -319,14 +325,15 @@ def _views() -> Any:
 def leaf_outline(shape: Shape, layout: Hashable, dtype: Format) -> Outline:
     """A key is a bare object, which hashes at once. It is replaced when the plans are dropped."""
     entry = shape, layout, dtype
-    return recall(entry) or keep(entry, (None, shape, dtype, 0, object()), 0)
+    return recall(entry) or keep(entry, (None, shape, dtype, 0, object(), None), 0)
 
 
 def lazy(a: Any) -> Expression:
     """Start an expression over an array, dask array or Buffer, which is not read until it is used.
 
     Operators and NumPy's elementwise functions build on it, with NumPy's broadcasting and
-    promotion. `gl.assign`, a reduction or `.evaluate()` then runs it in one pass.
+    promotion, except that integers widen and do not wrap. `gl.assign`, a reduction or `.evaluate()`
+    then runs it in one pass.
 
     >>> a, b = np.array([1, 2], ">i2"), np.array([4, 6], "f4")
     >>> gl.sum((gl.lazy(a) - b) ** 2)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,6 +25,7 @@ UFUNCS: dict[str, np.ufunc] = {
 POWER, RECODE, RESULTS = "power", "recode", "results"
 
 # The type of an operand: a Format, or int, float or complex for a Python number, which is weak.
+# To `integers.typed`, that of any integer is its Span.
 Kind = Any
 
 
@@ -34,9 +36,10 @@ class Form:
     op: str
     operands: tuple[Format, ...]  # what each is cast to first
     result: Format
+    check: str = ""  # see `value_checks`
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _interned, (self.op, self.operands, self.result)
+        return _interned, (self.op, self.operands, self.result, self.check)
 
 
 @functools.cache
@@ -48,7 +51,16 @@ def form_of(op: str, *kinds: Kind) -> Form:
         offered = (x for x in types.VALUE_TYPES if types.kind(x) in OPERATIONS[op].kinds)
         name = UFUNCS[op].__name__ if op in UFUNCS else op
         raise unsupported(f"a lazy {name}", error, offered) from None
+    return typed_as(op, operands, result)
+
+
+def typed_as(op: str, operands: Sequence[str], result: str) -> Form:
     return _form(op, tuple(map(named, operands)), named(result))
+
+
+def checking(dtype: Format, check: str) -> Form:
+    """Values that must lie between two constants."""
+    return _form("clip", (dtype.decoded,) * 3, dtype.decoded, check)
 
 
 @functools.cache
@@ -86,6 +98,6 @@ def results_of(*dtypes: Format) -> Form:
 _form = functools.cache(Form)
 
 
-def _interned(op: str, operands: tuple[Any, ...], result: Any) -> Form:
+def _interned(op: str, operands: tuple[Any, ...], result: Any, check: str = "") -> Form:
     """Pickles of version 1 give the formats as a Buffer's `dtype` does."""
-    return _form(op, tuple(map(resolve, operands)), resolve(result))
+    return _form(op, tuple(map(resolve, operands)), resolve(result), *filter(None, [check]))

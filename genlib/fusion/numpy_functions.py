@@ -13,6 +13,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from genlib.fusion.builders import build, power
 from genlib.fusion.expression import Expression, lazy
 from genlib.fusion.forms import UFUNCS
+from genlib.fusion.rounding import rounded
 from genlib.fusion.structure import Unknown
 from genlib.runtime.guard import imported
 
@@ -107,9 +108,8 @@ def _clip(
 ) -> Any:
     values, low, high = lazy(a), min if a_min is None else a_min, max if a_max is None else a_max
     if values.dtype.kind in "iu":  # as in NumPy, a Python bound beyond the type's range is no bound
-        limits = np.iinfo(values.dtype)
-        low = None if type(low) is int and low <= limits.min else low
-        high = None if type(high) is int and high >= limits.max else high
+        low = None if type(low) is int and low <= values._kind.low else low
+        high = None if type(high) is int and high >= values._kind.high else high
     if low is not None and high is not None:
         values = build("clip", values, low, high)
     elif low is not None or high is not None:
@@ -118,18 +118,7 @@ def _clip(
 
 
 def _round(a: Any, decimals: int = 0, out: Any = None) -> Any:
-    """By scaling, as NumPy does."""
-    values, factor = lazy(a), 10.0 ** abs(operator.index(decimals))
-    if not decimals or (decimals > 0 and values.dtype.kind in "iu"):
-        return _delivered(build("round", values), out)
-    if decimals > 0:
-        return _delivered(build("rint", values * factor) / factor, out)
-    return _delivered(_wrapped(build("rint", values / factor) * factor, values.dtype), out)
-
-
-def _wrapped(values: Expression, dtype: np.dtype[Any]) -> Expression:
-    is_narrow = dtype.kind in "iu" and dtype.itemsize < 8
-    return (values.astype(np.int64) if is_narrow else values).astype(dtype)
+    return _delivered(rounded(lazy(a), operator.index(decimals)), out)
 
 
 def _nan_to_num(

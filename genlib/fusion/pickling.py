@@ -12,6 +12,7 @@ from genlib.blocks.block_views import BlockView
 from genlib.fusion.builders import combine, leaf_of, stack_of
 from genlib.fusion.expression import Expression
 from genlib.fusion.formulas import view_of
+from genlib.fusion.integers import Span
 from genlib.fusion.structure import STACK, Node, in_order
 from genlib.runtime.sources import View
 from genlib.runtime.writing import converted
@@ -37,7 +38,11 @@ def steps_of(root: Expression, stored: Callable[[View], Any] = copied) -> Steps:
         if node._form is None:
             data = node._args[2] if node._key is None else stored(view_of(*node._args[0]))
             return "leaf", data, node._labels and node._labels._replace(checks=())
-        form = "stack" if node._form is STACK else node._form
+        form: Any = node._form
+        if form is STACK:
+            form = "stack"
+        elif node._span:
+            form = form, *node._span
         return form, *(numbers.get(id(x), x) for x in node._args)
 
     return list(map(step, nodes))
@@ -49,6 +54,10 @@ def from_steps(steps: Steps) -> Expression:
         args = [nodes[x] if type(x) is int else x for x in given]
         if form == "leaf":
             nodes.append(leaf_of(*given))
+        elif form == "stack":
+            nodes.append(stack_of(args))
+        elif type(form) is tuple:
+            nodes.append(combine(form[0], args, Span(*form[1:])))
         else:
-            nodes.append(stack_of(args) if form == "stack" else combine(form, args))
+            nodes.append(combine(form, args))
     return nodes[-1]

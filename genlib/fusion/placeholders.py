@@ -8,15 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from genlib.fusion.builders import build, combine, leaf_of
+from genlib.fusion.builders import build, leaf_of, with_span
 from genlib.fusion.expression import Expression, lazy
-from genlib.fusion.forms import Kind, form_of
+from genlib.fusion.integers import Span, span_of_format
 from genlib.fusion.structure import Unknown, refuse_placeholder
-from genlib.runtime.orders import Format, named
+from genlib.runtime.orders import Format
 from genlib.runtime.requests import Request
 from genlib.spec.vocabulary import COMPARISONS
 from genlib.storage.buffer import Buffer
-from genlib.storage.formats import resolve
 from genlib.storage.labels import Labels
 
 Arguments = Sequence[Any]
@@ -30,12 +29,17 @@ class Slot(NamedTuple):
     compute: Callable[[Arguments], np.ndarray] | None = None  # of a constant
 
 
-def placeholder(slot: Slot, rank: int, dtype: Format) -> Expression:
-    dtype = dtype.decoded if dtype.block else dtype
+class StaleTrace(Exception):
+    """A number is not of the type or size that it was traced with. Nothing has been written."""
+
+
+def placeholder(slot: Slot, rank: int, dtype: Format, span: Span | None = None) -> Expression:
+    if dtype.block:
+        dtype, span = dtype.decoded, span or span_of_format(dtype)
     array = np.empty((1,) * rank, dtype.storage)
     leaf = leaf_of(Buffer._over(array, dtype), Labels(checks=(refuse_placeholder,)))
     leaf._args = (slot, dtype), *leaf._args[1:]
-    return leaf
+    return with_span(leaf, span)
 
 
 def _lifted(function: Callable[..., Any], is_reflected: bool = False) -> Callable[..., Any]:
@@ -59,7 +63,7 @@ class Number(Unknown):
     """A number that is known only at each call. Arithmetic among such numbers waits until then."""
 
     def __init__(self, value: Callable[[Arguments], Any], sample: Any, first: Arguments) -> None:
-        self._value, self._sample, self._first = value, sample, first
+        self._value, self.sample, self._first = value, sample, first
         self._leaves: dict[Format, Expression] = {}
 
     @classmethod
@@ -72,34 +76,16 @@ class Number(Unknown):
 
         return cls(value, value(first), first)
 
-    def build(self, op: str, operands: Sequence[Any]) -> Expression:
-        given = [x if isinstance(x, (Number, *NUMBERS)) else lazy(x) for x in operands]
-        kinds = [_kind(x._sample if isinstance(x, Number) else x) for x in given]
-        if op in COMPARISONS and any(
-            getattr(x, "dtype", np.dtype("f")).kind in "biu" for x in given
-        ):
-            wide = (
-                int
-                if any(getattr(x, "dtype", None) == np.uint64 for x in given)
-                else named("int64")
-            )
-            kinds = [wide if kind is int else kind for kind in kinds]  # or it might not fit
-        form = form_of(op, *kinds)
-        if op == "pow" and form.result.value.kind != "f" and isinstance(given[1], Number):
-            given[1] = Number.of(_natural, given[1:])
-        pairs = zip(given, form.operands, strict=True)
-        return combine(form, [x._as(to) if isinstance(x, Number) else x for x, to in pairs])
-
-    def _as(self, to: Format) -> Expression:
-        get, kind, dtype = self._value, type(self._sample), to.value
+    def as_operand(self, to: Format, is_alike: Callable[[Any], bool] | None) -> Expression:
+        get, kind, dtype = self._value, type(self.sample), to.value
 
         def compute(arguments: Arguments) -> np.ndarray:
-            number = get(arguments)
-            if type(number) is not kind:  # as `2 ** n` is, where n changes its sign
-                raise TypeError(f"gl.fuse traced a {kind.__name__} where it now has {number!r}")
+            number = get(arguments)  # whose type can change, as that of `2 ** n` does
+            if type(number) is not kind or (is_alike and not is_alike(number)):
+                raise StaleTrace
             return np.array(number, dtype)
 
-        if to not in self._leaves:
+        if is_alike or to not in self._leaves:
             self._leaves[to] = placeholder(Slot(-1, compute), 0, to)
         return self._leaves[to]
 
@@ -148,18 +134,6 @@ for _name in (
     setattr(Number, f"__{_name}__", _lifted(getattr(operator, f"__{_name}__")))
 for _name in (*COMPARISONS, "neg", "pos", "abs", "invert"):
     setattr(Number, f"__{_name}__", _lifted(getattr(operator, f"__{_name}__")))
-
-
-def _natural(exponent: Any) -> Any:
-    if exponent < 0:
-        raise ValueError("Integers to negative integer powers are not allowed.")
-    return exponent
-
-
-def _kind(x: Any) -> Kind:
-    if isinstance(x, Expression):
-        return x._format
-    return type(x) if type(x) in (int, float, complex) else resolve(np.asarray(x).dtype, "fuse")
 
 
 class Pending:

@@ -18,11 +18,11 @@ from genlib.runtime.requests import wrong_out
 from genlib.runtime.sources import Computed, Source, View
 from genlib.runtime.writing import write
 from genlib.storage.arrays import as_outs, as_target
-from genlib.storage.casting import assigned
+from genlib.storage.casting import check_casting
 
 # Runs a call again, on arguments and an `out` of the same layouts. None means that it could not.
 Repeat = Callable[[Arguments, Any], Any]
-Outcome = tuple[Any, Repeat | None, int]  # the result; and any way to repeat it, with its bytes
+Outcome = tuple[Any, Repeat | None]  # the result, and any way to repeat it
 
 
 def run_trace(traced: Any, binding: Binding, out: Any) -> Outcome:
@@ -31,17 +31,17 @@ def run_trace(traced: Any, binding: Binding, out: Any) -> Outcome:
     return (_write_all if type(traced) is tuple else _write)(traced, binding, out)
 
 
-def _target(source: Source, out: Any) -> View:
+def _target(traced: Expression, source: Source, out: Any) -> View:
     if out is None:
         return View(np.empty(source.shape, source.format.value), source.format.decoded)
     target = as_target(out, "fuse", "out")
-    assigned(source, target.format, "same_kind", "ignore")
+    check_casting(source.format, target.format, "same_kind", traced)
     return target
 
 
 def _write(traced: Expression, binding: Binding, out: Any) -> Outcome:
     source = binding.source(traced)
-    target = _target(source, out)
+    target = _target(traced, source, out)
     program = write(target, source, fresh=out is None)
     result = (
         target.array[()]
@@ -51,7 +51,7 @@ def _write(traced: Expression, binding: Binding, out: Any) -> Outcome:
         else out
     )
     if program is None:
-        return result, None, 0
+        return result, None
     pick, shape, dtype = binding.picker(source.arrays), source.shape, target.array.dtype
     alike = all(not x.ndim or is_laid_like(target.array, x) for x in source.arrays)
     run, guarded = program.run, program.guarded(IN_PLACE if alike else DISJOINT).run
@@ -65,20 +65,21 @@ def _write(traced: Expression, binding: Binding, out: Any) -> Outcome:
         is_done = given.flags.writeable and not guarded(*pick(arguments), given)
         return given if is_done else None
 
-    return result, anew if out is None else into, program.nbytes
+    return result, anew if out is None else into
 
 
 def _write_all(traced: tuple[Expression, ...], binding: Binding, out: Any) -> Outcome:
     """Results of one shape share a pass. With several shapes, an `out` is written at the end."""
     sources, outs = [binding.source(x) for x in traced], as_outs(out, len(traced), "fuse")
-    targets = [_target(source, each) for source, each in zip(sources, outs, strict=True)]
+    targets = list(map(_target, traced, sources, outs))
     for n, (source, target) in enumerate(zip(sources, targets, strict=True)):
         if target.shape != source.shape:
             raise wrong_out("fuse", target.shape, source.shape)
         if any(overlaps(target.array, x.array) for x in targets[:n]):
             raise ValueError("fuse: the arrays of `out` overlap")
     shapes = list(dict.fromkeys(x.shape for x in sources))
-    landings = targets if out is None or len(shapes) == 1 else [_target(x, None) for x in sources]
+    is_direct = out is None or len(shapes) == 1
+    landings = targets if is_direct else list(map(_target, traced, sources, [None] * len(outs)))
     for shape in shapes:
         group = [n for n, x in enumerate(sources) if x.shape == shape]
         together = binding.together([traced[n] for n in group])
@@ -89,7 +90,7 @@ def _write_all(traced: tuple[Expression, ...], binding: Binding, out: Any) -> Ou
         if landing is not target:
             write(target, landing)
     if out is not None or program is None or len(shapes) > 1 or not shape:
-        return out or tuple(x.array if x.shape else x.array[()] for x in targets), None, 0
+        return out or tuple(x.array if x.shape else x.array[()] for x in targets), None
     pick, run, dtypes = binding.picker(together.arrays), program.run, [x.value for x in formats]
 
     def anew(arguments: Arguments, given: Any) -> Any:
@@ -97,14 +98,14 @@ def _write_all(traced: tuple[Expression, ...], binding: Binding, out: Any) -> Ou
         run(*pick(arguments), *results)
         return results
 
-    return tuple(x.array for x in targets), anew, program.nbytes
+    return tuple(x.array for x in targets), anew
 
 
 def _reduce(traced: Pending, binding: Binding, out: Any) -> Outcome:
     values = [binding.source(x) if isinstance(x, Expression) else x for x in traced.arguments]
     if traced.request is None or out is not None:
-        return traced.run(*values, out), None, 0
+        return traced.run(*values, out), None
     plan, arrays = plan_for(traced.request, values[:-2])  # less the mask and the labels
     pick, answer = binding.picker(arrays), plan.answer
     repeat = plan.program and (lambda arguments, given: answer(*pick(arguments)))
-    return answer(*arrays), repeat, plan.program.nbytes if plan.program else 0
+    return answer(*arrays), repeat

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from genlib.fusion.forms import RECODE
-from genlib.runtime.orders import Format
+from genlib.fusion.forms import RECODE, Kind
+from genlib.fusion.integers import Span, span_of_format
+from genlib.runtime.orders import Format, named
 from genlib.storage.arrays import Deferred
 from genlib.storage.labels import Labels
 
@@ -30,21 +31,36 @@ class Node(Deferred):
 
     A tree also carries its `_leaves`, arrays and constants alike, and a `_key` that only
     trees of the same operations and layouts share. In one that is past the limits, or
-    has device or dask arrays, a stack or a recoding, they are () and None.
+    has device or dask arrays, a stack, a recoding or a check of values, they are () and None, and
+    it has a `_bulk` instead. An integer's `_span` is None where its format says as much.
     """
 
-    __slots__ = ("_args", "_depth", "_form", "_key", "_labels")
+    __slots__ = ("_args", "_bulk", "_depth", "_form", "_key", "_labels", "_span")
     _args: tuple[Any, ...]
+    _bulk: Any
     _depth: int
     _form: Any
     _key: Any
     _labels: Labels | None
+    _span: Span | None
+
+    @property
+    def _kind(self) -> Kind:
+        return self._span or span_of_format(self._format) or self._format
+
+    @property
+    def _nominal(self) -> Format:
+        is_widened = self._span and self._span.nominal != self._format.codec.value
+        return named(self._kind.nominal) if is_widened else self._format
 
 
 class Unknown:
     """The base of the numbers that stand for a fused function's arguments."""
 
-    def build(self, op: str, operands: Sequence[Any]) -> Any:
+    sample: Any  # its value in the call that is being traced
+
+    def as_operand(self, to: Format, is_alike: Callable[[Any], bool] | None) -> Any:
+        """A placeholder for it. The trace serves only numbers of this type that are alike."""
         raise NotImplementedError
 
 

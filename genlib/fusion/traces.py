@@ -42,7 +42,7 @@ class Binding:
 
     def together(self, nodes: Sequence[Expression]) -> Source:
         form = results_of(*(node._format.decoded for node in nodes))
-        return self.source(node_of((form, (), form.result, 0, None), tuple(nodes)))
+        return self.source(node_of((form, (), form.result, 0, None, None), tuple(nodes)))
 
     def picker(self, arrays: Sequence[np.ndarray]) -> Callable[[Arguments], Sequence[np.ndarray]]:
         """What gives these arrays again, from another call's ndarrays and numbers."""

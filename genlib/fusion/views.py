@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from genlib.fusion.builders import combine, leaf_of, stack_of
+from genlib.fusion.builders import combine, leaf_of, stack_of, with_span
 from genlib.fusion.expression import Expression
 from genlib.fusion.forms import quantises
 from genlib.fusion.formulas import view_of
+from genlib.fusion.integers import span_of_format
 from genlib.fusion.structure import STACK
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.sources import View
@@ -102,9 +103,10 @@ def _rebuilt(root: Expression, change: Change, keeps_rows: bool) -> Expression:
         identity = id(node) if node._form else (node._args[1], id(node._labels))
         if identity not in done:
             is_operand = node._form is None or node._form is STACK
-            done[identity] = (
-                change(node) if is_operand else combine(node._form, [*map(visit, node._args)])
-            )
+            if is_operand:
+                done[identity] = change(node)
+            else:
+                done[identity] = combine(node._form, [*map(visit, node._args)], node._span)
         return done[identity]
 
     result: Expression = visit(root)
@@ -116,12 +118,13 @@ def _viewed(node: Expression, change: Callable[[Any], Any], dims: tuple[Any, ...
         view = change(node._args[2])
     else:
         view = view_of(*node._args[0]).replaced(lambda x: View(change(x.array), x.format))
-    return leaf_of(view, node._labels and node._labels._replace(dims=dims))
+    return with_span(leaf_of(view, node._labels and node._labels._replace(dims=dims)), node._span)
 
 
 def _empty(like: Expression, shape: Shape) -> Expression:
     view = View(np.empty(shape, like._format.value), like._format.decoded)
-    return leaf_of(view, like._labels and like._labels._replace(dims=()))
+    leaf = leaf_of(view, like._labels and like._labels._replace(dims=()))
+    return with_span(leaf, like._span or span_of_format(like._format))
 
 
 def _dims(node: Expression) -> tuple[Any, ...]:

@@ -15,7 +15,7 @@ from genlib.runtime.requests import Call, Terms
 from genlib.runtime.sources import View
 from genlib.runtime.writing import converted
 
-_CONSTANTS = struct.Struct("3d8x16s16s")  # for each result, as `concluder` in the loops reads them
+_CONSTANTS = struct.Struct("3dq16s16s")  # for each result, as `concluder` in the loops reads them
 
 
 def constants_of(result: int) -> Operand:
@@ -60,12 +60,15 @@ class Recipes:
             finish, "tallies", "conclusion", (), self._tally(result), self._rules(result)
         )
 
-    def scanning(self, result: Result, along: bool) -> Kernel:
+    def scanning(self, result: Result, along: bool, is_long: bool) -> Kernel:
         assert self.terms.reach is not None
         form = "running" if self.terms.reach[0] is None else "window"
         factory = f"{form}_{'row' if along else 'column'}"
         finish = self.module.kernels["finish", result.finish]
         options = self._tally(result), self._rules(result)
+        if is_long:
+            loops = "long_windows", "long_window"
+            return self._made(self.rows(result), *loops, (finish,), *options, along)
         return self._made(self.rows(result), "scans", factory, (finish,), *options)
 
     def carrying(self, result: Result) -> Kernel:
@@ -75,10 +78,10 @@ class Recipes:
 
     def constants(self) -> bytes:
         terms, blocks = self.terms, []
-        for result in self.call.results:
+        for result, signal in zip(self.call.results, self.reduction.signals, strict=True):
             numbers = _number(terms.fill, result, True), _number(terms.initial, result, False)
             known = self.call.length, self.call.request.ddof, terms.min_count
-            blocks.append(_CONSTANTS.pack(*known, *numbers))
+            blocks.append(_CONSTANTS.pack(*known, signal, *numbers))
         return b"".join(blocks)
 
     def _made(

@@ -42,10 +42,11 @@ def reduce_into(request: Request, sources: Sequence[Source], outs: Sequence[View
         return plan._replace(program=None)
     plan, arrays = plan_for(request, sources, outs)
     call, reduction = plan.call, request.reduction
-    may_fail = bool(reduction.error and call.may_alert) or bool(
+    may_fail = bool(reduction.errors and call.may_alert) or bool(
         request.terms and reduction.needs_values
     )
     may_fail = call.lacks_fill if request.terms and request.terms.fills else may_fail
+    may_fail |= call.may_overflow
     goes_aside = may_fail and arrays[-1].nbytes <= _ASIDE_BYTES
     # A running result replaces only the element that it has just taken in.
     runs_in_place = (

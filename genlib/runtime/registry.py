@@ -12,6 +12,7 @@ import numpy as np
 from genlib.release import FORMAT_VERSION
 from genlib.runtime import guard
 from genlib.runtime.native import loader
+from genlib.runtime.native.protocol import ALERT
 
 _BUILT_IN = "genlib_kernels"
 _LOOPS = "_loops.py"
@@ -21,6 +22,7 @@ _SHARED = {
     "_tallies.py": _LOOPS,
     "_groups.py": "_tallies.py",
     "_scans.py": "_tallies.py",
+    "_long_windows.py": "_scans.py",
     "order/_sorting.py": "",
     "order/_keys.py": "order/_sorting.py",
     "order/_quantiles.py": "order/_keys.py",
@@ -91,8 +93,7 @@ class Reduction:
         formats: dict[str, list[tuple[Any, ...]]],
         keywords: Sequence[str] = (),
         needs_values: bool = False,
-        warning: str = "",
-        error: str = "",
+        messages: Sequence[tuple[str, str]] = (),
         initial: str = "",
         traits: Sequence[str] = (),
         params: Mapping[str, float] = {},
@@ -101,7 +102,16 @@ class Reduction:
         self.params, self.stored, self.parameters = params, stored, as_words(params.values())
         self.package, self.name, self.labels, self.formats = package, name, labels, formats
         self.keywords, self.needs_values = keywords, needs_values
-        self.warning, self.error, self.initial, self.traits = warning, error, initial, traits
+        self.initial, self.traits = initial, traits
+        # For each result, the warning and the error that its alert gives.
+        self.messages = messages or [("", "")] * len(labels)
+        self.errors = [error for _, error in self.messages if error]
+
+    @property
+    def signals(self) -> list[int]:
+        """The bit by which each result reports its alert. Those with equal messages share one."""
+        distinct = list(dict.fromkeys(self.messages))
+        return [ALERT << 2 * distinct.index(each) for each in self.messages]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reduction, (self.package, self.name, *[self.parameters] * bool(self.params))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from genlib.runtime.errors import unsupported, warn
-from genlib.runtime.native.protocol import ALERT, EMPTY, STRAY
+from genlib.runtime.native.protocol import ALERT, EMPTY, MISFIT, STRAY
 from genlib.runtime.orders import Format, named
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.registry import Reduction, Result
@@ -53,6 +53,7 @@ class Call(NamedTuple):
     visible: list[int]  # the input's axes that the results have
     shape: Shape  # of each result
     lacks_fill: bool = False  # whether a result that may be missing has no value to show that
+    may_overflow: bool = False  # on the way into `out`
 
     @property
     def length(self) -> int:
@@ -95,7 +96,9 @@ def settle(
     visible = [n for n in range(len(whole)) if left.get(n) != -1]
     shape = tuple(left.get(n, whole[n]) for n in visible)
     lacks_fill = terms.fills and _lacks_fill(terms, results, finals + [to for _, to in outs])
-    call = Call(request, whole, reduced, kernels, results, finals, visible, shape, lacks_fill)
+    is_narrow = any(map(may_overflow, finals, (to for _, to in outs)))
+    known = request, whole, reduced, kernels, results, finals, visible, shape
+    call = Call(*known, lacks_fill, is_narrow)
     if reduction.needs_values and not (call.length or request.terms):
         raise no_values(reduction.name)
     for result, (extents, to) in zip(results, outs, strict=False):
@@ -140,19 +143,35 @@ def alert(call: Call, status: int) -> None:
     reduction, terms = call.request.reduction, call.request.terms or Terms()
     if status & STRAY:
         raise stray_label(terms.groups)
-    if terms.fills:
-        if call.lacks_fill:
-            raise ValueError(
-                f"{reduction.name} has too few elements for some results, and their format has no "
-                "NaN; pass a fill_value that it holds"
-            )
-    elif status & EMPTY and reduction.needs_values and not terms.allows_empty:
+    signals = dict(zip(reduction.messages, reduction.signals, strict=True))
+    if terms.fills and call.lacks_fill and status >= ALERT:
+        raise ValueError(
+            f"{reduction.name} has too few elements for some results, and their format has no "
+            "NaN; pass a fill_value that it holds"
+        )
+    counted = ALERT if terms.allows_empty else ALERT | EMPTY
+    heard = {texts: status // (bit // ALERT) & counted for texts, bit in signals.items()}
+    if reduction.needs_values and any(bits & EMPTY for bits in heard.values()):
         raise no_values(reduction.name, "; pass `initial`" * bool(reduction.initial))
-    elif status & ALERT or not terms.allows_empty:
-        if reduction.error:
-            raise ValueError(reduction.error)
-        if reduction.warning:
-            warn(reduction.warning, RuntimeWarning)
+    for error in (error for (_, error), bits in heard.items() if bits and error):
+        raise ValueError(error)
+    if status & MISFIT:
+        raise unfit_result(reduction.name)
+    for warning in (warning for (warning, _), bits in heard.items() if bits and warning):
+        warn(warning, RuntimeWarning)
+
+
+def may_overflow(result: Format, out: Format) -> bool:
+    """An integer `out` takes only the results that it can hold."""
+    if out.value.kind not in "iu" or result.name == out.name:
+        return False
+    return out.numpy is None or not np.can_cast(result.value, out.value)
+
+
+def unfit_result(name: str) -> OverflowError:
+    return OverflowError(
+        f"{name}: a result does not fit in the integers of `out`; pass a wider one"
+    )
 
 
 def stray_label(groups: int | None) -> ValueError:

@@ -12,7 +12,7 @@ from genlib.runtime.planning.folding import Ending
 from genlib.runtime.planning.routes import onward
 from genlib.runtime.planning.staging import Stream
 from genlib.runtime.recipes import Recipes
-from genlib.runtime.requests import Call
+from genlib.runtime.requests import Call, may_overflow
 from genlib.runtime.sources import View
 
 
@@ -43,7 +43,8 @@ class Results(NamedTuple):
         outputs = []
         for result, final, view in zip(call.results, call.finals, self.views, strict=True):
             written = named(result.type)
-            stages = onward(written, final) + onward(final, view.format)
+            overflow = "raise" if may_overflow(final, view.format) else "ignore"
+            stages = onward(written, final) + onward(final, view.format, overflow)
             outputs.append(
                 (written.itemsize, Stream(view.strides(shape), view.format.itemsize, stages))
             )

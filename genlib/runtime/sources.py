@@ -146,8 +146,12 @@ def gather(sources: Iterable[Source]) -> tuple[list[np.ndarray], Stacked, Hashab
         if source.stacked:  # of two extents, the longer stays
             stacked = dict(sorted([*stacked.items(), *source.stacked.items()]))
     if stacked and math.prod(stacked.values()) > MAX_PIECES:
-        raise ValueError(f"stacks may have {MAX_PIECES} items in all, once broadcast together")
+        raise too_many_pieces()
     return arrays, stacked, tuple(layouts)
+
+
+def too_many_pieces() -> ValueError:
+    return ValueError(f"stacks may have {MAX_PIECES} items in all, nested or broadcast together")
 
 
 def pieces(sources: Sequence[Source], stacked: Stacked) -> list[Any]:

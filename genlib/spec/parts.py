@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from genlib.spec import expr, settings_keys, types, vocabulary
@@ -12,6 +13,7 @@ from genlib.spec.format_tables import FormatSpec, result_format
 from genlib.spec.mistakes import SpecError, located, unknown
 from genlib.spec.parse import Fields, Scope, Written, parse_fields, parse_value
 from genlib.spec.states import Block, Finish, State, qualified, references
+from genlib.spec.truncation import Truncation, is_floating
 
 MAX_FIELDS = 16
 # What the parts can read, beside the arguments.
@@ -46,6 +48,8 @@ class Builder:
         self.parts: dict[str, Any] = {}
         for layer in layers:
             self.parts = overlay(self.parts, layer)
+        self.is_integral = dtype.kind in "biu"
+        self.floating_fields: set[str] = set()  # that are float64, though the accumulator is not
         aliases = types.aliases(dtype.value)
         with located("accumulator"):
             self.accumulator = Scope(aliases=aliases).type_named(
@@ -64,7 +68,12 @@ class Builder:
         )
 
     def finishes(self) -> tuple[Finish, ...]:
-        state = self.state()
+        try:
+            state = self.state()
+        except Truncation as truncation:
+            if "accumulator" in self.parts:
+                raise
+            return self.in_floats(truncation)
         known = {name: expr.name(name, "float64") for name in ("count", "ddof")}
         scope = self.scope.including(references("acc", state.identity) | known)
         values = self.finish_values(scope)
@@ -79,6 +88,17 @@ class Builder:
         state = state.pruned([*values.values(), *filter(None, [alert])])
         to = stored.name if stored else ""
         return tuple(Finish(label, state, expr.typed(x), alert, to) for label, x in values.items())
+
+    def in_floats(self, truncation: Truncation) -> tuple[Finish, ...]:
+        """With a float64 accumulator. If a part needs integers, as for `&`, only fields widen."""
+        if truncation.field in self.floating_fields:  # its identity names its type
+            raise truncation
+        if not self.floating_fields:
+            with contextlib.suppress(SpecError):
+                layers = [*self.layers, {"accumulator": "float64"}]
+                return Builder(layers, self.args, self.dtype, self.scope, self.formats).finishes()
+        self.floating_fields.add(truncation.field)
+        return self.finishes()
 
     def result_type(self, value: Expr) -> str:
         """By default `sum_type`, unless that would cut a fraction or an imaginary part off."""
@@ -109,7 +129,9 @@ class Builder:
         parts = self.parts
         if "step" in parts and "lift" in parts:
             raise SpecError("give either `step` or `lift`, not both")
-        identity = self.initial("identity", parts, self.scope, self.accumulator)
+        identity = self.initial(
+            "identity", parts, self.scope, self.accumulator, self.floating_fields
+        )
         acc, lifts = references("acc", identity), "lift" in parts
         inputs = {
             arg: expr.let(arg, expr.cast(expr.name(arg, self.dtype.value), self.accumulator))
@@ -178,14 +200,25 @@ class Builder:
                 lanes and int(lanes),
             )
 
-    def initial(self, key: str, parts: dict[str, Any], scope: Scope, default: str) -> Fields:
+    def initial(
+        self,
+        key: str,
+        parts: dict[str, Any],
+        scope: Scope,
+        default: str,
+        floating: Collection[str] = (),
+    ) -> Fields:
         """Fields have the type of their first value, or the default where that is a bare number."""
         source = _source(key, parts)
         with located(key):
             fields = parse_fields(source, scope)
             if len(fields) > MAX_FIELDS:
                 raise SpecError(f"a state has at most {MAX_FIELDS} fields, not {len(fields)}")
-            return {name: expr.cast(x, x.type or default) for name, x in fields.items()}
+            defaults = dict.fromkeys(floating, "float64")
+            return {
+                name: expr.cast(x, x.type or defaults.get(name, default))
+                for name, x in fields.items()
+            }
 
     def update(self, key: str, parts: dict[str, Any], scope: Scope, state: Fields) -> Fields:
         source = _source(key, parts)
@@ -194,6 +227,11 @@ class Builder:
             strays = not isinstance(source, str) and given.keys() - state.keys()
             if strays or state.keys() - given.keys():
                 raise SpecError(f"gives {_describe(given)}, but the state has {_describe(state)}")
+        # A block's finish reads its `size`, which is a float only for convenience.
+        for name, field in state.items() if self.is_integral and key != "finish" else ():
+            if types.kind(field.type) in "iu" and is_floating(given[name]):
+                raise Truncation(key, name, field.type)
+        with located(key):
             return {name: expr.cast(given[name], x.type) for name, x in state.items()}
 
     def condition(self, key: str, parts: dict[str, Any], scope: Scope) -> Expr | None:

@@ -19,6 +19,7 @@ from genlib.spec.tables import Table
 
 # Only for genlib's own reductions, whose public functions are written by hand.
 _BUILT_IN_KEYS = ("keywords", "traits", "initial")
+_MAX_MESSAGES = 29  # each has two bits of the word that kernels report
 
 
 @dataclass(frozen=True)
@@ -34,9 +35,6 @@ class Combiner:
 class ReductionSpec(OperationSpec):
     needs_values: bool
     keywords: tuple[str, ...]  # that a call takes, beside `axis` and `keepdims`
-    # What the caller is told when `alert` holds for a result.
-    warning: str
-    error: str
     initial: str  # the operation that takes in an initial value, if a call may give one
     finishes: dict[str, tuple[Finish, ...]]  # by format name
     combiners: dict[str, Combiner]  # by format name; empty without `combine`
@@ -45,6 +43,10 @@ class ReductionSpec(OperationSpec):
     def labels(self) -> tuple[str, ...]:
         """The names of the results; one empty name if there is a single result."""
         return tuple(finish.label for finish in next(iter(self.finishes.values())))
+
+    @property
+    def messages(self) -> list[tuple[str, str]]:
+        return [finish.messages for finish in next(iter(self.finishes.values()))]
 
     @property
     def returned(self) -> list[tuple[str, str]]:
@@ -82,7 +84,6 @@ class _Reader:
         table.allow([*keys, *extra_keys])
         operation = OperationSpec(**read_operation(name, table, VARIABLES))
         dtypes = select(table, self.formats)
-        texts = {key: table.get(key, str, default="") for key in ("warning", "error", "initial")}
         finishes = {dtype.name: self.finishes(operation, dtype) for dtype in dtypes}
         if len({tuple(x.stored for x in each) for each in finishes.values()}) > 1:
             raise SpecError(f"{table.at('result')}: a format must be the result for all `dtypes`")
@@ -98,16 +99,21 @@ class _Reader:
                 for dtype in dtypes:
                     combiners[dtype.name] = self.combiner(operation, combine, dtype, finishes)
         every = [finish for each in finishes.values() for finish in each]
+        if len({finish.messages for finish in every}) > _MAX_MESSAGES:
+            raise SpecError(
+                f"{table.at('of')}: its parts may have {_MAX_MESSAGES} different alerts"
+            )
+        members = [] if _is_quiet(table) else [self.tables[x] for x in table.strings("of", ())]
         keywords = {*table.strings("keywords", ())}
         keywords |= {"ddof"} & expr.variables(*(finish.value for finish in every))
         keywords |= set() if every[0].label else {"out"}
         return ReductionSpec(
             **vars(operation),
-            needs_values=table.get("needs_values", bool, default=False),
+            needs_values=any(x.get("needs_values", bool) for x in [table, *members]),
             keywords=tuple(sorted(keywords)),
             finishes=finishes,
             combiners=combiners,
-            **texts,
+            initial=table.get("initial", str, default=""),
         )
 
     def finishes(self, operation: OperationSpec, dtype: FormatSpec) -> tuple[Finish, ...]:
@@ -119,14 +125,16 @@ class _Reader:
             parts = [functools.reduce(overlay, map(_parts_of, layer)) for layer in layers]
             with self.tables[member].locating(f" for {dtype.name}", sources):
                 built = Builder(parts, operation.args, dtype, scope, self.formats).finishes()
-            own, composed = self.tables[member], "of" in table.values
+            own = self.tables[member]
+            messages = own.get("warning", str, default=""), own.get("error", str, default="")
             for finish in built:
-                # A member loses its alert, which is taken to have been about having no elements.
-                needs = own.get("needs_values", bool) or (composed and finish.alert)
+                needs = own.get("needs_values", bool)
+                if _is_quiet(table):  # the alerts of its parts are about having no elements
+                    needs, messages = needs or bool(finish.alert), ("", "")
+                    finish = replace(finish, alert=None)
                 traits = frozenset({*own.strings("traits", ()), *["needs_values"] * bool(needs)})
-                if composed:
-                    finish = replace(finish, label=finish.label or member, alert=None)
-                found.append(replace(finish, traits=traits))
+                label = finish.label or member * ("of" in table.values)
+                found.append(replace(finish, label=label, traits=traits, messages=messages))
         return tuple(found)
 
     def known(self, name: str, table: Table, key: str) -> str:
@@ -188,6 +196,11 @@ class _Reader:
         return Combiner(
             expr.cast(parse_value(text, scope), result), into, None if has_own else pair
         )
+
+
+def _is_quiet(table: Table) -> bool:
+    """Whether it is a built-in summary, which gives NaN for no elements and says nothing."""
+    return "quiet" in table.strings("traits", ())
 
 
 def _parts_of(table: Table) -> dict[str, Any]:

@@ -110,6 +110,7 @@ class Finish:
     alert: Expr | None
     stored: str = ""  # a format that the value is then cast to
     traits: frozenset[str] = frozenset()  # see `registry.Result`
+    messages: tuple[str, str] = ("", "")  # the warning and the error, for when `alert` holds
 
 
 def _pruned_block(block: Block, outer: set[str]) -> Block:

@@ -52,6 +52,11 @@ class Deferred(Repeatable):
     __slots__ = ("_shape",)
     _shape: Shape
 
+    @property
+    def _nominal(self) -> Format:
+        """Its format; but for integers that were widened, the type that NumPy would give them."""
+        raise NotImplementedError
+
     def _source(self) -> Source:
         raise NotImplementedError
 

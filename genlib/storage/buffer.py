@@ -87,6 +87,8 @@ class Buffer(Viewable, Operators):
             raise TypeError(f"Buffer.wrap needs memory to view, not a {type(data).__name__}")
         if is_instance(data, "torch", "Tensor") and data.is_cpu:
             tensors.pin(data)
+            if data.requires_grad:  # autograd would not see a write
+                data = cls._of(tensors.read_only_view_of(data, "Buffer.wrap"))
         given = (
             as_view(data, "Buffer.wrap").format if dtype is None else resolve(dtype, "Buffer.wrap")
         )
@@ -307,7 +309,11 @@ class Buffer(Viewable, Operators):
             return np.array(self._array.view(), dtype, copy=copy)
         if copy is False:
             raise ValueError(f"NumPy lacks {self._format}, so its values need a copy")
-        return np.asarray(self._values(), dtype)
+        values = np.asarray(self._values(), dtype)
+        values.flags.writeable = bool(
+            copy
+        )  # or a write that was meant for the Buffer would be lost
+        return values
 
     @property
     def __array_interface__(self) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from genlib.runtime.orders import Format, named
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.sources import Source, View
 from genlib.runtime.writing import check_fits, converted
-from genlib.storage.arrays import as_values
+from genlib.storage.arrays import Deferred, as_values
 from genlib.storage.formats import resolve
 from genlib.storage.memory import stored_as, stored_bytes
 
@@ -53,11 +53,17 @@ def assigned(src: Any, to: Format, casting: Casting, overflow: str) -> Source:
         # As in NumPy 2, a Python number takes the destination's type if it is of no higher kind.
         weak = np.result_type(to.value, type(src)(0))
         check_casting(to if weak == to.value else named(weak.name), to, casting)
-        if type(src) is int and to.value.kind in "iu" and overflow == "ignore":
-            check_fits(source, to)
     else:
-        check_casting(source.format, to, casting)
+        check_casting(source.format, to, casting, src)
+    check_python_integers(src, source, to, overflow)
     return source
+
+
+def check_python_integers(given: Any, source: Source, to: Format, overflow: str) -> None:
+    """As in NumPy, they never wrap. `source` is made of `given`."""
+    are_integers = source.format.value.kind in "iu" and to.value.kind in "iu"
+    if are_integers and overflow == "ignore" and isinstance(given, int | list | tuple | range):
+        check_fits(source, to)
 
 
 @functools.cache
@@ -71,14 +77,18 @@ def keeps_nan(dtype: Format) -> bool:
     return bool(np.isnan(converted(stored_as(nan, dtype, "ignore", "NaN"), dtype.decoded))[0])
 
 
-def check_casting(given: Format, to: Format, casting: Casting) -> None:
-    if given is to and casting == "same_kind":
+def check_casting(given: Format, to: Format, casting: Casting, values: Any = None) -> None:
+    """If `values` are integers that an expression has widened, NumPy's type for them will do."""
+    if _may_cast(given, to, casting):
         return
-    allowed = np.can_cast(given.value, to.value, casting)
-    if casting in ("no", "equiv"):
-        allowed = given is to or (casting == "equiv" and given.name == to.name)
-    if not allowed:
+    if not (isinstance(values, Deferred) and _may_cast(values._nominal, to, casting)):
         raise TypeError(f"cannot cast {given} to {to} according to the rule {casting!r}")
+
+
+def _may_cast(given: Format, to: Format, casting: Casting) -> bool:
+    if casting in ("no", "equiv"):
+        return given is to or (casting == "equiv" and given.name == to.name)
+    return (given is to and casting == "same_kind") or np.can_cast(given.value, to.value, casting)
 
 
 @contextlib.contextmanager

@@ -106,6 +106,16 @@ def mapping_of(array: np.ndarray) -> MappedAt | None:
     return None
 
 
+def is_mapped(array: np.ndarray) -> bool:
+    """Whether it lies in a file, which genlib, NumPy or Python has mapped."""
+    owner: object = array
+    while isinstance(owner, np.ndarray | memoryview):
+        owner = owner.base if isinstance(owner, np.ndarray) else owner.obj
+    if owner is None or isinstance(owner, mmap.mmap | bytearray):
+        return isinstance(owner, mmap.mmap)
+    return isinstance(owner, MappedFile) or mapping_of(array) is not None
+
+
 def _last_error(path: str | os.PathLike[str]) -> OSError:
     return OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()), os.fspath(path))
 

@@ -23,13 +23,11 @@ def _forward(name: str) -> Callable[..., Any]:
 
 
 def _binary(name: str) -> tuple[Callable[..., Any], ...]:
-    forward = _forward(name)
-
     def in_place(self: Operators, other: Any) -> Any:
-        imported("genlib").assign(self, forward(self, other))
+        imported("genlib.api.in_place").update(self, name, other)
         return self
 
-    return forward, _forward(f"r{name}"), in_place
+    return _forward(name), _forward(f"r{name}"), in_place
 
 
 class Operators:

@@ -19,8 +19,9 @@ from genlib.runtime.orders import Format
 from genlib.runtime.overlap import is_laid_like
 from genlib.runtime.plans import recall
 from genlib.runtime.sources import Source, View
-from genlib.runtime.writing import write
+from genlib.runtime.writing import check_broadcast, check_fits, write
 from genlib.storage.arrays import Deferred, Repeatable, as_values
+from genlib.storage.mapped import is_mapped
 
 DONE = object()
 _PLAIN = frozenset({type(None), bool, int, float, str})
@@ -76,11 +77,21 @@ def write_under(
     key: Hashable, given: Any, target: View, source: Source, overflow: str, fresh: bool = False
 ) -> None:
     """`source` is `given`. It and `target` must start at the addresses that `replay` saw."""
+    may_stop = overflow == "raise" and not fresh and source.format.name != target.format.name
+    if may_stop and type(target) is View and is_mapped(target.array):  # blocks always check first
+        check_broadcast(source.shape, target.shape)
+        check_fits(source, target.format)
     program = write(target, source, overflow, fresh)
     if key is not None and program is not None:
         alike = all(not x.ndim or is_laid_like(target.array, x) for x in source.arrays)
-        guard = IN_PLACE if alike and overflow != "raise" else DISJOINT
-        remember(key, given, source, program.guarded(guard).run, program.nbytes)
+        run = program.guarded(IN_PLACE if alike and overflow != "raise" else DISJOINT).run
+        run = functools.partial(_unless_mapped, run) if may_stop else run
+        remember(key, given, source, run, program.nbytes)
+
+
+def _unless_mapped(run: Any, *arrays: ndarray) -> Any:
+    """A file must not be left half written, so it takes the long way."""
+    return (arrays[-1].base is not None and is_mapped(arrays[-1])) or run(*arrays)
 
 
 def write_array(

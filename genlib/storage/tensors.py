@@ -43,6 +43,12 @@ def view_of(tensor: Any, operation: str) -> View:
     return View(np.ndarray(tensor.shape, dtype.storage, raw, *layout), dtype)
 
 
+def read_only_view_of(tensor: Any, operation: str) -> View:
+    view = view_of(tensor, operation)
+    view.array.flags.writeable = False
+    return view
+
+
 def pin(tensor: Any) -> None:
     """Forbid resizing, for a view that may outlive the call."""
     torch = sys.modules["torch"]

@@ -133,7 +133,7 @@ class ReductionSubject(Subject):
         try:
             results = dispatch.reduce_any(reduction, operands, axis, False, None, None, ddof, where)
         except ValueError as error:
-            if str(error) != self.spec.error:
+            if str(error) not in reduction.errors:
                 raise
             return []
         return [

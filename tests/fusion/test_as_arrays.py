@@ -55,10 +55,10 @@ TEXTS = [
     "np.round(e, 2) + np.round(e * 100, -1) + e.round() + np.round(e.astype('i4') * 7, -1)",
     "np.nan_to_num(np.log(np.trunc(e)), nan=2, neginf=-5) + np.nan_to_num(1 / np.trunc(e)) / 2",
     "np.isclose(e, 1, atol=1) ^ np.isclose(np.sqrt(e), np.sqrt(e[0]), 0.5, equal_nan=True)",
-    "np.logical_xor(e.astype('i1'), np.logical_not(e > 1)) + np.bitwise_count(e.astype('i2'))",
+    "np.logical_xor(e.astype('i1'), np.logical_not(e > 1)) | np.bitwise_count(e.astype('i2'))",
     "np.conj(e + 2j).imag + abs(e + 1j) + np.real(e * 1j) + np.imag(e) + np.degrees(e).clip(0, 99)",
     "np.isclose(e.astype('c8') + np.inf, e.astype('c8') + np.inf)",
-    "np.copysign(e.astype('i1'), abs(e).astype('u1')) + np.round(abs(e).astype('u1') | 255, -1)",
+    "np.copysign(e.astype('i1'), abs(e).astype('u1')) + np.round(abs(e).astype('u1') | 15, -1)",
     "special.erf(e) + special.expit(e.astype('i1'))",
 ]
 

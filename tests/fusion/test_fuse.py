@@ -1,7 +1,11 @@
 """Fused functions give what the plain function gives, call after call."""
 
+import gc
+import itertools
 import math
 import operator
+import types
+import weakref
 from unittest import mock
 
 import numpy as np
@@ -9,6 +13,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import genlib as gl
+from genlib.api import fusing
 from genlib.fusion.expression import Expression
 from support.depth import library
 
@@ -20,9 +25,10 @@ def calibrate(raw, dark, gain=2.0, *, floor=0):
     return np.maximum((raw - dark) * (1 / gain), floor)
 
 
-def test_one_trace_serves_every_shape_and_number():
-    traced = mock.Mock(side_effect=calibrate)
-    fused = gl.fuse(lambda raw, dark, gain=2.0, *, floor=0: traced(raw, dark, gain, floor=floor))
+def test_one_trace_serves_every_shape_and_number(monkeypatch):
+    monkeypatch.setattr(fusing, "_trace", traced := mock.Mock(side_effect=fusing._trace))
+    monkeypatch.setattr(fusing, "_call_directly", None)
+    fused = gl.fuse(calibrate)
     cases = [(A, A), (A, B), (B, A), (A.T, B.T), (A[:1], B[:, :1]), (A[:0], B[:0]), (A[::-1], B)]
     for arrays in cases * 2:
         for options in ({}, {"gain": 0.25}, {"floor": -3, "gain": 8.0}):
@@ -104,8 +110,11 @@ def test_numbers_stay_weak_and_exact():
         assert_allclose(fused(a, n, x), function(a, n, x), 1e-15, strict=True)
     with pytest.raises(ValueError, match="negative"):
         gl.fuse(lambda a, n: a**n)(a, -1)
-    with pytest.raises(OverflowError):
-        gl.fuse(lambda a, n: a + n)(a, 1000)
+    for function in (lambda a, n: a + n * 2, lambda a, n: (a << abs(n) % 40) - a ** (n & 7)):
+        fused = gl.fuse(function)
+        for n in (1, 100, 3, -1000, 2**40 + 1, 1) * 2:
+            assert_array_equal(fused(a, n), function(gl.lazy(a), n).evaluate(), strict=True)
+            assert fused(a, n).tolist() == [function(int(x), n) for x in a]
 
 
 def test_closures_strings_and_other_fused_functions():
@@ -146,3 +155,82 @@ def test_units_are_checked():
 def test_what_cannot_be_traced(function, words):
     with pytest.raises(TypeError, match=words):
         gl.fuse(function)(A, 1)
+
+
+GAIN = 2.0
+SETTINGS = types.ModuleType("settings")
+
+
+def amplified(a):
+    return a * GAIN
+
+
+def test_what_a_function_names_is_looked_at_on_each_call(monkeypatch):
+    class Options:
+        gain = 2.0
+
+    gain, gains, table, options = 2.0, np.full(1, 1.0), {"gain": 2.0}, Options()
+    SETTINGS.gain, inner = 2.0, gl.fuse(amplified)
+    functions = [
+        amplified,
+        lambda a: amplified(a) + 0,
+        lambda a: inner(a) + 0,
+        lambda a: sum([a * GAIN for _ in range(1)]),
+        lambda a: a * gain,
+        lambda a: a * SETTINGS.gain,
+        lambda a: a * (gains + 1),
+        lambda a: a * table["gain"],
+        lambda a: a * options.gain,
+        lambda a: a * Options.gain,
+        lambda a: a * globals()["GAIN"],
+        lambda a: (a * (gains + 1), a),
+        lambda a: np.max(a * (gains + 1), axis=0),
+    ]
+    fused = [*map(gl.fuse, functions), lambda a: gl.fuse(lambda a, own: a * own.gain)(a, Options)]
+    for gain in (2.0, 3.0, 5.0):
+        monkeypatch.setitem(globals(), "GAIN", gain)
+        gains[0], table["gain"], Options.gain, SETTINGS.gain = gain - 1, gain, gain, gain
+        for function, dtype in itertools.product(fused, ("f8", "f4", "f8")):
+            assert np.ravel(function(np.ones((1, 2), dtype)))[0] == gain
+
+
+def test_a_function_with_a_state_of_its_own():
+    calls, numbers = 0, itertools.count(1)
+
+    def counting(a):
+        nonlocal calls
+        calls += 1
+        return a * calls
+
+    for fused in map(gl.fuse, (counting, lambda a: a * next(numbers))):
+        assert [fused(np.ones(1))[0] for _ in range(3)] == [1, 2, 3]
+
+
+def test_a_number_has_its_type_and_a_bool_its_value():
+    for function in (
+        lambda a, k: a if isinstance(k, float) else -a,
+        lambda a, k: a if type(k) is float else -a,
+        lambda a, k: a * k if np.isscalar(k) else -a,
+    ):
+        fused = gl.fuse(function)
+        for k in (2.0, 2, np.float32(2), True, 2.0):
+            assert_array_equal(fused(A, k), function(A, k))
+    flipped = gl.fuse(lambda a, flip: -a if flip else a)
+    assert [flipped(A, flip)[0, 0] for flip in (True, False, np.True_) * 2] == [
+        -A[0, 0],
+        A[0, 0],
+        -A[0, 0],
+    ] * 2
+
+
+def test_a_discarded_function_lets_go_of_all_that_it_names():
+    def step():
+        dark, gain = np.ones(9), 2.0
+        functions = lambda a: a - dark, lambda a: a * gain
+        for fused in map(gl.fuse, functions):
+            assert fused(np.ones(9)).shape == fused(np.ones(9)).shape == (9,)
+        return [weakref.ref(x) for x in (dark, *functions)]
+
+    references = step()
+    gc.collect()
+    assert [x() for x in references] == [None] * 3

@@ -45,13 +45,13 @@ def assign(dst: Any, src: Any, casting: Casting, overflow: str) -> None:
     if not is_on_device(dst):
         host = as_host_target(dst, "assign", "the destination")
         values = values_of(src, "assign")
-        check_casting(values.format, host.format, casting)
+        check_casting(values.format, host.format, casting, src)
         transfers.download(host, values, overflow)
         return
     target = as_target(dst, "assign", "the destination")
     if is_on_device(src):
         values = values_of(src, "assign")
-        check_casting(values.format, target.format, casting)
+        check_casting(values.format, target.format, casting, src)
         write(target, values, overflow)
     else:
         transfers.upload(target, assigned(src, target.format, casting, overflow), overflow)

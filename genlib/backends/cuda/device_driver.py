@@ -86,11 +86,11 @@ class Queue:
         where = *launch.grid, *launch.block, 0, self._stream
         _call("cuLaunchKernel", kernel, *where, pointers.buffer_info()[0], 0)
 
-    def clear(self, byte: DeviceView) -> None:
+    def clear(self, target: DeviceView, nbytes: int) -> None:
         if SIMULATED:
-            ctypes.memset(byte.address, 0, 1)
+            ctypes.memset(target.address, 0, nbytes)
         else:
-            _call("cuMemsetD8Async", byte.address, 0, 1, self._stream)
+            _call("cuMemsetD8Async", target.address, 0, nbytes, self._stream)
 
     def upload(self, target: DeviceView, host: np.ndarray) -> None:
         """Both are contiguous. It waits, so that the host's memory can be reused."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,8 +14,7 @@ from genlib.backends.cuda.device_views import DeviceView, as_target
 from genlib.backends.cuda.fold_plans import FoldPlan
 from genlib.backends.cuda.launches import stand_in
 from genlib.runtime import plans
-from genlib.runtime.native.protocol import ALERT
-from genlib.runtime.requests import Request, alert
+from genlib.runtime.requests import Request, alert, may_overflow, unfit_result
 
 
 def reduce(request: Request, arguments: Sequence[Any], out: Any) -> Any:
@@ -32,9 +32,13 @@ def reduce(request: Request, arguments: Sequence[Any], out: Any) -> Any:
             scratch = allocation.scratch(like, plan.scratch_bytes)
             words += [scratch.address, *(each.address for each in new)]
             results += _run(queue, plan, words, scratch, wants_scalars=not (shape or outs))
-            for target, aside in zip(outs, plan.aside, strict=False):
-                waiting = scratch.packed(shape, aside.format, aside.address)
-                device_maps.run(queue, target, Values.of(waiting), "ignore")
+            waiting = [Values.of(scratch.packed(shape, x.format, x.address)) for x in plan.aside]
+            for target, values in zip(outs, waiting, strict=False):
+                is_narrow = may_overflow(values.format, target.format)
+                if is_narrow and device_maps.has_misfit(queue, values, target.format):
+                    raise unfit_result(name)
+            for target, values in zip(outs, waiting, strict=False):
+                device_maps.run(queue, target, values, "ignore")
     return out if outs else tuple(results) if is_tuple else results[0]
 
 
@@ -64,19 +68,19 @@ def _run(
     wants_scalars: bool,
 ) -> list[Any]:
     """Returns any scalars. It waits for the GPU only for those, or for an alert not yet known."""
-    alerted = plan.alerted
-    if alerted is None:
-        queue.clear(scratch)
+    status = plan.status
+    if status is None:
+        queue.clear(scratch, plan.alert_bytes)
     for launch in plan.launches:
         queue.launch(launch, words)
-    head = np.zeros(plan.head_bytes if wants_scalars else 1, np.uint8)
-    if wants_scalars or alerted is None:
+    head = np.zeros(plan.head_bytes if wants_scalars else plan.alert_bytes, np.uint8)
+    if wants_scalars or status is None:
         queue.download(head, scratch)
-    if alerted is None:
-        alerted = bool(head[0])
-        plan.alerted = None if plan.alert_varies else alerted
-    if alerted:
-        alert(plan.call, ALERT)
+    if status is None:
+        status = sum({*itertools.compress(plan.call.request.reduction.signals, head.data)})
+        plan.status = None if plan.alert_varies else status
+    if status:
+        alert(plan.call, status)
     return [
         np.frombuffer(head, x.format.value, 1, x.address)[0] for x in plan.aside if wants_scalars
     ]

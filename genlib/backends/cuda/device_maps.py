@@ -63,7 +63,7 @@ def run(queue: device_driver.Queue, target: DeviceView, values: Values, overflow
     misfits = target  # any byte will do, if none can be reported
     if overflow == "raise":
         misfits = allocation.scratch(target, 1)
-        queue.clear(misfits)
+        queue.clear(misfits, 1)
     words.append(misfits.address)
     for launch in launches:
         queue.launch(launch, words)
@@ -72,6 +72,12 @@ def run(queue: device_driver.Queue, target: DeviceView, values: Values, overflow
     flag = np.zeros(1, np.uint8)
     queue.download(flag, misfits)
     return bool(flag[0])
+
+
+def has_misfit(queue: device_driver.Queue, values: Values, to: Format) -> bool:
+    """A dry run, with every result landing on one element."""
+    cell = allocation.scratch(values.views[0], 16).packed((), to)
+    return run(queue, cell.broadcast(values.shape), values, "raise")
 
 
 def misfit_error(queue: device_driver.Queue, values: Values, target: DeviceView) -> OverflowError:

@@ -16,7 +16,8 @@ from genlib.backends.cuda.launches import WIDEST, Launch, Pointer
 from genlib.backends.cuda.layouts import Arrangement, power_of_two
 from genlib.runtime.orders import named
 from genlib.runtime.planning.axes import Axis, Shape, arrange, packed_strides
-from genlib.runtime.requests import Request, settle
+from genlib.runtime.planning.program import round_up
+from genlib.runtime.requests import Request, may_overflow, settle
 
 _BLOCKS = 1 << 10  # in the first stage: enough to fill a large GPU
 _STEPS = 16  # a thread's least work, against the cost of merging its state
@@ -53,8 +54,8 @@ class FoldPlan:
     """Of stand-ins, which take up `known` words. The scratch's address is the next word, and then
     come those of any new results.
 
-    The scratch starts with a byte for alerts. Any results that wait `aside` follow it, up to
-    `head_bytes`, and partial states take the rest.
+    The scratch starts with a byte for each result's alert. Results that wait `aside` follow, up
+    to `head_bytes`, and partial states take the rest.
     """
 
     def __init__(
@@ -70,16 +71,19 @@ class FoldPlan:
         given = [(out.shape, out.format) for out in outs]
         self.call = call = settle(request, whole, [each.format for each in inputs], given)
         self._parts = parts = fold_parts.FoldParts(call)
-        self.formats = [out.format for out in outs] or [each.decoded for each in parts.formats]
-        may_alert = call.may_alert and bool(reduction.error or reduction.warning)
+        natural = [each.decoded for each in parts.formats]
+        self.may_overflow = any(map(may_overflow, parts.formats, (out.format for out in outs)))
+        self.formats = natural if self.may_overflow or not outs else [out.format for out in outs]
+        may_alert = call.may_alert and any(map(any, reduction.messages))
         # None until a run has shown it, and for good if it depends on the elements.
-        self.alerted: bool | None = None if may_alert else False
+        self.status: int | None = None if may_alert else 0
         self.alert_varies = parts.alert_reads_elements
 
         # An error must leave `out` as it was, and a scalar comes back beside the alert.
-        waits = is_overlapped or (may_alert and reduction.error) if outs else not call.shape
+        may_fail = self.may_overflow or (may_alert and reduction.errors)
+        waits = is_overlapped or may_fail if outs else not call.shape
         self.aside: list[DeviceView] = []
-        self.head_bytes = WIDEST
+        self.alert_bytes = self.head_bytes = round_up(len(natural), WIDEST)
         new = []
         for number, to in enumerate(self.formats, known + 1):
             new.append(
@@ -87,7 +91,7 @@ class FoldPlan:
             )
             if waits:
                 self.aside.append(new[-1]._replace(address=self.head_bytes, owner=known))
-                self.head_bytes += -(-math.prod(call.shape) * to.itemsize // WIDEST) * WIDEST
+                self.head_bytes += round_up(math.prod(call.shape) * to.itemsize, WIDEST)
         self.scratch_bytes = self.head_bytes
         self.launches = [] if 0 in call.shape else list(self._stages(self.aside or outs or new))
         self.nbytes = sum(launch.nbytes for launch in self.launches)
@@ -99,7 +103,7 @@ class FoldPlan:
         threads, slab = kernels.setting("block_size")(parts.words), -(-_MAX_WORDS // parts.words)
         params = tuple(np.frombuffer(call.request.reduction.parameters, np.int64)) or (0,)
         known = np.float64(call.length), np.float64(call.request.ddof), params
-        alerts = Pointer(self._scratch, 1, 0, 1)
+        alerts = Pointer(self._scratch, 1, 0, self.alert_bytes)
 
         width = source.widest() if call.length and not along_results else 1
         pieces = list(source.in_packets(width)) if call.length else []

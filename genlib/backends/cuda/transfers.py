@@ -16,6 +16,7 @@ from genlib.runtime.planning.axes import Shape
 from genlib.runtime.planning.routes import conversions
 from genlib.runtime.sources import Source, View
 from genlib.runtime.writing import check_broadcast, check_fits, converted, write
+from genlib.storage.mapped import is_mapped
 
 _SLAB_BYTES = 64 << 20  # enough to hide the cost of a copy's start and of the wait for its end
 
@@ -56,6 +57,8 @@ def download(target: View, values: Values, overflow: str) -> None:
         return
     is_verbatim = values.formula is None and _is_verbatim(values.format, to, overflow)
     with device_driver.Queue(values.views, "assign") as queue:
+        if overflow == "raise" and is_mapped(array) and device_maps.has_misfit(queue, values, to):
+            raise device_maps.misfit_error(queue, values, like._replace(format=to))
         for index in _slabs(array.shape, to):
             part, host = values.part(array.shape, index), array[(*index, ...)]
             staged = part.views[0]

@@ -39,7 +39,7 @@ def assign(dst: Any, src: Any, casting: Casting, overflow: Overflow) -> None:
         raise TypeError("assign: a dask array cannot be written to")
     check_labels("assign", [dst, src])
     target = as_target(dst, "assign", "the destination")
-    check_casting(Chunked(src, "assign").format, target.format, casting)
+    check_casting(Chunked(src, "assign").format, target.format, casting, src)
     with spooled([src]) as (values,):
         conversions.assign(dst, values, casting="unsafe", overflow=overflow)
 

@@ -21,8 +21,9 @@ CONTINUES = 4
 # starts and ends. The first one's row stride says which way that is, ROWS or COLUMNS.
 CLIPPED = 8
 
-# What a reduction's kernels report: an alert; a result with too few elements; a label too large.
-ALERT, EMPTY, STRAY = 1, 4, 8
+# What kernels report: a value that does not fit; a label too large; a result's alert; and that it
+# has no elements. Each further message of a reduction has the last two again, two bits higher.
+MISFIT, STRAY, ALERT, EMPTY = 1, 2, 4, 8
 
 # A step's shape is a number, or one of the tile's extents.
 ROWS, COLUMNS = -1, -2

@@ -15,7 +15,6 @@ from genlib.runtime.native.protocol import COLUMNS, CONTINUES, LINE, NOWHERE, RO
 from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Axis, Shape, arrange
 from genlib.runtime.planning.program import (
-    CONSTANTS,
     Nest,
     Operand,
     Program,
@@ -147,7 +146,9 @@ def plan_fold(
             ending.add(kernel, home, *landings, constants_of(number), tables)
         else:
             home = home._replace(row_stride=unit_bytes)
-            ending.steps.append(Step(kernel, [home, *landings, CONSTANTS], parts, across))
+            ending.steps.append(
+                Step(kernel, [home, *landings, constants_of(number)], parts, across)
+            )
         for landing, (_, stages, target) in zip(landings, ways, strict=True):
             ending.deliver([landing], stages, target)
 

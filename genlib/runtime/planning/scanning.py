@@ -21,7 +21,12 @@ _WIDEST = 512  # columns in a tile: long runs of memory, and yet strips for seve
 _MIN_LANES = 16  # with fewer results side by side, the lanes go along the axis
 _LIGHT_BYTES = 24, 8  # running, rolling; past it, transposing costs less than a row's extra merges
 _WINDOWS_PER_PART = 8  # a part first reads the window before it
+_LONG_WINDOW = 1 << 10  # from here a window may keep its elements, in place of their states
+_LONG_BYTES = 4 << 20  # and does, if the states of the fewest lines would take more than this
 _HISTORY_LANES = 12 * MAX_LANES  # what a row kernel keeps beside its two rings
+
+# The states that a line has, the operand that a long window adds, and each result's scratch.
+Homes = tuple[int, list[Operand], list[Operand]]
 
 
 class Scan:
@@ -56,6 +61,9 @@ class Scan:
         kept = kept or [Axis(1, (0,) * len(strides))]
         self.nest, self.in_strands = self._nest(kept, scan, is_inner)
         self.along = self.nest.axes[self.nest.column_axis].reduced
+        ring_bytes = self.window * sum(x.lane_bytes for x in self.states.values())
+        ring_bytes *= 2 if self.along else MAX_LANES
+        self.is_long = self.window >= _LONG_WINDOW and ring_bytes > _LONG_BYTES
         self.traffic = math.prod(shape) * sum(x.traffic for x in streams)
         cut = folding.split(self.nest, math.prod(shape)) if self.may_cut else (1, 0)
         self.parts, self.tiles_per_part = cut
@@ -152,14 +160,13 @@ class Scan:
             nest.place(n, n, at + k * s) for n, (at, k, s) in enumerate(starts)
         )
 
-        ring = 2 * window + _HISTORY_LANES if self.along else window + 2
-        lanes = ring * (nest.rows if self.along else round_up(nest.columns, MAX_LANES))
-        homes = [
-            Operand(SCRATCH, nest.reserve(lanes * x.lane_bytes), x.lane_bytes, x.field_size)
-            for x in self.states.values()
-        ]
+        lines = nest.rows if self.along else round_up(nest.columns, MAX_LANES)
+        steps = self.length + lead if is_stacked else scan.extent
+        ring, groups, homes = (
+            self._long_homes(nest, lines, steps) if self.is_long else self._homes(nest, lines)
+        )
         body, sources, mark = Window(nest), iter(places), nest.scratch
-        for turn in range(self.length + lead if is_stacked else 1):
+        for turn in range(steps if is_stacked else 1):
             nest.scratch, number = (
                 mark,
                 numbers._replace(source=NOWHERE, offset=numbers.offset + turn),
@@ -170,9 +177,32 @@ class Scan:
                 start, inputs = len(body.steps), [body.fetch(x, sources) for x in self.rounds[turn]]
                 _clip(body.steps, start, bounds[:2])
             sizes = Operand(NOWHERE, window, self.length, ring)
-            tails = [[*bounds, sizes, number, home] for home in homes]
+            tails = [[*bounds, sizes, *groups, number, home] for home in homes]
             self._write(body, inputs, places, tails, turn, bool(turn), bounds[2:])
         return self._program(nest, body.steps)
+
+    def _homes(self, nest: Nest, lines: int) -> Homes:
+        ring = 2 * self.window + _HISTORY_LANES if self.along else self.window + 2
+        homes = [
+            Operand(SCRATCH, nest.reserve(lines * ring * x.lane_bytes), x.lane_bytes, x.field_size)
+            for x in self.states.values()
+        ]
+        return ring, [], homes
+
+    def _long_homes(self, nest: Nest, lines: int, steps: int) -> Homes:
+        """As `long_window_kernel` lays them out. An element that never leaves is not kept."""
+        window, span = self.window, MAX_LANES if self.along else 1
+        # Each group merges the totals of a whole window, which must stay a small part of its work.
+        group = max(4 * MAX_LANES, 1 << math.isqrt(window * span).bit_length())
+        leaving = max(steps - window + 1, 0)
+        ring = round_up(min(window + group, leaving + 2 * group) + 1, group)
+        slots = round_up(2 * group + (window // group + 3) * span, 64)
+        element = sum(x.itemsize for x in self.recipes.formats(len(self.rounds[0])))
+        sizes = [(64 + slots * x.lane_bytes + ring * element, x) for x in self.states.values()]
+        homes = [
+            Operand(SCRATCH, nest.reserve(lines * size), size, x.field_size) for size, x in sizes
+        ]
+        return slots, [Operand(NOWHERE, group, leaving, ring)], homes
 
     def _write(
         self,
@@ -197,7 +227,7 @@ class Scan:
                 stages = [copier(named(result.type))]
             landing, kernel = (
                 body.landing(size, stages, target),
-                self.recipes.scanning(result, self.along),
+                self.recipes.scanning(result, self.along, self.is_long),
             )
             operands = *inputs, landing, constants_of(n), *tails[n]
             body.add(kernel.address(), *operands, flags=CONTINUES * continues)
