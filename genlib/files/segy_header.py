@@ -10,6 +10,7 @@ from genlib.files.stored import Stored, built_in
 
 _TEXT, _FILE_HEADER, _TRACE_HEADER = 3200, 3600, 240
 _MAX_TEXTS = 4096  # that are searched for their end
+_MAX_MORE_HEADERS = 0xFFFF  # for each trace
 _PROBED_TRACES = 64
 _ORDER_MARK, _PAIRS_SWAPPED = 0x01020304, (0x02010403, 0x03040102)
 _TYPES = {
@@ -42,13 +43,11 @@ def read(stream: BinaryIO, size: int) -> list[Stored]:
         raise HeaderFault(f"has the SEG-Y sample format {code}, which is obsolete or unknown")
     dtype = built_in(_TYPES[code], order)
     start = newer(3520, 8) or _after_texts(stream, field(3504, 2, signed=True))
-    is_2_0 = header[3500:3502] != b"\2\1"  # 2.1 gave half of the next field to another
-    more_headers, trailers = newer(3506, 4 if is_2_0 else 2), newer(3528, 4, signed=True)
-    if start < _FILE_HEADER or more_headers >> 16 or trailers < -1:
-        raise ValueError(
-            f"it has {more_headers} more headers a trace, {trailers} trailers, and its first trace "
-            f"at byte {start}"
-        )
+    # Revision 2.1 gave half of this count's bytes to another field, and segyio does so in 2.0 too.
+    is_short = header[3500:3502] == b"\2\1" or newer(3506, 4) > _MAX_MORE_HEADERS
+    more_headers, trailers = newer(3506, 2 if is_short else 4), newer(3528, 4, signed=True)
+    if start < _FILE_HEADER or trailers < -1:
+        raise ValueError(f"it has {trailers} trailers, and its first trace at byte {start}")
     end = size - _TEXT * max(trailers, 0)
     if start >= end:
         raise HeaderFault(f"is truncated: its traces start at byte {start}, but end at {end}")
