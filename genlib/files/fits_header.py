@@ -11,7 +11,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any, BinaryIO
 
-from astropy.io.fits import Header
+from astropy.io.fits import Header, VerifyError
 
 from genlib.files.faults import HeaderFault, quoted, read_exactly
 from genlib.files.stored import Key, Scaling, Stored, built_in
@@ -22,6 +22,7 @@ _BLOCK, _CARD = 2880, 80
 _MAX_HEADER_BYTES = 8 << 20
 _MAX_AXES = 999  # in the standard
 _EXTENSION = b"XTENSION"
+_EXACT_FLOATS = 1 << 53  # every integer below this is a float64
 _TYPES = {8: "uint8", 16: "int16", 32: "int32", 64: "int64", -32: "float32", -64: "float64"}
 # With these zero points and no scale, integers change their signedness.
 _SHIFTED = {(8, -128): "int8", **{(n, 1 << n - 1): f"uint{n}" for n in (16, 32, 64)}}
@@ -40,8 +41,8 @@ def read(stream: BinaryIO, size: int) -> list[Stored]:
                 f"is truncated: HDU {len(units)} needs {quoted(nbytes)} bytes of data, but there "
                 f"are {size - start}"
             )
-        name = str(header.get("EXTNAME") or "").strip().upper()
-        names.append((name, header.get("EXTVER", 1)))
+        name = str(_label(header, "EXTNAME", None) or "").strip().upper()
+        names.append((name, _label(header, "EXTVER", 1)))
         units.append(_unit(header, start, is_primary=not units))
         stream.seek(start + nbytes + -nbytes % _BLOCK)
     return _keyed(units, names)
@@ -68,8 +69,28 @@ def _next_header(stream: BinaryIO) -> Any:
     raise ValueError(f"it has no END in its first {_MAX_HEADER_BYTES >> 20} MiB")
 
 
+def _label(header: Any, keyword: str, default: Any) -> Any:
+    """The value of a card that only names an HDU. Some writers leave out its quotes."""
+    try:
+        return header.get(keyword, default)
+    except VerifyError:
+        header.cards[keyword].verify("silentfix+ignore")
+        return header[keyword]
+
+
+def _value(header: Any, keyword: str, default: Any = None) -> Any:
+    """Readers differ on which of a repeated keyword's cards counts, so all must agree."""
+    if keyword not in header:
+        return default
+    first, *others = (header[keyword, n] for n in range(header.count(keyword)))
+    for other in others:
+        if other != first:
+            raise ValueError(f"{keyword} is both {first!r} and {other!r}")
+    return first
+
+
 def _count(header: Any, keyword: str, default: int | None = None) -> int:
-    number = header.get(keyword, default)
+    number = _value(header, keyword, default)
     if type(number) is not int or number < 0:
         raise ValueError(f"{keyword} is {'missing' if number is None else repr(number)}")
     return number
@@ -82,11 +103,11 @@ def _shape(header: Any, prefix: str = "") -> Shape:
 
 
 def _has_groups(header: Any) -> bool:
-    return header.get("GROUPS") is True and header.get("NAXIS1") == 0
+    return _value(header, "GROUPS") is True and _value(header, "NAXIS1") == 0
 
 
 def _data_bytes(header: Any) -> int:
-    bitpix, shape = header.get("BITPIX"), _shape(header)
+    bitpix, shape = _value(header, "BITPIX"), _shape(header)
     if type(bitpix) is not int or bitpix not in _TYPES:
         raise ValueError(f"BITPIX is {bitpix!r}")
     elements = math.prod(shape[:-1] if _has_groups(header) else shape) + _count(header, "PCOUNT", 0)
@@ -94,8 +115,8 @@ def _data_bytes(header: Any) -> int:
 
 
 def _unit(header: Any, start: int, is_primary: bool) -> Stored:
-    kind, shape = "IMAGE" if is_primary else header["XTENSION"], _shape(header)
-    if kind == "BINTABLE" and header.get("ZIMAGE") is True:
+    kind, shape = "IMAGE" if is_primary else _label(header, "XTENSION", ""), _shape(header)
+    if kind == "BINTABLE" and _value(header, "ZIMAGE") is True:
         refusal = "is a compressed image, which cannot be mapped; unpack the file with funpack"
         return Stored(None, _shape(header, "Z"), refusal=refusal)
     if kind != "IMAGE":
@@ -111,10 +132,10 @@ def _unit(header: Any, start: int, is_primary: bool) -> Stored:
 
 def _scalings(header: Any) -> tuple[Scaling, ...]:
     """In astropy's types, so that the values are its own."""
-    bitpix, scale, zero = header["BITPIX"], header.get("BSCALE", 1), header.get("BZERO", 0)
+    bitpix, scale, zero = header["BITPIX"], _value(header, "BSCALE", 1), _value(header, "BZERO", 0)
     if not all(type(x) in (int, float) and math.isfinite(x) for x in (scale, zero)):
         raise ValueError(f"BSCALE is {scale!r} and BZERO is {zero!r}")
-    blanks = (header["BLANK"],) if bitpix > 0 and type(header.get("BLANK")) is int else ()
+    blanks = _blanks(header) if bitpix > 0 else ()
     floats = "float32" if bitpix in (8, 16, -32) else "float64"
     if scale == 1 and (bitpix, zero) in _SHIFTED:
         # As a float, a small uint64 would be lost in the zero point.
@@ -122,6 +143,17 @@ def _scalings(header: Any) -> tuple[Scaling, ...]:
         return exact, *(Scaling(1, 0, floats, (blank + int(zero),)) for blank in blanks)
     is_plain = scale == 1 and zero == 0 and not blanks
     return () if is_plain else (Scaling(float(scale), float(zero), floats, blanks),)
+
+
+def _blanks(header: Any) -> tuple[int, ...]:
+    """Astropy ignores a BLANK that is written as a float, and so takes blank pixels for data."""
+    blank = _value(header, "BLANK")
+    if blank is None:
+        return ()
+    is_whole = type(blank) is float and blank.is_integer() and abs(blank) < _EXACT_FLOATS
+    if type(blank) is not int and not is_whole:
+        raise ValueError(f"BLANK is {blank!r}, which is not an exact integer")
+    return (int(blank),)
 
 
 def _keyed(units: list[Stored], names: list[tuple[str, Any]]) -> list[Stored]:
