@@ -7,8 +7,9 @@ from typing import Any, BinaryIO
 
 from nibabel import Nifti1Header, Nifti2Header
 
+from genlib.files import pairs
 from genlib.files.faults import HeaderFault, read_exactly
-from genlib.files.stored import Scaling, Stored
+from genlib.files.stored import Scaling, Stored, span
 from genlib.runtime.errors import UnsupportedDTypeError
 from genlib.storage.formats import resolve
 
@@ -29,24 +30,35 @@ def read(stream: BinaryIO, size: int) -> list[Stored]:
     if is_second and header["intent_code"] in _CIFTI_INTENTS and shape[:4] == (1, 1, 1, 1):
         shape = shape[4:]  # CIFTI does not use the axes of space and time
     is_single = header["magic"] == layout.single_magic
-    if offset < layout.single_vox_offset * is_single:
+    if offset < 0 and not is_single:
         raise ValueError(f"vox_offset is {offset}")
     try:
         dtype = resolve(header.get_data_dtype())
     except (KeyError, UnsupportedDTypeError):
         label = header.get_value_label("datatype")
         raise HeaderFault(f"has the NIfTI type {label}, for which there is no format") from None
-    slope, intercept = header.get_slope_inter()
-    wide = "complex128" if dtype.value.kind == "c" else "float64"
-    is_plain = slope is None or (slope, intercept) == (1, 0)
-    scalings = () if is_plain else (Scaling(slope, intercept, wide),)
+    if is_single and offset < layout.single_vox_offset:
+        # The standard reads this as the least offset, which is wrong if an extension lies there.
+        has_extension = read_exactly(stream, 4)[0] != 0
+        if has_extension and size > layout.single_vox_offset + span(dtype, shape):
+            raise ValueError(f"vox_offset is {offset}, which leaves no room for its extensions")
+        offset = layout.single_vox_offset
+    scalings = _scalings(header, is_complex=dtype.value.kind == "c")
     path = None if is_single else _image_beside(stream.name)
     return [Stored(dtype, shape, offset, fortran_order=True, scalings=scalings, path=path)]
 
 
+def _scalings(header: Any, is_complex: bool) -> tuple[Scaling, ...]:
+    slope, intercept = header.get_slope_inter()
+    if slope is None or (slope, intercept) == (1, 0):
+        return ()
+    if is_complex:  # nifti1.h scales both parts, where NiBabel shifts only the real one
+        return (Scaling(slope, complex(intercept, intercept), "complex128"),)
+    return (Scaling(slope, intercept, "float64"),)
+
+
 def _image_beside(header_path: str) -> str:
-    stem, suffix = os.path.splitext(header_path)
-    path = stem + (".IMG" if suffix.isupper() else ".img")
+    path = pairs.beside(header_path, pairs.IMAGE)
     if path == header_path or not os.path.isfile(path):
         raise HeaderFault("is only a header, and there is no uncompressed .img file beside it")
     return path

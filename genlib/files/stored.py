@@ -20,7 +20,7 @@ class Scaling(NamedTuple):
     """The arguments of `gl.scaled`."""
 
     scale: float
-    bias: float
+    bias: complex
     dtype: str
     missing: tuple[float, ...] = ()
 
