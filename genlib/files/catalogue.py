@@ -8,7 +8,7 @@ import os
 from typing import Any, NamedTuple
 
 from genlib.files.faults import DataError, blaming, printable, quoted
-from genlib.files.kinds import HEAD_BYTES, KINDS, FileKind, identify
+from genlib.files.kinds import HEAD_BYTES, KINDS, SEGY_ADVICE, FileKind, identify
 from genlib.files.stored import Key, Stored, splits_a_block
 from genlib.runtime.guard import imported
 from genlib.runtime.planning.axes import Shape
@@ -71,9 +71,11 @@ def read_catalogue(path: str) -> Catalogue:
     check_regular(path)
     name = printable(path)
     with open(path, "rb") as stream:
-        if (kind := identify(name, stream.read(HEAD_BYTES))) is None:
+        if (kind := identify(path, name, stream.read(HEAD_BYTES))) is None:
             known = ", ".join(kind.name for kind in KINDS)
-            raise DataError(f"{name} is none of {known}; for bare elements, use Buffer.mmap")
+            raise DataError(
+                f"{name} is none of {known}; {SEGY_ADVICE}, and for bare elements, use Buffer.mmap"
+            )
         reader, size = _reader(name, kind), os.fstat(stream.fileno()).st_size
         stream.seek(0)
         with blaming(name, kind.name):

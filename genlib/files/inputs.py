@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import math
 import os
 import stat
 from collections.abc import Iterator
@@ -17,7 +16,6 @@ from genlib.files.catalogue import Catalogue, check_shape, read_catalogue
 from genlib.files.faults import DataError, blaming, printable
 from genlib.files.reading import Input, discard, whole_elements
 from genlib.files.stored import Key, Scaling, Stored, block_length, span, splits_a_block
-from genlib.runtime.errors import warn
 from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape
 from genlib.storage.formats import resolve
@@ -42,19 +40,28 @@ def open_inputs(
     name = "the input" if path is None else printable(path)
     left = _bytes_left(stream)
     path = None if left is None else path
-    head = b"" if options.offset else stream.read(len(npy_header.MAGIC))
+    if options.offset and options.dtype is None:
+        raise _needs_format(name)
+    # A file's first bytes, or as many as a pipe has ready.
+    ready = stream.peek(kinds.HEAD_BYTES)  # type: ignore[attr-defined]
+    is_raw = options.dtype is not None and options.offset is not None
+    head = b"" if is_raw else stream.read(len(npy_header.MAGIC))
     if head == npy_header.MAGIC:  # so `--dtype` can name a type that the header cannot
         source = _npy(name, stream, options)
     elif options.dtype is not None:
-        source = _raw(name, stream, head, options, options.dtype)
+        if not is_raw:
+            head = _longer_head(stream, head, options.dtype, options.shape)
+            _check_headless(path, name, max(head, ready, key=len))
+        known_as = kinds.known_as(path, name, ready)
+        source = replace(_raw(name, stream, head, options, options.dtype), known_as=known_as)
     else:
         head += stream.read(kinds.HEAD_BYTES - len(head))
-        if options.offset or (kind := kinds.identify(name, head)) is None:
-            raise ValueError(f"{name} is read as raw bytes, so its format must be given")
+        if (kind := kinds.identify(path, name, head)) is None:
+            raise _needs_format(name)
         if path is None:
             raise ValueError(f"{name} is {kind.name}, which is read only from a file, by its name")
         with contextlib.ExitStack() as opened:
-            yield _listed(path, stream, options, only_one, opened)
+            yield _listed(path, stream, kind.name, options, only_one, opened)
         return
     if options.keys:
         raise ValueError(f"{name} is read as one array, so it takes no key")
@@ -67,7 +74,12 @@ def key_text(key: Key) -> str:
 
 
 def _listed(
-    path: str, stream: BinaryIO, options: InputOptions, only_one: bool, opened: contextlib.ExitStack
+    path: str,
+    stream: BinaryIO,
+    kind: str,
+    options: InputOptions,
+    only_one: bool,
+    opened: contextlib.ExitStack,
 ) -> list[Input | DataError]:
     catalogue = read_catalogue(path)
     units = [catalogue.find(_key(catalogue, text)) for text in options.keys]
@@ -81,7 +93,7 @@ def _listed(
             continue
         _check_agrees(subject, unit.shape, options.shape)
         data = opened.enter_context(open(unit.path, "rb")) if unit.path else stream  # noqa: SIM115
-        found.append(_scaled(Input(subject, data, unit, path), options))
+        found.append(_scaled(Input(subject, data, unit, path, known_as=kind), options))
     return found
 
 
@@ -107,7 +119,10 @@ def _npy(name: str, stream: BinaryIO, options: InputOptions) -> Input:
     else:
         found = header.format(f"reading {name}")
     if dtype not in (None, found):
-        raise ValueError(f"{name} holds {found}, not {dtype}")
+        raise ValueError(
+            f"{name} holds {found}, not {dtype}; to read its data as raw elements, give "
+            f"--offset {header.nbytes}"
+        )
     _check_agrees(name, header.shape, options.shape)
     stored = Stored(found, header.shape, header.nbytes, fortran_order=header.fortran_order)
     return Input(name, stream, stored, is_npy=True)
@@ -115,18 +130,11 @@ def _npy(name: str, stream: BinaryIO, options: InputOptions) -> Input:
 
 def _raw(name: str, stream: BinaryIO, head: bytes, options: InputOptions, dtype: Format) -> Input:
     shape, offset = options.shape, options.offset or 0
-    if kinds.has_suffix(name, kinds.NPY) and not offset:
-        raise DataError(f"{name} does not start with a .npy header")
     if shape is not None and splits_a_block(dtype, shape):
         raise ValueError(
             f"a row of {dtype.name} is whole blocks of {block_length(dtype)} elements, so the "
             f"shape cannot end in {shape[-1]}"
         )
-    if options.offset is None:
-        # A pipe may stay open with no more in it than the shape needs.
-        needed = math.inf if shape is None or stream.seekable() else span(dtype, shape)
-        head += stream.read(max(int(min(kinds.HEAD_BYTES, needed)) - len(head), 0))
-        _warn_of_header(name, head)
     if (left := _bytes_left(stream)) is None:
         skipped = discard(stream, offset)
     else:
@@ -137,15 +145,29 @@ def _raw(name: str, stream: BinaryIO, head: bytes, options: InputOptions, dtype:
     return Input(name, stream, stored, is_endless=shape is None, taken=head)
 
 
-def _warn_of_header(name: str, head: bytes) -> None:
-    if kind := kinds.apparent_kind(name, head):
-        warn(
-            f"{name} looks like a {kind.name} file, but is read as raw elements, header and all; "
-            "leave out its format, or give --offset",
-            UserWarning,
+def _longer_head(stream: BinaryIO, head: bytes, dtype: Format, shape: Shape | None) -> bytes:
+    """Enough for any mark, but a pipe may stay open with no more in it than the shape needs."""
+    wanted = kinds.HEAD_BYTES
+    if shape is not None and not stream.seekable():
+        wanted = min(wanted, span(dtype, shape))
+    return head + stream.read(max(wanted - len(head), 0))
+
+
+def _check_headless(path: str | None, name: str, head: bytes) -> None:
+    if known_as := kinds.known_as(path, name, head):
+        advice = "leave out its format, or " if path and kinds.readable_kind(name, head) else ""
+        raise ValueError(
+            f"{name} is {known_as}, not bare elements; {advice}give --offset to say where they "
+            "start, which is 0 if it has no header after all"
         )
-    elif tool := kinds.compressor(head):
-        warn(f"{name} looks compressed with {tool}, but is read as raw elements", UserWarning)
+    if kinds.has_suffix(name, kinds.NPY):
+        raise DataError(f"{name} does not start with a .npy header; if it is raw, give --offset 0")
+
+
+def _needs_format(name: str) -> ValueError:
+    return ValueError(
+        f"{name} is read as raw bytes, so its format must be given ({kinds.SEGY_ADVICE})"
+    )
 
 
 def _measured(source: Input, path: str | None, nbytes: int | None) -> Input:

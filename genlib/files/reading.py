@@ -40,6 +40,7 @@ class Input:
     is_endless: bool = False  # the elements last until the stream ends, whatever `shape` says
     is_npy: bool = False
     is_pipe: bool = False
+    known_as: str = ""  # what its header makes it, even if it is read as raw elements
     taken: bytes = b""  # read already, in looking for a header
 
     @property
