@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import click
 
 from genlib.cli import file_options
 from genlib.cli.common import Refusal
-from genlib.files import converting, kinds
+from genlib.files import converting, in_place, kinds
 from genlib.files.faults import DataError, printable
 from genlib.files.reading import Input
 from genlib.runtime.planning.routes import OVERFLOW_MODES
@@ -36,7 +37,7 @@ def convert(src: str, dst: str, to: str, overflow: Overflow, raw: bool, **given:
     """Write the elements of SRC to DST in another format. Either may be -, for a pipe.
 
     SRC is read as by `genlib stats`. DST is a .npy file if its name says so, and otherwise raw.
-    It is replaced only once all of it is written, and may be SRC.
+    It is replaced only once all of it is written. It may be SRC, if nothing is lost by that.
     """
     shown, as_npy = printable(dst), kinds.has_suffix(dst, kinds.NPY) and not raw
     if dst.endswith(("/", os.sep)):
@@ -55,14 +56,30 @@ def convert(src: str, dst: str, to: str, overflow: Overflow, raw: bool, **given:
     if dst == "-" and file_options.standard(sys.stdout, "output").isatty():
         raise Refusal("DST is a terminal; redirect the output, or name a file")
     outcome = f"{shown} is {'unchanged' if path.exists() else 'not written'}"
+    if not is_atomic:
+        read, written = _file(src, sys.stdin, "input"), _file(dst, sys.stdout, "output")
+        if read is not None and written is not None and in_place.overlap(read, written):
+            raise Refusal("the output goes straight into a file of SRC; name another file as DST")
     with (
         file_options.reporting(f"; {outcome if is_atomic else 'the output is incomplete'}"),
         click.open_file(dst, "wb") if dst == "-" else replacing.replacing(path) as sink,
         file_options.inputs_of(src, options, only_one=True) as ((source,), advance),
     ):
         assert isinstance(source, Input)
+        if is_atomic:
+            in_place.check_replaced(source, dst, as_npy)
         count = converting.convert(source, target, overflow, sink, as_npy, advance)
         # A command that fails upstream leaves no other sign.
         is_lost = source.is_pipe and not (count or source.is_npy)
         if is_lost and is_atomic and path.exists() and path.stat().st_size:
             raise DataError(f"{source.name} held no elements")
+
+
+def _file(name: str, stream: TextIO | None, role: str) -> in_place.File | None:
+    """What a name stands for. None for a standard stream that a caller keeps in memory."""
+    if name != "-":
+        return name
+    try:
+        return file_options.standard(stream, role).fileno()
+    except io.UnsupportedOperation:
+        return None

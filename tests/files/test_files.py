@@ -120,13 +120,10 @@ def test_refusals_leave_everything_whole(tmp_path, args, status, message):
 
 def test_convert_in_place_through_a_link(tmp_path):
     path = tmp_path / "a"
-    path.write_bytes(b"skip" + VALUES.astype(">f8").tobytes())
+    path.write_bytes(VALUES.astype(">f8").tobytes())
     path.chmod(0o640)
     (tmp_path / "link").symlink_to("a")
-    assert run(tmp_path, "convert", "a", "link", "--from=>f8", "--to=ibm32", "--offset=4") == (
-        0,
-        "",
-    )
+    assert run(tmp_path, "convert", "a", "link", "--from=>f8", "--to=ibm32") == (0, "")
     assert path.read_bytes() == bytes(gl.encode(VALUES, "ibm32"))
     assert path.stat().st_mode & 0o777 == 0o640 and len(os.listdir(tmp_path)) == 2
 
