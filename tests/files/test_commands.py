@@ -1,5 +1,6 @@
 """`genlib stats` and `genlib convert` on files with headers, and with their further options."""
 
+import gzip
 import json
 import os
 
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from genlib.files import kinds
 from genlib.files.cutting import boxes
 from support.depth import full_only, library
 from support.projects import run, snapshot
@@ -195,16 +197,75 @@ def test_quantiles_and_a_histogram(tmp_path, pipe):
         assert status == 2 and message in output
 
 
-def test_raw_input_that_has_a_header_is_warned_of(tmp_path, pipe):
+def test_raw_input_that_has_a_header_needs_an_offset(tmp_path, pipe):
     contents = wav_file(tmp_path / "s", WHOLE.ravel()).read_bytes()
-    for args in (["stats", "s"], ["stats", pipe(contents)], ["convert", "s", "out", "--to=i2"]):
+    for args in (
+        ["stats", "s"],
+        ["stats", pipe(contents)],
+        ["stats", pipe(contents), "--shape=1"],
+        ["convert", "s", "out", "--to=i2"],
+    ):
         status, output = run(tmp_path, *args, "--dtype=i2")
-        assert status == 0 and "looks like a WAV file" in output
-    assert (tmp_path / "out").read_bytes() == contents
+        assert status == 2 and "is WAV" in output and "--offset" in output
+    assert snapshot(tmp_path) == {"s": contents}
     assert stats(tmp_path, "s", "--dtype=i2", "--offset=0")["count"] == WHOLE.size + 22
     check(stats(tmp_path, "s", "--dtype=i2", "--offset=44"), WHOLE)
     status, output = run(tmp_path, "stats", pipe(contents))
     assert status == 2 and "read only from a file" in output
+
+
+def starting(mark):
+    return lambda path: path.write_bytes(mark + bytes(100))
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "kind"),
+    [
+        ("a", lambda path: fits_file(path, CUBE), "FITS"),
+        ("a", lambda path: safetensors_file(path, w=CUBE), "safetensors"),
+        ("a", lambda path: gguf_file(path, w=CUBE), "GGUF"),
+        ("a", lambda path: segy_file(path, ROWS), "SEG-Y"),
+        ("a.nii", lambda path: nifti_file(path, CUBE), "NIfTI"),
+        ("a.npy", lambda path: np.save(path, CUBE), "float32"),
+        ("a.npz", lambda path: np.savez(path, CUBE), "zip"),
+        ("a", lambda path: path.write_bytes(gzip.compress(bytes(99))), "gzip"),
+        ("a", lambda path: library("scipy.io").netcdf_file(path, "w").close(), "NetCDF"),
+        ("a.mat", lambda path: library("scipy.io").savemat(path, {"a": CUBE}), "MATLAB"),
+        ("a", starting(b"\x89HDF\r\n\x1a\n"), "HDF5"),
+        ("a", starting(bytes(1024) + b"\x89HDF\r\n\x1a\n"), "HDF5"),
+        ("a", starting(b"II*\0"), "TIFF"),
+        ("a.sgy", starting(b"MM\0+\0\x08"), "TIFF"),
+        ("a", starting(b"\x89PNG\r\n\x1a\n"), "PNG"),
+        ("a", starting(b"P5\n# made here\n10 10\n255\n"), "Netpbm"),
+        ("a", starting(b"fLaC"), "FLAC"),
+        ("a", starting(b"FORM\0\0\n\0AIFF"), "AIFF"),
+    ],
+)
+def test_no_header_is_taken_for_elements(tmp_path, pipe, name, write, kind):
+    write(tmp_path / name)
+    contents = (tmp_path / name).read_bytes()
+    for source in (name, pipe(contents)):
+        status, output = run(tmp_path, "stats", source, "--dtype=u1")
+        assert status == 2 and kind in output and "--offset" in output
+    for source in (name, pipe(contents)):
+        assert convert(tmp_path, source, "out", "--from=u1", "--offset=0", "--to=u1") == contents
+
+
+def test_the_voxels_of_a_pair_are_not_read_without_their_header(tmp_path):
+    nifti_file(tmp_path / "a.hdr", WHOLE, "Nifti1Pair", (2, 1))
+    for options in ([], ["--dtype=i2"]):
+        status, output = run(tmp_path, "stats", "a.img", *options)
+        assert status and "a.hdr" in output
+    check(stats(tmp_path, "a.img", "--dtype=i2", "--offset=0"), WHOLE)
+    (tmp_path / "a.hdr").write_text("ENVI\n")
+    check(stats(tmp_path, "a.img", "--dtype=i2"), WHOLE)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "<i2", ">i2", "f4"])
+@pytest.mark.parametrize("limits", [(0, 2), (0, 17), (32, 127), (0, 256)])
+def test_ordinary_raw_data_is_taken_for_no_header(dtype, limits):
+    for values in np.random.default_rng(0).integers(*limits, (50, kinds.HEAD_BYTES)):
+        assert not kinds.known_as(None, "a", values.astype(dtype).tobytes())
 
 
 @pytest.mark.parametrize("name", ["b.fits", "b.npy"])

@@ -36,6 +36,7 @@ KINDS = {
         lambda path: path.write_bytes(riff(GRID.tobytes(), 2, 2, 1, b"RF64", True)),
         [(0, 112)],
     ),
+    "wave": (lambda path: path.write_bytes(riff(GRID.tobytes(), 2, 2)), [(0, 52)]),
     "nii": (lambda path: nifti_file(path, GRID), [(0, 4), (40, 120), (344, 352)]),
     "safetensors": (lambda path: safetensors_file(path, a=GRID, b=GRID), [(0, 160)]),
     "gguf": (lambda path: gguf_file(path, a=GRID, b=GRID), [(0, 380)]),
@@ -112,6 +113,8 @@ def test_what_is_no_file_of_arrays(tmp_path):
     refused(tmp_path / "a.npz", "compressed with zip")
     (tmp_path / "a.raw").write_bytes(bytes(5000))
     refused(tmp_path / "a.raw", "is none of .* use Buffer.mmap")
+    (tmp_path / "a.raw").write_bytes(b"fLaC" + bytes(5000))
+    refused(tmp_path / "a.raw", "is FLAC, a kind of file that genlib does not read")
     os.mkfifo(tmp_path / "pipe.wav")
     refused(tmp_path / "pipe.wav", "not a regular file")
     np.save(tmp_path / "words.npy", ["a"])
@@ -124,6 +127,15 @@ def test_what_is_no_file_of_arrays(tmp_path):
     refused(tmp_path / "a.hdr", "only a header")
     with pytest.raises(FileNotFoundError):
         gl.open(tmp_path / "absent.fits")
+
+
+@pytest.mark.parametrize("endian", ["big", "little"])
+@pytest.mark.parametrize("text", [b"", b"C 1 CLIENT".ljust(3200), bytes(3200)], ids=len)
+def test_segy_under_another_suffix(tmp_path, endian, text):
+    path = patched(segy_file(tmp_path / "line.dat", GRID, 3, endian), 0, text)
+    refused(path, r"SEG-Y is read only under the suffix \.sgy")
+    if text != bytes(3200):
+        refused(path, "looks like SEG-Y")
 
 
 def card(keyword, value):
@@ -160,17 +172,16 @@ def npy_shape(text):
         ("sgy", (3500, struct.pack(">B27xi", 2, -1)), "counts neither"),
         ("sgy", (3714, b"\0\x0f"), "traces that differ in length"),
         ("wav", (28, b"\xff" * 8), "truncated"),
-        ("wav", (28, bytes(8)), "counts 0 bytes of samples, but 64 more"),
         ("wav", (28, b"\x3e"), "not whole frames"),
         ("wav", (b"\xfe\xff", b"\x55\0"), "compressed, with WAV encoding 0x55"),
         ("wav", (b"\xfe\xff", b"\1\0\0\0"), "0 channels"),
         ("wav", (b"\xfe\xff", b"\1\0\4\0"), "4 channels of 16 bits"),
+        ("wave", (b"LIST", b"fmt "), "two fmt chunks that differ"),
         ("wav", (b"ds64", b"JUNK"), "no ds64"),
         ("wav", (b"fmt ", b"JUNK"), "no whole fmt chunk"),
         ("nii", (42, b"\xfe\xff\xf0\xff"), r"cannot have the shape \(-2, -16\)"),
         ("nii", (40, b"\7\0" + b"\xff\x7f" * 7), "cannot have the shape"),
         ("nii", (108, struct.pack("<f", 1e30)), "truncated"),
-        ("nii", (108, struct.pack("<f", 0)), "vox_offset is 0"),
         ("nii", (108, struct.pack("<f", np.nan)), "damaged NIfTI header"),
         ("nii", (70, b"\x80\0"), "NIfTI type RGB"),
         ("safetensors", (0, struct.pack("<Q", 5 << 30)), "claims 5368709120 bytes"),

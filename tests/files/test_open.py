@@ -1,6 +1,7 @@
 """`gl.open` and `gl.contents` give what each field's own library does."""
 
 import doctest
+import os
 import struct
 import sys
 import warnings
@@ -22,6 +23,7 @@ from support.real_files import (
     safetensors_file,
     segy_file,
     wav_file,
+    with_cards,
 )
 
 GRID = (np.arange(24).reshape(2, 3, 4) * 11 - 120).astype("i2")
@@ -84,6 +86,48 @@ def test_fits(tmp_path, pixels, cards):
     expected = fits.getdata(path)
     assert check(path, expected, 0).dtype.name == expected.dtype.name
     assert_array_equal(gl.open(path, raw=True), fits.getdata(path, do_not_scale_image_data=True))
+
+
+@pytest.mark.parametrize(
+    "cards",
+    [
+        ("BZERO   = 1", "BZERO   = 2"),
+        ("BSCALE  = 2", "BSCALE  = 2", "bscale  = 3"),
+        ("BLANK   = 1", "BLANK   = 12"),
+        ("BITPIX  = 8",),
+        ("NAXIS   = 2",),
+        ("NAXIS1  = 2",),
+    ],
+)
+def test_fits_cards_that_disagree(tmp_path, cards):
+    with pytest.raises(ValueError, match=f"a.fits .* {cards[0].split()[0]} is both"):
+        gl.open(with_cards(fits_file(tmp_path / "a.fits", GRID), *cards))
+
+
+def test_fits_cards_that_are_repeated(tmp_path):
+    cards = "BZERO   = 5", "BZERO   = 5.0", "OBJECT  = 'a'", "OBJECT  = 'b'"
+    check(with_cards(fits_file(tmp_path / "a.fits", GRID), *cards), GRID + 5, 0)
+
+
+@pytest.mark.parametrize("blank", ["-109.", "-109.0", "-1.09E2", "-1.09D+02"])
+@pytest.mark.parametrize("zero", [0, 32768])
+def test_a_blank_that_is_written_as_a_float(tmp_path, blank, zero):
+    path = with_cards(fits_file(tmp_path / "a.fits", GRID, BZERO=zero), f"BLANK   = {blank}")
+    check(path, np.where(GRID == -109, np.nan, GRID + float(zero)), 0)
+
+
+@pytest.mark.parametrize("blank", ["1.5", "'-109'", "T", "9007199254740993.0"])
+def test_a_blank_that_is_no_integer(tmp_path, blank):
+    with pytest.raises(ValueError, match=r"BLANK is .* not an exact integer"):
+        gl.open(with_cards(fits_file(tmp_path / "a.fits", GRID), f"BLANK   = {blank}"))
+
+
+@pytest.mark.parametrize(("text", "key"), [("SCI", "SCI"), ("Sky map / a comment", "SKY MAP")])
+@pytest.mark.filterwarnings("error")
+def test_fits_names_without_quotes(tmp_path, text, key):
+    path = fits_file(tmp_path / "a.fits", None, GRID)
+    patched(path, b"XTENSION", b"XTENSION= IMAGE".ljust(80))
+    check(patched(path, b"EXTNAME", f"EXTNAME = {text}".ljust(80).encode()), GRID, key)
 
 
 def test_the_keys_of_a_fits_file(tmp_path):
@@ -162,11 +206,16 @@ def test_segy_whose_texts_end_themselves(tmp_path, encoding):
 
 @pytest.mark.parametrize("mark", "<>")
 @pytest.mark.parametrize(("stated", "trailers"), [(0, 1), (4, 1), (4, -1)])
-def test_segy_revision_2(tmp_path, mark, stated, trailers):
+@pytest.mark.parametrize(
+    ("minor", "layout", "fields"),  # the count of further trace headers, and the survey's type
+    [(0, "I", [1]), (0, "HH", [1, 0]), (0, "HH", [1, 9]), (1, "HH", [1, 9])],
+)
+def test_segy_revision_2(tmp_path, mark, stated, trailers, minor, layout, fields):
     header = bytearray(3700)
     struct.pack_into(f"{mark}H", header, 3224, 7)
     struct.pack_into(f"{mark}I", header, 3268, 6)
-    struct.pack_into(f"{mark}BBHhI2xQQi", header, 3500, 2, 0, 1, 0, 1, stated, 3700, trailers)
+    struct.pack_into(f"{mark}BBHh{layout}", header, 3500, 2, minor, 1, 0, *fields)
+    struct.pack_into(f"{mark}QQi", header, 3512, stated, 3700, trailers)
     order = "big" if mark == ">" else "little"
     for trace in GRID.reshape(4, 6).tolist():
         header += b"\xff" * 480 + b"".join(x.to_bytes(3, order, signed=True) for x in trace)
@@ -194,6 +243,74 @@ def test_other_forms_of_wav(tmp_path, container, extensible, encoding, dtype):
     contents = riff(samples.tobytes(), samples.itemsize, 6, encoding, container, extensible, b"odd")
     (path := tmp_path / "a.wav").write_bytes(contents)
     assert_array_equal(check(path, library("scipy.io.wavfile").read(path)[1]), samples)
+
+
+def resized(path, riff_size, data_size):
+    patched(path, 4, struct.pack("<I", riff_size))
+    return patched(path, b"data", b"data" + struct.pack("<I", data_size))
+
+
+@pytest.mark.parametrize(
+    ("riff_size", "data_size"),
+    [
+        pytest.param(0xFFFFFFFF, 0xFFFFFFFF, id="ffmpeg"),
+        pytest.param(0x80000024, 0x80000000, id="arecord"),
+        pytest.param(0x7FFFF020, 0x7FFFEFFC, id="SoX, in whole frames"),
+        pytest.param(0xFFFFFFFF, 0xFFFFFFFF - 36, id="less the header"),
+        pytest.param(8, 0, id="libsndfile, never closed"),
+        (36, 0),
+        (0, 0),
+        (0xFFFFFFFF, 0),
+    ],
+)
+@pytest.mark.parametrize(
+    "ending",
+    [b"", b"\1\2\3", b"cue \4\0\0\0\0\0\0\0" + b"LIST\5\0\0\0INFOa\0"],
+    ids=["nothing", "part of a frame", "tags"],
+)
+def test_a_wav_whose_size_was_never_filled_in(tmp_path, riff_size, data_size, ending):
+    samples = GRID.reshape(8, 3)
+    path = resized(wav_file(tmp_path / "a.wav", samples), riff_size, data_size)
+    path.write_bytes(path.read_bytes() + ending)
+    check(path, samples)
+
+
+def test_an_rf64_that_was_written_to_a_pipe(tmp_path):
+    (path := tmp_path / "a.wav").write_bytes(riff(GRID.tobytes(), 2, container=b"RF64"))
+    check(patched(path, 20, bytes(24)), GRID.ravel())
+
+
+@pytest.mark.parametrize("stated", [0x7FFFF000, 0xFFFFFFFF])
+def test_a_stream_that_outgrew_its_stated_size(tmp_path, stated):
+    path = resized(wav_file(tmp_path / "a.wav", GRID.ravel()), stated, stated)
+    os.truncate(path, 44 + (5 << 30))
+    assert gl.open(path).shape == (5 << 29,)
+
+
+def test_a_true_size_that_looks_unknown(tmp_path):
+    path = resized(wav_file(tmp_path / "a.wav", GRID.ravel()), 0x80000030, 0x80000000)
+    os.truncate(path, 44 + 0x80000000)
+    with path.open("ab") as file:
+        file.write(b"iXML\4\0\0\0<a/>")
+    assert gl.open(path).shape == (0x40000000,)
+    path.write_bytes(riff(b"", 2) + b"iXML\4\0\0\0<a/>")
+    assert gl.open(path).shape == (0,)
+
+
+def test_a_wav_size_that_counts_the_padding(tmp_path):
+    (tmp_path / "a.wav").write_bytes(riff(b"\xfe\xff\xff\0", 3))
+    check(tmp_path / "a.wav", np.array([-2]))
+
+
+@pytest.mark.parametrize(("at", "wrong"), [(28, 0), (28, 16), (32, 0), (32, 2), (32, 12)])
+def test_a_wav_with_a_wrong_byte_rate_or_frame_size(tmp_path, at, wrong):
+    path = wav_file(tmp_path / "a.wav", GRID.reshape(8, 3))
+    check(patched(path, at, struct.pack("<H", wrong)), GRID.reshape(8, 3))
+
+
+def test_wav_samples_with_a_byte_to_spare(tmp_path):
+    path = patched(wav_file(tmp_path / "a.wav", GRID.ravel().astype("i4")), 34, b"\x18")
+    check(path, library("scipy.io.wavfile").read(path)[1])
 
 
 def test_24_bit_samples_are_not_shifted(tmp_path):
@@ -228,6 +345,28 @@ def test_nifti_with_an_extension_and_a_slope_of_zero(tmp_path):
     image.header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", b"words" * 20))
     image.to_filename(path)
     check(patched(path, 112, struct.pack("=2f", 0, 5)), GRID)
+
+
+@pytest.mark.parametrize(
+    ("kind", "at", "code"), [("Nifti1Image", 108, "<f"), ("Nifti2Image", 168, "<q")]
+)
+@pytest.mark.parametrize("offset", [-16, 0, 348])
+def test_voxels_never_start_inside_the_header(tmp_path, kind, at, code, offset):
+    check(patched(nifti_file(tmp_path / "a.nii", GRID, kind), at, struct.pack(code, offset)), GRID)
+
+
+def test_an_extension_is_not_taken_for_voxels(tmp_path):
+    nibabel, path = library("nibabel"), tmp_path / "a.nii"
+    image = nibabel.Nifti1Image(GRID, np.eye(4))
+    image.header.extensions.append(nibabel.nifti1.Nifti1Extension("comment", b"words"))
+    image.to_filename(path)
+    with pytest.raises(ValueError, match="no room for its extensions"):
+        gl.open(patched(path, 108, bytes(4)))
+
+
+def test_a_nifti_intercept_is_added_to_both_parts(tmp_path):
+    path = nifti_file(tmp_path / "a.nii", np.array([1 + 2j, -3j], "c8"))
+    check(patched(path, 112, struct.pack("<2f", 2, 10)), np.array([12 + 14j, 10 + 4j]))
 
 
 def test_cifti(tmp_path):

@@ -17,6 +17,12 @@ def fits_file(path, *arrays, **cards):
     return path
 
 
+def with_cards(path, *cards):
+    """Adds cards, letter for letter, to the first header of a FITS file."""
+    text = "".join(card.ljust(80) for card in (*cards, "END"))
+    return patched(path, b"END".ljust(80), text.encode())
+
+
 def segy_file(path, traces, code=5, endian="big", texts=0):
     segyio = library("segyio")
     spec = segyio.spec()
