@@ -34,7 +34,7 @@ class Quantiles(NamedTuple):
     """A call that has been checked, for a backend."""
 
     name: str
-    fractions: np.ndarray
+    q: np.ndarray  # fractions or percentages, as the name says
     method: str
     final: Format
     hides: bool  # whether a slice with nothing left is masked
@@ -126,7 +126,7 @@ def percentile(
     where: Any = True,
     overwrite_input: bool = False,
 ) -> Any:
-    """As `quantile`, with `q` from 0 to 100.
+    """As `quantile`, with `q` from 0 to 100. Ranks come from the exact `q / 100`.
 
     >>> gl.percentile([10, 40, 20, 30], 99, method="lower")
     np.int64(30)
@@ -177,14 +177,14 @@ def _quantiles(
         return pending([a, where], out, run)
     if not (isinstance(method, str) and method in METHODS):
         raise ValueError(f"{name}: {method!r} is not a method; use one of {', '.join(METHODS)}")
-    fractions, given, axis = _fractions(name, q), RealValues.of(name, a, where), as_axis(axis)
+    q, given, axis = _checked_q(name, q), RealValues.of(name, a, where), as_axis(axis)
     dtype, picks = given.values.format, METHODS[method].picks
     to, final = read_as(dtype), dtype.decoded if picks else mean_format(dtype)
     reduced, kept, shape = result_shapes(given.values.shape, axis, keepdims)
     if backend := given.backend:
-        asked = Quantiles(name, fractions, method, final, is_numpy_masked(a))
+        asked = Quantiles(name, q, method, final, is_numpy_masked(a))
         return backend.quantiles(asked, given, reduced, keepdims, out)
-    shape, rows = fractions.shape + shape, (fractions.size, *kept)
+    shape, rows = q.shape + shape, (q.size, *kept)
 
     hides = is_numpy_masked(a) and (out is None or hasattr(out, "mask"))
     target = None if out is None else _target(name, a, out.data if hides else out, shape)
@@ -193,7 +193,7 @@ def _quantiles(
     if needs_elements and (is_empty or given.keep is not True) and given.is_empty(axis).any():
         raise nothing_to_pick(name)
     results, sources = _landing(target, rows, final, given), given.sources
-    settings = METHODS[method].settings(fractions.reshape(-1), name.startswith("nan"))
+    settings = settings_for(name, method, q)
     status, program = 0, None
     if is_empty and 0 not in rows:
         status, nothing = 1, np.array(np.nan if final.value.kind == "f" else 0.0)
@@ -220,11 +220,16 @@ def nothing_to_pick(name: str) -> ValueError:
     return ValueError(f"{name}: a slice has no element to pick, and integers have no NaN")
 
 
-def _fractions(name: str, q: Any) -> np.ndarray:
+def settings_for(name: str, method: str, q: np.ndarray) -> np.ndarray:
+    skips_nan, in_percent = name.startswith("nan"), name.endswith("percentile")
+    return METHODS[method].settings(q.reshape(-1), skips_nan, in_percent)
+
+
+def _checked_q(name: str, q: Any) -> np.ndarray:
     given, whole = as_doubles(q, name, "q"), 100 if name.endswith("percentile") else 1
     for stray in given[~((given >= 0) & (given <= whole))][:1]:
         raise ValueError(f"{name}: q must be from 0 to {whole}, not {stray}")
-    return np.asarray(given / whole)
+    return given.copy()  # a graph may keep it
 
 
 def _target(name: str, a: Any, out: Any, shape: Shape) -> View:

@@ -16,16 +16,20 @@ class QuantileMethod(NamedTuple):
     # The fraction of the way to the next element, for a whole position and for any other.
     steps: tuple[float, float] | None = None
     alpha_beta: tuple[float, float] | None = None  # Hyndman and Fan's, which give the offset
+    parts: int = 1  # their common denominator
 
     @property
     def picks(self) -> bool:
         return self.rounds or self.steps in ((0, 0), (0, 1))
 
-    def settings(self, q: np.ndarray, skips_nan: bool) -> np.ndarray:
+    def settings(self, q: np.ndarray, skips_nan: bool, in_percent: bool = False) -> np.ndarray:
         alpha, beta = self.alpha_beta or (0, 1)
         head = len(q), self.picks, skips_nan, *self[:3], bool(self.steps), *(self.steps or (0, 0))
-        pairs = np.stack([q, alpha + q * (1 - alpha - beta)], axis=1)
-        return np.concatenate([head, pairs.ravel()])
+        extra = round(self.parts * (1 - alpha - beta - self.shortens))
+        whole_numbers = in_percent, self.parts, extra, round(self.parts * alpha)
+        fractions = q / 100 if in_percent else q
+        rows = np.stack([fractions, alpha + fractions * (1 - alpha - beta), q], axis=1)
+        return np.concatenate([head, whole_numbers, rows.ravel()])
 
 
 METHODS = {
@@ -33,11 +37,11 @@ METHODS = {
     "averaged_inverted_cdf": QuantileMethod(lowers=True, steps=(0.5, 1)),
     "closest_observation": QuantileMethod(lowers=True, rounds=True),
     "interpolated_inverted_cdf": QuantileMethod(lowers=True, alpha_beta=(0, 1)),
-    "hazen": QuantileMethod(lowers=True, alpha_beta=(0.5, 0.5)),
+    "hazen": QuantileMethod(lowers=True, alpha_beta=(0.5, 0.5), parts=2),
     "weibull": QuantileMethod(lowers=True, alpha_beta=(0, 0)),
     "linear": QuantileMethod(shortens=True),
-    "median_unbiased": QuantileMethod(lowers=True, alpha_beta=(1 / 3, 1 / 3)),
-    "normal_unbiased": QuantileMethod(lowers=True, alpha_beta=(3 / 8, 3 / 8)),
+    "median_unbiased": QuantileMethod(lowers=True, alpha_beta=(1 / 3, 1 / 3), parts=3),
+    "normal_unbiased": QuantileMethod(lowers=True, alpha_beta=(3 / 8, 3 / 8), parts=8),
     "lower": QuantileMethod(shortens=True, steps=(0, 0)),
     "higher": QuantileMethod(shortens=True, steps=(0, 1)),
     "midpoint": QuantileMethod(shortens=True, steps=(0, 0.5)),
@@ -46,4 +50,4 @@ METHODS = {
 
 
 def quantiles_in(settings: np.ndarray) -> np.ndarray:
-    return settings[len(settings) - 2 * int(settings[0]) :: 2]
+    return settings[len(settings) - 3 * int(settings[0]) :: 3]

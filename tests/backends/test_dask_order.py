@@ -1,11 +1,14 @@
 """Quantiles, clipping and histograms of dask arrays."""
 
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
 import genlib as gl
 from support.chunks import UNEVEN, assert_computes, da, dask, samples, scattered, unreadable
-from support.depth import full_only
+from support.depth import full_only, sweep
+from support.ordering import METHODS, exact_position
 
 RNG = np.random.default_rng(2)
 A, KEEP = samples(nans=True), RNG.random((11, 37)) < 0.7
@@ -33,6 +36,17 @@ def test_quantiles_along_any_axes(axis):
         want = np.nanpercentile(some.astype("f8"), [10, 75], axis, keepdims=True).astype("f4")
         got = gl.nanpercentile(lazy, [10, 75], axis, keepdims=True, where=scattered(KEEP))
         assert_computes(got, want, 1e-6)
+
+
+@pytest.mark.parametrize("method", sweep(METHODS, "inverted_cdf", "higher"))
+@pytest.mark.parametrize("count", [100, 101])
+def test_a_percentile_has_its_exact_rank(method, count):
+    a, p = RNG.permutation(count).astype("i2"), [7, 14, 28, 29, 57, 58]
+    want = np.array([float(exact_position(count, Fraction(x, 100), method)) for x in p])
+    scattered_slice = gl.percentile(da.from_array(a, 40), p, method=method)
+    columns = gl.nanpercentile(da.from_array(np.c_[a, a], (40, 1)), p, 0, method=method)
+    np.testing.assert_allclose(scattered_slice.compute(), want, 1e-15)
+    np.testing.assert_allclose(columns.compute(), np.c_[want, want], 1e-15)
 
 
 def test_no_task_holds_much_more_than_a_chunk():

@@ -64,6 +64,35 @@ def quantile(numbers, q, method, skips_nan):
     return Fraction(low) + (Fraction(high) - Fraction(low)) * (position % 1), max(-low, high)
 
 
+_ALPHAS = {  # Hyndman and Fan's alpha and beta
+    "interpolated_inverted_cdf": (0, 1),
+    "hazen": (Fraction(1, 2),) * 2,
+    "weibull": (0, 0),
+    "linear": (1, 1),
+    "median_unbiased": (Fraction(1, 3),) * 2,
+    "normal_unbiased": (Fraction(3, 8),) * 2,
+}
+
+
+def exact_position(count, q, method):
+    """Where the Fraction `q` lies among `count` sorted elements, from 0, by the definitions."""
+    spread, share = (count - 1) * q, count * q
+    if method in _ALPHAS:
+        alpha, beta = _ALPHAS[method]
+        position = share + alpha + q * (1 - alpha - beta) - 1
+    else:
+        position = {
+            "inverted_cdf": math.ceil(share) - 1,
+            "averaged_inverted_cdf": Fraction(math.ceil(share) - 1 + math.floor(share), 2),
+            "closest_observation": round(share) - 1,
+            "lower": math.floor(spread),
+            "higher": math.ceil(spread),
+            "midpoint": Fraction(math.floor(spread) + math.ceil(spread), 2),
+            "nearest": round(spread),
+        }[method]
+    return Fraction(min(max(position, 0), count - 1))
+
+
 def clipped(numbers, lower, upper, rounds, readmits):
     """Mean, median, standard deviation and count."""
     finite = kept = [x for x in numbers if math.isfinite(x)]

@@ -32,7 +32,7 @@ def quantiles(
     asked: host.Quantiles, given: RealValues, reduced: Shape, keepdims: bool, out: Any
 ) -> Any:
     refuse_out(asked.name, out)
-    operands, q = Operands.of(asked.name, [given.numbers, given.keep]), asked.fractions
+    operands, q = Operands.of(asked.name, [given.numbers, given.keep]), asked.q
     leading, dtype = [(extent,) for extent in q.shape], asked.final.value
     if _is_one_scattered_slice(operands, reduced) and q.size:
         keys = Keys.of(given.values.format, read_as(given.values.format), q.size)
@@ -97,11 +97,9 @@ def _squeezed(array: Any, axes: list[int]) -> Any:
 def _quantiles_of(
     asked: host.Quantiles, reduced: Shape, values: Any, keep: Any, block_id: Shape
 ) -> Any:
-    function = host.nanquantile if asked.name.startswith("nan") else host.quantile
+    function = getattr(host, asked.name.replace("median", "quantile"))
     values = np.ma.array(values) if asked.hides else values
-    return function(
-        values, asked.fractions, reduced, method=asked.method, keepdims=True, where=keep
-    )
+    return function(values, asked.q, reduced, method=asked.method, keepdims=True, where=keep)
 
 
 def _clipped_of(
@@ -170,15 +168,15 @@ def _advanced(replies: list[_Reply]) -> Inquiry:
 
 
 def _rank(asked: host.Quantiles, ranks: long_slices.Ranks) -> tuple[np.ndarray, int, int]:
-    method, q = METHODS[asked.method], asked.fractions.reshape(-1)
-    results = np.empty(len(q), ranks.to.value if method.picks else np.float64)
-    status = long_slices.quantiles(ranks, method.settings(q, asked.name.startswith("nan")), results)
+    settings = host.settings_for(asked.name, asked.method, asked.q)
+    results = np.empty(asked.q.size, ranks.to.value if METHODS[asked.method].picks else np.float64)
+    status = long_slices.quantiles(ranks, settings, results)
     return results, status, ranks.wanted
 
 
 def _quantiles_found(asked: host.Quantiles, kept: Shape, ended: Inquiry, block_id: Shape) -> Any:
     results, status, wanted = ended.result
-    results = _as_final(results, asked.final).reshape(asked.fractions.shape + kept)
+    results = _as_final(results, asked.final).reshape(asked.q.shape + kept)
     if asked.hides:
         return np.ma.array(results, mask=not wanted)
     if status and asked.final.value.kind != "f":
