@@ -35,9 +35,10 @@ FORMS = {
 # The kernels of each order statistic. Long slices take the passes of the first few.
 _PASSES = ("sift", "pick", "blend", "digit")
 _QUANTILES = (*_PASSES, "position", "quantile_row", "quantile_column")
+_CLIPS = ("clip_row", "clip_column", "mad_clip_row", "mad_clip_column")
 ORDER_STATISTICS = {
     **{nan + op: _QUANTILES for nan in ("", "nan") for op in ("median", "quantile", "percentile")},
-    "sigma_clipped_stats": (*_PASSES, "moment", "clip_row", "clip_column"),
+    "sigma_clipped_stats": (*_PASSES, "moment", "distance", *_CLIPS),
     "histogram": ("even_bin", "listed_bin"),
     "bincount": (),
 }
@@ -84,8 +85,10 @@ def serving(package: Package, op: str, dtype: Format) -> str | None:
 
 
 def order_kernels(op: str, dtype: Format, is_masked: bool) -> list[Kernel]:
-    module = module_for(read_as(dtype, floats=op == "sigma_clipped_stats"))
+    module = module_for(read_as(dtype, clips=op == "sigma_clipped_stats"))
     wanted = [*((module, x) for x in ORDER_STATISTICS[op]), (module_for(named("int32")), "tally")]
+    if op == "sigma_clipped_stats":  # a long slice's distances from its median are ranked too
+        wanted += [(module_for(named("float64")), x) for x in _PASSES]
     return [home.kernel("order", _masked(home, x) if is_masked else x) for home, x in wanted]
 
 
@@ -196,7 +199,7 @@ def _needed(package: Package, op: str, dtype: Format) -> Iterator[Kernel]:
 
 def _needed_for_order(op: str, dtype: Format, with_masks: bool) -> Iterator[Kernel]:
     """With the conversions on either side, and the reductions that counting uses."""
-    package, to = registry.built_in(), read_as(dtype, floats=op == "sigma_clipped_stats")
+    package, to = registry.built_in(), read_as(dtype, clips=op == "sigma_clipped_stats")
     for is_masked in {False, with_masks}:
         yield from order_kernels(op, dtype, is_masked)
     for each in {dtype, dtype.decoded, to, *map(named, ["float64", *["bool"] * with_masks])}:

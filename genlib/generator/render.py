@@ -25,7 +25,7 @@ from genlib.spec.template_tables import UserTemplate
 _ITEM_SIZES = sorted({types.size(name) for name in (*types.VALUE_TYPES, *types.NARROW_CARRIERS)})
 _TRAVERSALS = ("tallies", "groups", "scans", "long_windows")
 _SPANS = "_blocks/_spans.py"
-_ORDER_LOOPS = ("sorting", "keys", "quantiles", "clipping", "bins")
+_ORDER_LOOPS = ("sorting", "keys", "quantiles", "bins", "points", "deviations", "clipping")
 _ORDER_TYPES = ("int32", "int64", "uint64", "float32", "float64")  # between them, hold any real
 _FOLDERS = {
     "codec": "Conversions, a module per format.",

@@ -81,9 +81,12 @@ class Ranking:
         rising = sorted(set(ranks))
         found = dict(self._find(self._spans, list(filter(self.knows, rising))))
         if missed := [rank for rank in rising if rank not in found]:
-            self._spans = [span._replace(packed=None) for span in self._spans]  # to make room
+            self.make_room()
             found.update(self._find(self._spans, missed))
         return [found[rank] for rank in ranks]
+
+    def make_room(self) -> None:
+        self._spans = [span._replace(packed=None) for span in self._spans]
 
     def _brackets(self, fractions: Sequence[float]) -> list[Bracket]:
         count, brackets = self._sampled, list[Bracket]()

@@ -24,9 +24,9 @@ TILE_ELEMENTS = 1 << 12
 
 
 @functools.cache
-def read_as(dtype: Format, floats: bool = False) -> Format:
-    """The type whose kernels serve a format. It holds every value, unless it must be a float."""
-    if floats or dtype.value.kind == "f":
+def read_as(dtype: Format, clips: bool = False) -> Format:
+    """The type whose kernels serve a format. It holds every value. Clipping prefers a float."""
+    if dtype.value.kind == "f" or (clips and dtype.value.itemsize < 8):
         return named("float32" if np.can_cast(dtype.value, np.float32) else "float64")
     return named(next(x for x in ("int32", "int64", "uint64") if np.can_cast(dtype.value, x)))
 
@@ -76,17 +76,23 @@ class Reading(NamedTuple):
             for row in self.rounds
         ]
 
-    def labelled(self, kernel: str, table: np.ndarray) -> Reading:
-        first = labels(self.rounds[0][0], kernel, table, self.to)
+    def labelled(self, kernel: str, table: np.ndarray, result: str = "int32") -> Reading:
+        first = labels(self.rounds[0][0], kernel, table, self.to, result)
         rounds = [
             (Computed(x.shape, first.formula, [x, first.operands[1]]), *mask)
             for x, *mask in self.rounds
         ]
-        return Reading(self.shape, rounds, named("int32"))
+        return Reading(self.shape, rounds, first.format)
+
+    def distances(self, table: np.ndarray) -> Reading:
+        """Of the values between two bounds, from a point. The others become NaN."""
+        return self.labelled("distance", table, "float64")
 
 
-def labels(values: Source, kernel: str, table: np.ndarray, to: Format | None = None) -> Computed:
-    """Each value's bin, by one of the kernels that read a table."""
+def labels(
+    values: Source, kernel: str, table: np.ndarray, to: Format | None = None, result: str = "int32"
+) -> Computed:
+    """Each value's bin, or whatever else one of the kernels that read a table gives."""
     to = to or read_as(values.format)
-    formula = Formula(module_for(to), "order", kernel, None, (to, None), named("int32"))
+    formula = Formula(module_for(to), "order", kernel, None, (to, None), named(result))
     return Computed(values.shape, formula, [values, View(table[0, ...], named("int64"))])

@@ -1,13 +1,13 @@
 """Order statistics of a slice whose pieces lie apart, in a number of rounds that is known first.
 
 In each round every piece answers one question, and the answers add up. No piece's elements move.
-The steps of `long_slices` are run again on the answers so far, until they ask something new.
+A long slice's steps are run again on the answers so far, until they ask something new.
 """
 
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,7 +21,7 @@ from genlib.runtime.sources import View
 
 _FEW_QUANTILES = 4  # a table of 16-bit digits is half a MiB, so more get shorter digits
 _FAN_OUT = 4  # more spans than this are split into so many groups
-_MOMENT_ATTEMPTS = 3  # as in `long_slices`
+_MOMENT_ATTEMPTS = 3  # as in `long_clipping`
 
 
 class Keys(NamedTuple):
@@ -44,12 +44,17 @@ class Keys(NamedTuple):
         """To find the keys at any ranks."""
         return -(-(self.high - self.low).bit_length() // self.bits)
 
-    def clipping_rounds(self, clips: int) -> int:
+    def clipping_rounds(self, clips: int, by_mad: bool) -> int:
         """What is kept is described at first, after each clip, and once more if that readmits."""
-        return self.rounds + (clips + 2) * (_MOMENT_ATTEMPTS + self.rounds - 1)
+        describing = (clips + 2) * (_MOMENT_ATTEMPTS + self.rounds - 1)
+        return self.rounds + describing + (clips * _distance_keys().rounds if by_mad else 0)
 
     def shift(self, span: Span) -> int:
         return max(0, (span.high - span.low).bit_length() - self.bits)
+
+
+def _distance_keys() -> Keys:
+    return Keys.of(named("float64"), named("float64"))
 
 
 class Digits(NamedTuple):
@@ -58,11 +63,13 @@ class Digits(NamedTuple):
     keys: Keys
     spans: list[Span]
     ranks: list[int] | None  # None in the first round, which also counts what is wanted
+    distances: np.ndarray | None  # their table, if the keys are not those of the values themselves
 
     def answer(self, reading: Reading | None, wanted: Callable[[], int]) -> np.ndarray:
         table = np.zeros((len(self.spans), (1 << self.keys.bits) + 1), np.int64)
         if reading:
-            _count_digits(self.keys, reading, self.spans, table)
+            counted = reading if self.distances is None else reading.distances(self.distances)
+            _count_digits(self.keys, counted, self.spans, table)
         table[0, -1] = wanted() if reading and self.ranks is None else 0
         return table
 
@@ -80,10 +87,10 @@ class Digits(NamedTuple):
 class Moments(NamedTuple):
     """Asks for the sums that clipping needs."""
 
-    settings: tuple[float, ...]
+    table: np.ndarray
 
     def answer(self, reading: Reading | None, wanted: Callable[[], int]) -> np.ndarray:
-        return np.array(long_slices.sums_of(reading, self.settings) if reading else [0.0] * 4)
+        return np.array(long_slices.sums_of(reading, self.table) if reading else [0.0] * 4)
 
     def added(self, answers: Sequence[np.ndarray], add: Callable[[Any], np.ndarray]) -> np.ndarray:
         return np.array(long_slices.added_up(*np.transpose(answers).tolist()))
@@ -116,11 +123,14 @@ class _UnansweredError(Exception):
 
 
 class _Replay:
-    def __init__(self, keys: Keys, answers: Sequence[Any]) -> None:
+    def __init__(
+        self, keys: Keys, answers: Iterable[Any], distances: np.ndarray | None = None
+    ) -> None:
         self.to, self._keys, self._answers = keys.to, keys, iter(answers)
+        self._distances = distances
         self._found: dict[int, int] = {}
         self._all = Span(keys.low, keys.high, 0, 0)
-        self._counts = self._ask(Digits(keys, [self._all], None))
+        self._counts = self._ask(Digits(keys, [self._all], None, distances))
         self.ranked, self.wanted = int(self._counts[:-1].sum()), int(self._counts[-1])
         if self.to.value.kind != "f" and self.ranked != self.wanted:
             raise ValueError("a chunk has values that the array's own dtype cannot hold")
@@ -135,14 +145,18 @@ class _Replay:
         new = sorted(set(ranks) - self._found.keys())
         spans = _narrowed(self._keys, self._all, self._counts, new)
         while unknown := [span for span in spans if not span.is_known]:
-            spans = [x for x in spans if x.is_known] + self._ask(Digits(self._keys, unknown, new))
+            narrower = self._ask(Digits(self._keys, unknown, new, self._distances))
+            spans = [x for x in spans if x.is_known] + narrower
         self._found |= {rank: span.low for span in spans for rank in _inside(span, new)}
         if not all(map(self.knows, new)):
             raise ValueError("the chunks changed between one pass and the next")
         return [self._found[rank] for rank in ranks]
 
-    def sums(self, *settings: float) -> list[float]:
-        return self._ask(Moments(settings))  # type: ignore[no-any-return]
+    def sums(self, table: np.ndarray) -> list[float]:
+        return self._ask(Moments(table))  # type: ignore[no-any-return]
+
+    def distances(self, table: np.ndarray) -> _Replay:
+        return _Replay(_distance_keys(), self._answers, table)
 
     def _ask(self, question: Digits | Moments) -> Any:
         for answer in itertools.islice(self._answers, 1):

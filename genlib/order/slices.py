@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from genlib.order import long_slices
+from genlib.order import long_clipping, long_slices
 from genlib.order.readings import Reading
 from genlib.order.short_slices import MAX_KEY_BYTES, Output, plan_slices
 from genlib.runtime import plans
@@ -76,7 +76,7 @@ def _plan(statistic: Statistic, reading: Reading, reduced: Shape, targets: list[
 def _gathered(reading: Reading, slices: int, statistic: Statistic) -> Reading:
     """Clipping makes many passes, so one of many interleaved slices is worth a copy."""
     (values, *mask), *others = reading.rounds
-    if statistic.kernel != "clip" or slices < _MANY or others or type(values) is not View:
+    if statistic.kernel == "quantile" or slices < _MANY or others or type(values) is not View:
         return reading
     if values.array.flags.forc:
         return reading
@@ -86,7 +86,7 @@ def _gathered(reading: Reading, slices: int, statistic: Statistic) -> Reading:
 def _find_in_long(
     statistic: Statistic, settings: np.ndarray, reading: Reading, targets: list[View]
 ) -> int:
-    run: Any = long_slices.quantiles if statistic.kernel == "quantile" else long_slices.clipped
+    run: Any = long_slices.quantiles if statistic.kernel == "quantile" else long_clipping.clipped
     pairs = list(zip(statistic.results, targets, strict=True))
     found = [np.empty(view.shape, written.value) for (written, _), view in pairs]
     ranking = long_slices.InMemory(reading, found[0].size if statistic.kernel == "quantile" else 1)

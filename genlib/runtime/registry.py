@@ -26,11 +26,13 @@ _SHARED = {
     "order/_sorting.py": "",
     "order/_keys.py": "order/_sorting.py",
     "order/_quantiles.py": "order/_keys.py",
-    "order/_clipping.py": "order/_quantiles.py",
-    "order/_bins.py": "order/_clipping.py",
+    "order/_bins.py": "order/_quantiles.py",
+    "order/_points.py": "order/_bins.py",
+    "order/_deviations.py": "order/_points.py",
+    "order/_clipping.py": "order/_deviations.py",
     "_blocks/_spans.py": "",
 }
-_FOLDER_LOOPS = {"order": "order/_bins.py", "_blocks": "_blocks/_spans.py", "_rows": ""}
+_FOLDER_LOOPS = {"order": "order/_clipping.py", "_blocks": "_blocks/_spans.py", "_rows": ""}
 
 packages: "dict[str, Package]" = {}
 _codecs: "dict[str, Codec]" = {}

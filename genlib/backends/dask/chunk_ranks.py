@@ -18,7 +18,7 @@ from genlib.api.real_values import RealValues
 from genlib.backends.dask.chunk_counts import added
 from genlib.backends.dask.chunks import collapsed, map_chunks, merged, meta, unpacked
 from genlib.backends.dask.operands import Operands, refuse_out
-from genlib.order import long_slices
+from genlib.order import long_clipping, long_slices
 from genlib.order.quantile_methods import METHODS
 from genlib.order.readings import Reading, read_as
 from genlib.order.rounds import Digits, Inquiry, Keys, Moments
@@ -53,13 +53,13 @@ def clipped_stats(asked: Clipping, given: RealValues, reduced: Shape) -> list[An
     operands = Operands.of("sigma_clipped_stats", [given.numbers, given.keep])
     rank = len(operands.grid)
     if _is_one_scattered_slice(operands, reduced):
-        if asked.rounds == math.inf:
+        if asked.rule.rounds == math.inf:
             raise ValueError(
                 "sigma_clipped_stats: over all of a dask array each round is part of the graph, so "
                 "maxiters must be a number"
             )
-        keys = Keys.of(given.values.format, read_as(given.values.format, floats=True))
-        rounds = keys.clipping_rounds(int(asked.rounds))
+        keys = Keys.of(given.values.format, read_as(given.values.format, clips=True))
+        rounds = keys.clipping_rounds(int(asked.rule.rounds), asked.rule.by_mad)
         ended = _inquire(operands, functools.partial(_clip, asked), keys, rounds)
         task = functools.partial(_clipped_found, asked, (1,) * rank)
         tuples = map_chunks(operands.name, task, [ended], object, [(1,)] * rank)
@@ -105,12 +105,15 @@ def _quantiles_of(
 def _clipped_of(
     asked: Clipping, reduced: Shape, values: Any, keep: Any, block_id: Shape
 ) -> tuple[Any, ...]:
+    rule = asked.rule
     found = sigma_clipped_stats(
         np.ma.array(values) if asked.hides else values,
-        reduced if asked.readmits else None,
-        sigma_lower=asked.lower,
-        sigma_upper=asked.upper,
-        maxiters=None if asked.rounds == math.inf else int(asked.rounds),
+        reduced if rule.readmits else None,
+        sigma_lower=rule.lower,
+        sigma_upper=rule.upper,
+        maxiters=None if rule.rounds == math.inf else int(rule.rounds),
+        cenfunc=rule.cenfunc,
+        stdfunc=rule.stdfunc,
         where=keep,
     )
     fields = [found.mean, found.median, found.std, found.count]
@@ -188,7 +191,7 @@ def _quantiles_found(asked: host.Quantiles, kept: Shape, ended: Inquiry, block_i
 
 def _clip(asked: Clipping, ranks: long_slices.Ranks) -> tuple[np.ndarray, np.ndarray, int]:
     moments, count = np.empty(3), np.empty(1, np.int64)
-    return moments, count, long_slices.clipped(ranks, np.array(asked[:4], float), moments, count)
+    return moments, count, long_clipping.clipped(ranks, asked.rule.settings(), moments, count)
 
 
 def _clipped_found(asked: Clipping, kept: Shape, ended: Inquiry, block_id: Shape) -> Any:
