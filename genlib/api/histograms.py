@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 
 from genlib.api.dispatch import Along, reduce_array
-from genlib.api.real_values import RealValues, as_doubles
+from genlib.api.real_values import RealValues, as_exact
 from genlib.api.selecting import MAX_GROUPS, at_least
 from genlib.fusion.expression import lazy
-from genlib.order.counting import bin_table, counter
-from genlib.order.readings import Reading, labels
+from genlib.order.bin_tables import bin_table, unit_table
+from genlib.order.counting import counter
+from genlib.order.edges import Bins, Ends, bins_of_extent, bins_of_range
+from genlib.order.readings import Reading, labels, read_as
 from genlib.runtime.orders import named
 from genlib.runtime.plans import keep, recall
 from genlib.runtime.sources import Source, View
@@ -34,11 +37,12 @@ def histogram(
     weights: Any = None,
     where: Any = True,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The int64 counts in some bins, and their float64 edges. NaN and infinities are left out.
+    """The int64 counts in some bins, and their edges. NaN is left out.
 
-    `bins` is their number, spread evenly over `range` or else over the values; or increasing edges.
-    A bin holds its lower edge, and the last bin its upper one too. `weights` has the shape of `a`,
-    and is summed in float64. `density` divides by the total and by each bin's width.
+    `bins` is their number, spread evenly over `range` or else over the finite values; or edges in
+    order, which may be infinite. A bin holds its lower edge, and the last bin its upper one too.
+    `weights` has the shape of `a`, and is summed in float64. `density` divides by the total and by
+    each bin's width.
 
     >>> gl.histogram(np.array([0, 1, 1, np.nan, 4], ">f4"), 2)
     (array([3, 1]), array([0., 2., 4.]))
@@ -53,34 +57,26 @@ def histogram(
     if isinstance(bins, str):
         raise TypeError(f"histogram: bins must be a number or the edges; {bins!r} is not offered")
     backend = given.backend or backend_for(weights)
-    if is_even := type(bins) is int or not np.ndim(bins):
-        bins = _checked_count("histogram", at_least("histogram", "bins", bins, 1))
-        if backend and range is None:
-            return backend.histogram(given, weights, bins, is_even, density)  # type: ignore[no-any-return]
-        edges = even_edges(bins, extent(given) if range is None else _range(range))
+    if type(bins) is int or not np.ndim(bins):
+        size = _checked_count("histogram", at_least("histogram", "bins", bins, 1))
+        if range is not None:
+            bins = bins_of_range(size, *_range(range), given.values.format.value)
+        else:  # a backend finds the extent when it computes
+            bins = size if backend else bins_of_extent(size, extent(given))
     else:
-        edges = _listed_edges(bins)
+        bins = Bins(_listed_edges(bins))
     if backend:
-        return backend.histogram(given, weights, edges, is_even, density)  # type: ignore[no-any-return]
-    counts = binned(given, weighing, edges, is_even, key)
-    return as_density(counts, edges) if density else counts, edges
+        return backend.histogram(given, weights, bins, density)  # type: ignore[no-any-return]
+    counts = binned(given, weighing, bins, key)
+    return bins.density(counts) if density else counts, bins.edges
 
 
 def binned(
-    given: RealValues,
-    weights: Source | None,
-    edges: np.ndarray,
-    is_even: bool,
-    key: Hashable = None,
+    given: RealValues, weights: Source | None, bins: Bins, key: Hashable = None
 ) -> np.ndarray:
-    kernel, table = bin_table(edges, is_even)
+    kernel, table = bin_table(bins, read_as(given.values.format))
     found = given._replace(values=labels(given.values, kernel, table))
-    return _totals(found, weights, len(edges) - 1, key, table, edges.copy())
-
-
-def as_density(counts: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    density: np.ndarray = counts / np.diff(edges) / counts.sum()
-    return density
+    return _totals(found, weights, bins.size, key, table, bins.edges.copy())
 
 
 def bincount(a: Any, weights: Any = None, minlength: int = 0) -> np.ndarray:
@@ -110,8 +106,7 @@ def counted(a: Any, weights: Any, minlength: int, where: Any) -> np.ndarray:
         counts: np.ndarray = known[0](a)
         return counts
     if size and weights is not None and given.keep is not True:  # a masked label may be too large
-        table = np.array([0, size - 1, 1, 1, size - 1], np.float64)
-        given = given._replace(values=labels(given.values, "even_bin", table))
+        given = given._replace(values=labels(given.values, "even_bin", unit_table(size)))
     return _totals(given, weighing, _checked_count("bincount", size), key)
 
 
@@ -160,8 +155,8 @@ def _checked_count(name: str, count: int) -> int:
     return count
 
 
-def extent(given: RealValues) -> tuple[float, float] | None:
-    """Of the finite values, if there are any. An integer that float64 lacks is rounded outward."""
+def extent(given: RealValues) -> Ends | None:
+    """Of the finite values, if there are any."""
     if not _has_any(given):
         return None
     low, high = (
@@ -169,51 +164,37 @@ def extent(given: RealValues) -> tuple[float, float] | None:
     )
     if not (math.isfinite(low) and math.isfinite(high)):
         return extent(given._replace(keep=np.isfinite(lazy(given.numbers)) & given.keep))
-    first, last = float(low), float(high)
-    return (
-        math.nextafter(first, -math.inf) if first > low else first,
-        math.nextafter(last, math.inf) if last < high else last,
-    )
+    return low, high
 
 
-def _range(given: Any) -> tuple[float, float]:
-    is_plain = type(given) is tuple and all(type(x) in (int, float) for x in given)
-    ends = given if is_plain else as_doubles(given, "histogram", "range")
-    if (
-        not (is_plain or ends.ndim == 1)
-        or len(ends) != 2
-        or not -math.inf < ends[0] <= ends[1] < math.inf
-    ):
-        raise ValueError(f"histogram: range must be two finite numbers in order, not {given!r}")
-    return float(ends[0]), float(ends[1])
+def _range(given: Any) -> Ends:
+    is_row = isinstance(given, tuple | list)  # whose integers stay so, even beside a float
+    if (len(given) == 2) if is_row else (np.shape(given) == (2,)):
+        ends = given if is_row else as_exact(given, "histogram", "range")
+        low, high = map(_end_of_range, ends)
+        if -sys.float_info.max <= low <= high <= sys.float_info.max:
+            return low, high
+    raise ValueError(f"histogram: range must be two finite numbers in order, not {given!r}")
 
 
-def even_edges(count: int, ends: tuple[float, float] | None) -> np.ndarray:
-    first, last = ends or (0, 1)
-    if first == last:
-        first, last = first - 0.5, last + 0.5
-    scale = 1 if last - first < math.inf else 4
-    edges = np.arange(count + 1.0)
-    edges[:-1] *= (last / scale - first / scale) / count
-    edges += first / scale
-    if scale > 1:
-        edges[:-1] *= scale
-    edges[0], edges[-1] = first, last
-    if not (edges[:-1] < edges[1:]).all():
-        raise ValueError(
-            f"histogram: float64 cannot tell {count} bins apart from {first} to {last}"
-        )
-    return edges
+def _end_of_range(given: Any) -> float:
+    """It is NaN if it is not one number."""
+    if type(given) in (int, float):
+        return given  # type: ignore[no-any-return]
+    number = as_exact(given, "histogram", "range")
+    return math.nan if number.ndim else number.item()
 
 
 def _listed_edges(bins: Any) -> np.ndarray:
     shape = np.shape(bins)
     if len(shape) != 1 or shape[0] < 2:
-        raise ValueError(f"histogram: the edges must be a row of two or more, not of shape {shape}")
-    _checked_count("histogram", shape[0] - 1)
-    edges = as_doubles(bins, "histogram", "bins")
-    for n in np.flatnonzero(~(edges[:-1] < edges[1:]))[:1]:
         raise ValueError(
-            f"histogram: the edges must increase, but {edges[n + 1]} follows {edges[n]}"
+            f"histogram: bins must be a row of two or more edges, not of shape {shape}"
         )
+    _checked_count("histogram", shape[0] - 1)
+    edges = as_exact(bins, "histogram", "bins")
+    with np.errstate(invalid="ignore"):  # which NaN among objects would raise
+        is_in_order = edges[:-1] <= edges[1:]
+    for n in np.flatnonzero(~is_in_order)[:1]:
+        raise ValueError(f"histogram: bins must increase, but {edges[n + 1]} follows {edges[n]}")
     return edges

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from genlib.api.dispatch import Axis, reduce_array
+from genlib.order.edges import WHOLE_DOUBLES, exact_array
 from genlib.runtime import registry
 from genlib.runtime.errors import unsupported
 from genlib.runtime.guard import imported
@@ -56,8 +58,28 @@ def as_real(given: Any, name: str) -> Source:
 
 
 def as_doubles(given: Any, name: str, keyword: str) -> np.ndarray:
+    return converted(_as_numbers(given, name, keyword), named("float64"))
+
+
+def as_exact(given: Any, name: str, keyword: str) -> np.ndarray:
+    """As `as_doubles`, but that integers stay so, even those of a list that has floats too."""
+    if isinstance(given, list | tuple) and any(map(_is_large_integer, given)):
+        numbers = [x if type(x) is int else as_exact(x, name, keyword).item() for x in given]
+        if any(type(x) is int and abs(x) > sys.float_info.max for x in numbers):
+            raise ValueError(f"{name}: {keyword} has an integer beyond the range of float64")
+        return exact_array(numbers)
+    source = _as_numbers(given, name, keyword)
+    is_integer = source.format.value.kind in "iu"
+    return converted(source, source.format.decoded if is_integer else named("float64"))
+
+
+def _is_large_integer(number: Any) -> bool:
+    return isinstance(number, int | np.integer) and abs(int(number)) > WHOLE_DOUBLES
+
+
+def _as_numbers(given: Any, name: str, keyword: str) -> Source:
     try:
-        return converted(as_real(given, name), named("float64"))
+        return as_real(given, name)
     except TypeError:
         raise TypeError(f"{name}: {keyword} must be real numbers, not {given!r}") from None
 

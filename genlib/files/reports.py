@@ -95,11 +95,18 @@ def _numbers(array: np.ndarray) -> Iterator[str]:
     return map("{:.7g}".format if array.dtype.kind == "f" else str, array.flat)
 
 
-def _bars(counts: np.ndarray, edges: np.ndarray) -> Iterator[str]:
+def _edge_texts(edges: np.ndarray) -> list[str]:
+    if edges.dtype.kind in "iu":
+        return [str(edge) for edge in edges.tolist()]
     for digits in range(4, 18):  # the fewest that tell the edges apart, to a tenth of a bin
         texts = [f"{edge:.{digits}g}" for edge in edges]
         if np.abs(np.array(texts, float) - edges).max() <= edges[1] / 10 - edges[0] / 10:
             break
+    return texts
+
+
+def _bars(counts: np.ndarray, edges: np.ndarray) -> Iterator[str]:
+    texts = _edge_texts(edges)
     width, most = max(map(len, texts)), int(counts.max())
     for (low, high), count in zip(itertools.pairwise(texts), counts.tolist(), strict=True):
         bar = "#" * -(-count * _BAR // max(most, 1))  # a lone outlier still shows

@@ -1,9 +1,8 @@
-"""Counts labels, and describes bins to the kernels that make labels of values."""
+"""Counts labels."""
 
 from __future__ import annotations
 
 import operator
-import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -51,14 +50,3 @@ def counter(reading: Reading, bins: int) -> Counter:
         return add_up(tables[:, :bins])
 
     return Counter(count, arrays, program.nbytes)
-
-
-def bin_table(edges: np.ndarray, is_even: bool) -> tuple[str, np.ndarray]:
-    """The kernel for some edges, and its table. Even ones must be those of `np.linspace`."""
-    first, last, bins = float(edges[0]), float(edges[-1]), len(edges) - 1
-    step = (last - first) / bins
-    # The estimate must be right to half a bin, whatever is rounded.
-    least = max(16 * sys.float_info.epsilon * max(-first, last), sys.float_info.min)
-    if is_even and least < step < sys.float_info.max / (2 * bins):
-        return "even_bin", np.array([first, last, step, 1 / step, bins - 1])
-    return "listed_bin", np.concatenate([[bins], edges])

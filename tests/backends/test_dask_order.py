@@ -8,7 +8,7 @@ import pytest
 import genlib as gl
 from support.chunks import UNEVEN, assert_computes, da, dask, samples, scattered, unreadable
 from support.depth import full_only, sweep
-from support.ordering import METHODS, exact_position
+from support.ordering import CLIPPINGS, METHODS, clipped, exact_position
 
 RNG = np.random.default_rng(2)
 A, KEEP = samples(nans=True), RNG.random((11, 37)) < 0.7
@@ -86,6 +86,22 @@ def test_sigma_clipping(dtype, scale, axis):
     assert_computes(gl.sigma_clipped_stats(da.from_array(a, UNEVEN), axis, **options), want, 1e-6)
 
 
+@pytest.mark.parametrize("functions", sweep(CLIPPINGS, CLIPPINGS[0], CLIPPINGS[3]), ids=str)
+@pytest.mark.parametrize(
+    ("dtype", "base"), sweep([("f4", 0), ("i8", -(2**62)), ("u8", 2**63)], ("i8", -(2**62)))
+)
+@pytest.mark.filterwarnings("ignore:.*no element left")
+def test_each_way_of_clipping(dtype, base, functions):
+    a = (np.random.default_rng(0).standard_t(2, (11, 37)) * 40 + 5000).astype(dtype) + base
+    lazy = da.from_array(a, (6, -1))
+    for axis, slices in ((None, [a[KEEP]]), (0, [x[k] for x, k in zip(a.T, KEEP.T, strict=True)])):
+        result = gl.sigma_clipped_stats(lazy, axis, sigma=2.1, maxiters=2, where=KEEP, **functions)
+        (computed,) = dask.compute(result)
+        want = [clipped(x.tolist(), 2.1, 2.1, 2, axis == 0, **functions) for x in slices]
+        got = np.reshape([*computed, computed.count], (4, -1)).T
+        np.testing.assert_allclose(got, want, 4 * np.finfo(computed.mean.dtype).eps)
+
+
 def test_clipping_without_end_needs_whole_slices():
     lazy = da.from_array(A, UNEVEN)
     with pytest.raises(ValueError, match="maxiters must be a number"):
@@ -104,6 +120,26 @@ def test_histograms(bins):
     want = np.histogram(a[counted], **bins, weights=weights[counted], density=True)
     got = gl.histogram(lazy, **bins, weights=scattered(weights), where=KEEP, density=True)
     assert_computes(got, want, 1e-14)
+
+
+@pytest.mark.parametrize(
+    ("a", "options", "want"),
+    [
+        (np.array([0.1, 0.2, 0.3], "f4"), {"bins": 3, "range": (0, 0.3)}, [0, 1, 2]),
+        (np.array([-np.inf, 1, np.inf]), {"bins": [-np.inf, 0, np.inf]}, [1, 2]),
+        (2**60 + np.arange(4), {"bins": 2**60 + np.array([0, 1, 3])}, [1, 3]),
+        (2**60 + np.arange(4), {"bins": [-np.inf, 2**60 + 1, np.inf]}, [1, 3]),
+        (2**60 + np.arange(5), {"bins": 2, "range": (2**60 + 1, 2**60 + 3)}, [1, 2]),
+        (np.full(5, 1e17), {"bins": 3}, [0, 5, 0]),
+    ],
+)
+def test_a_histogram_loses_no_value(a, options, want):
+    lazy = da.from_array(a, 2)
+    counts, edges = gl.histogram(lazy, **options)
+    assert counts.compute().tolist() == want and edges.dtype == edges.compute().dtype
+    density, host_edges = gl.histogram(a, **options, density=True)
+    np.testing.assert_array_equal(edges.compute(), host_edges, strict=True)
+    assert_computes(gl.histogram(lazy, **options, density=True)[0], density)
 
 
 def test_bincount():

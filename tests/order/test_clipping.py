@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+import pickle
 
 import numpy as np
 import pytest
@@ -14,7 +15,8 @@ import genlib as gl
 from support import ordering
 from support.depth import examples, library, sweep
 from support.formats import stored, value_type
-from support.ordering import as_if_long
+from support.memory import guarded, peak_memory
+from support.ordering import CLIPPINGS, as_if_long
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
@@ -24,18 +26,21 @@ def sky(shape, seed=0):
     return rng.normal(100, 5, shape) + (rng.random(shape) < 0.1) * rng.exponential(50, shape)
 
 
-@pytest.mark.parametrize("dtype", sweep([">float32", "<float64", ">int16", "<int24"], ">float32"))
+@pytest.mark.parametrize(
+    "dtype", sweep([">float32", "<float64", ">int16", "<int24", ">int64"], ">float32")
+)
 @settings(max_examples=examples(30, 60))
 @given(
     shape=st.sampled_from([(1,), (700,), (5, 19), (21, 20), (3, 300), (40, 2, 9)]),
     axis=st.sampled_from([None, 0, -1]),
     sigmas=st.tuples(*[st.sampled_from([0.31, 1.13, 2.47, 3.03, math.inf])] * 2),
     rounds=st.sampled_from([1, 2, 5, None]),
+    functions=st.sampled_from(CLIPPINGS),
     is_masked=st.booleans(),
     is_long=st.booleans(),
     seed=st.integers(0, 99),
 )
-def test_against_a_loop(dtype, shape, axis, sigmas, rounds, is_masked, is_long, seed):
+def test_against_a_loop(dtype, shape, axis, sigmas, rounds, functions, is_masked, is_long, seed):
     values, rng = sky(shape, seed), np.random.default_rng(seed)
     if "float" in dtype:
         values = np.where(
@@ -45,20 +50,142 @@ def test_against_a_loop(dtype, shape, axis, sigmas, rounds, is_masked, is_long, 
     options = {"sigma_lower": sigmas[0], "sigma_upper": sigmas[1], "maxiters": rounds}
     kept, numbers = ordering.each_slice(np.asarray(gl.astype(a, value_type(dtype[1:]))), keep, axis)
     with as_if_long() if is_long and len(numbers) < 30 else contextlib.nullcontext():
-        got = gl.sigma_clipped_stats(a, axis, where=keep, **options)
-    want = [ordering.clipped(x, *sigmas, rounds or -1, axis is not None) for x in numbers]
+        got = gl.sigma_clipped_stats(a, axis, where=keep, **options, **functions)
+    want = [
+        ordering.clipped(x, *sigmas, rounds or -1, axis is not None, **functions) for x in numbers
+    ]
     assert got.mean.dtype == got.median.dtype == got.std.dtype == gl.mean(a).dtype
     assert got.count.shape == kept and got.count.dtype == np.int64
     found = np.reshape(dataclasses.astuple(got), (4, -1)).T
     assert_allclose(found, want, 4 * np.finfo(got.mean.dtype).eps)
 
 
+@pytest.mark.parametrize("functions", CLIPPINGS, ids=str)
+@pytest.mark.parametrize(
+    ("shape", "axis"),
+    [
+        ((9, 5000), 0),
+        ((60, 500), 0),
+        ((9, 5000), 1),
+        ((9, 5000), None),
+        ((2, 140_000), 1),
+        ((2, 140_000), None),
+    ],
+)
+def test_against_astropy(shape, axis, functions):
+    a = sky(shape)
+    want = library("astropy.stats").sigma_clipped_stats(a, axis=axis, sigma=1.7, **functions)
+    mean, median, std = gl.sigma_clipped_stats(a, axis, sigma=1.7, **functions)
+    assert_allclose([mean, median, std], want, 1e-12, 1e-12)
+
+
+def on_every_route(a, **options):
+    """The fields for a vector: as one row, as a column among others, and by passes."""
+    columns = np.tile(a[:, None], 9)
+    yield dataclasses.astuple(gl.sigma_clipped_stats(a, 0, **options))
+    yield [x[8] for x in dataclasses.astuple(gl.sigma_clipped_stats(columns, 0, **options))]
+    with as_if_long():
+        by_passes = gl.sigma_clipped_stats(gl.lazy(a), 0, **options)
+    yield dataclasses.astuple(by_passes)
+
+
+@pytest.mark.parametrize("functions", CLIPPINGS, ids=str)
+@pytest.mark.parametrize(
+    ("dtype", "base"),
+    sweep(
+        [("i8", 2**62), ("i8", -(2**63)), ("u8", 2**64 - 2000), ("u8", 2**63 - 100), ("u8", 0)],
+        ("i8", 2**62),
+        ("i8", -(2**63)),
+    ),
+)
+def test_64_bit_integers_keep_their_digits(dtype, base, functions):
+    for length in (2, 11, 40, 400):
+        numbers = [base + int(x) for x in sky(length)]
+        if length > 11:  # as far apart as can be
+            numbers[:2] = np.iinfo(dtype).min, np.iinfo(dtype).max
+        want = ordering.clipped(numbers, 2.03, 2.03, 5, True, **functions)
+        for got in on_every_route(np.array(numbers, dtype), sigma=2.03, **functions):
+            assert_allclose(got, want, 1e-15)
+            assert_array_equal(got[1], want[1])
+
+
+def test_the_digits_of_integers_far_from_the_first_median():
+    numbers = [*range(20), *range(2**62, 2**62 + 19), 2**62 + 999]
+    want = ordering.clipped(numbers, 0.9, 3, 2, True)
+    assert want[3] == 19
+    for got in on_every_route(np.array(numbers), sigma_lower=0.9, maxiters=2):
+        assert_allclose(got, want, 1e-15)
+
+
+@pytest.mark.parametrize("functions", CLIPPINGS, ids=str)
+def test_a_long_slice_of_64_bit_integers(functions):
+    small = sky(200_000).astype("i8")
+    want = library("astropy.stats").sigma_clipped_stats(small, **functions)
+    got = gl.sigma_clipped_stats(small + 2**55, **functions)
+    assert_allclose(got.std, want[2], 1e-13)
+    assert (got.mean, got.median) == (want[0] + 2.0**55, want[1] + 2.0**55)
+
+
 @pytest.mark.parametrize("axis", [None, 0, 1])
-def test_against_astropy(axis):
-    a = sky((9, 5000))
-    want = library("astropy.stats").sigma_clipped_stats(a, axis=axis, sigma=1.7)
-    got = gl.sigma_clipped_stats(a, axis, sigma=1.7)
-    assert_allclose([got.mean, got.median, got.std], want, 1e-12)
+def test_small_integers_give_the_bits_of_floats(axis):
+    a = np.round(sky((10, 15_000)) / 9).astype("i8")
+    got, want = (gl.sigma_clipped_stats(x, axis, sigma=2.5) for x in (a, a.astype("f8")))
+    assert_array_equal(dataclasses.astuple(got), dataclasses.astuple(want))
+
+
+@pytest.mark.parametrize("functions", CLIPPINGS, ids=str)
+@pytest.mark.parametrize(
+    "numbers",
+    [
+        [5.0],
+        [1.0, 4.0],
+        [7.0] * 5 + [8.0, 99.0],
+        [0.0, 0.0, 1.0, 1.0],
+        [1.7e308] * 19 + [-1.7e308] * 2,
+    ],
+    ids=["one", "two", "mostly equal", "two values", "a reach that overflows"],
+)
+def test_few_distinct_values(numbers, functions):
+    want = ordering.clipped(numbers, 3, 3, 5, True, **functions)
+    for got in on_every_route(np.array(numbers), **functions):
+        assert_allclose(got, want, 1e-15)
+
+
+def test_mad_std_keeps_to_its_memory():
+    memory = guarded(1 << 12)
+    for length in range(1, 70):
+        for a in (memory[: 24 * length].view("i8"), memory[-24 * length :].view("i8")):
+            a[:] = 2
+            for axis in (0, 1):
+                assert (
+                    gl.sigma_clipped_stats(a.reshape(3, -1), axis, stdfunc="mad_std")[0] == 2
+                ).all()
+            with as_if_long():
+                assert gl.sigma_clipped_stats(gl.lazy(a), stdfunc="mad_std").mean == 2
+    a = np.random.default_rng(0).integers(-30000, 30000, 1 << 25, "i2")
+    assert peak_memory(lambda: gl.sigma_clipped_stats(a, stdfunc="mad_std")) < a.nbytes / 8
+
+
+def test_the_result_is_astropys_three_and_a_count():
+    result = gl.sigma_clipped_stats([1, 2, 6])
+    assert tuple(result) == result[:] == (3, 2, result.std) and len(result) == 3
+    assert result[-1] == result.std and result.count == 3
+    stored = (  # as releases before it could be unpacked wrote it
+        b"cgenlib.api.clipping\nClippedStats\n)\x81"
+        b"}(Vmean\nF3.0\nVmedian\nF2.0\nVstd\nF1.0\nVcount\nI3\nub."
+    )
+    assert dataclasses.astuple(pickle.loads(stored)) == (3, 2, 1, 3)
+    assert pickle.loads(pickle.dumps(result)) == result
+
+
+def test_dimensions_by_name():
+    a = sky((7, 30))
+    frames = library("xarray").DataArray(a, dims=("time", "x"))
+    options = {"cenfunc": "mean", "stdfunc": "mad_std"}
+    mean, median, std = gl.sigma_clipped_stats(frames, "time", **options)
+    want = [ordering.clipped(column, 3, 3, 5, True, **options)[:3] for column in a.T.tolist()]
+    assert mean.dims == ("x",)
+    assert_allclose(np.transpose([mean, median, std]), want, 1e-14)
 
 
 @pytest.mark.parametrize("length", [21, 1000, 140_000])
@@ -98,11 +225,24 @@ def test_nothing_left():
 
 
 @pytest.mark.parametrize(
-    "options", [{"sigma": 0}, {"sigma_lower": np.nan}, {"sigma_upper": [1, 2]}, {"maxiters": 0}]
+    "options",
+    [
+        {"sigma": 0},
+        {"sigma_lower": np.nan},
+        {"sigma_upper": [1, 2]},
+        {"maxiters": 0},
+        {"cenfunc": "std"},
+        {"stdfunc": "mad"},
+    ],
 )
 def test_bad_options(options):
     with pytest.raises(ValueError, match=next(iter(options))):
         gl.sigma_clipped_stats([1.0], **options)
+
+
+def test_a_function_is_no_option():
+    with pytest.raises(TypeError, match="cenfunc must be 'median' or 'mean'"):
+        gl.sigma_clipped_stats([1.0], cenfunc=np.median)
 
 
 def test_integers_are_counted_by_the_keys_of_the_floats_that_they_are_read_as(monkeypatch):

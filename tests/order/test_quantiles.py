@@ -167,7 +167,7 @@ def test_data_that_changes_before_every_pass():
             calls.clear()
             gl.nanquantile(a, [0.2, 0.5])
             assert len(calls) <= 14
-            gl.sigma_clipped_stats(a)
+            gl.sigma_clipped_stats(a, stdfunc=rng.choice(["std", "mad_std"]))
 
 
 @pytest.mark.parametrize("route", ROUTES)

@@ -93,17 +93,28 @@ def exact_position(count, q, method):
     return Fraction(min(max(position, 0), count - 1))
 
 
-def clipped(numbers, lower, upper, rounds, readmits):
-    """Mean, median, standard deviation and count."""
-    finite = kept = [x for x in numbers if math.isfinite(x)]
+def clipped(numbers, lower, upper, rounds, readmits, cenfunc="median", stdfunc="std"):
+    """Mean, median, standard deviation and count. Only the spread is ever rounded."""
+    finite = kept = [Fraction(x) for x in numbers if math.isfinite(x)]
     low, high = -math.inf, math.inf
     while kept and rounds:
-        median, std = statistics.median(kept), statistics.pstdev(kept)
-        below, above = (x if x == math.inf else x * std for x in (lower, upper))
-        low, high, before = median - below, median + above, len(kept)
-        kept = [x for x in kept if low <= x <= high]
+        centre, spread = getattr(statistics, cenfunc)(kept), _SPREADS[stdfunc](kept)
+        low = -math.inf if lower == math.inf else centre - Fraction(lower) * spread
+        high = math.inf if upper == math.inf else centre + Fraction(upper) * spread
+        before, kept = len(kept), [x for x in kept if low <= x <= high]
         rounds = 0 if len(kept) == before else rounds - 1
     kept = [x for x in finite if low <= x <= high] if readmits else kept
     if not kept:
         return math.nan, math.nan, math.nan, 0
-    return statistics.mean(kept), statistics.median(kept), statistics.pstdev(kept), len(kept)
+    mean, median = float(statistics.mean(kept)), float(statistics.median(kept))
+    return mean, median, statistics.pstdev(kept), len(kept)
+
+
+def _mad_std(numbers):
+    median = statistics.median(numbers)
+    quartile = Fraction(statistics.NormalDist().inv_cdf(0.75))
+    return statistics.median(abs(x - median) for x in numbers) / quartile
+
+
+_SPREADS = {"std": lambda numbers: Fraction(statistics.pstdev(numbers)), "mad_std": _mad_std}
+CLIPPINGS = [{"cenfunc": c, "stdfunc": s} for c in ("median", "mean") for s in _SPREADS]

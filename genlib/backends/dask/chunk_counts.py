@@ -15,29 +15,27 @@ from genlib.api.dispatch import reduce_array
 from genlib.api.real_values import RealValues
 from genlib.backends.dask.chunks import collapsed, map_chunks, merged
 from genlib.backends.dask.operands import Operands
+from genlib.order.edges import Bins, Ends, bins_of_extent
 from genlib.runtime.planning.axes import Shape
 
-Ends = tuple[float, float] | None
 
-
-def histogram(
-    given: RealValues, weights: Any, bins: int | np.ndarray, is_even: bool, density: bool
-) -> tuple[Any, Any]:
-    """`bins` are the edges; or their number, if a first pass must find the values' range."""
+def histogram(given: RealValues, weights: Any, bins: Bins | int, density: bool) -> tuple[Any, Any]:
+    """`bins` is their number, if a first pass must find the values' range."""
     operands = Operands.of("histogram", [given.numbers, given.keep, weights])
-    if isinstance(bins, np.ndarray):
-        edges, count = da.from_array(bins, -1), len(bins) - 1
-        task, others = functools.partial(_bin, is_even, edges=bins.copy()), []
+    task: Callable[..., np.ndarray]
+    if isinstance(bins, Bins):
+        edges, count = da.from_array(bins.edges, -1), bins.size
+        task, others = functools.partial(_bin, bins=bins), []
     else:
-        finish = functools.partial(_edges, bins)
+        finish = functools.partial(_bins_of_all, bins)
         others = [_over_all(operands, "range", _extent, _widest, finish)]
-        edges, count = _as_vector(others[0], np.float64, bins + 1), bins
-        task = functools.partial(_bin, is_even)
+        edges, count = map_chunks("edges", _edges, others, np.float64, [(bins + 1,)]), bins
+        task = _bin
     totals = _over_all(operands, "counts", task, added, added, others)
     counts = _as_vector(totals, np.int64 if weights is None else np.float64, count)
-    return map_chunks(
-        "density", _density, [counts, edges], np.float64, [(count,)]
-    ) if density else counts, edges
+    if density:
+        return map_chunks("density", _density, [counts, edges], np.float64, [(count,)]), edges
+    return counts, edges
 
 
 def bincount(given: RealValues, weights: Any, minlength: int) -> Any:
@@ -77,28 +75,30 @@ def _held(vector: np.ndarray, block_id: Shape) -> np.ndarray:
     return vector
 
 
-def _extent(values: Any, keep: Any, weights: Any, block_id: Shape) -> Ends:
+def _extent(values: Any, keep: Any, weights: Any, block_id: Shape) -> Ends | None:
     return host.extent(RealValues.of("histogram", values, keep))
 
 
-def _widest(extents: list[Ends]) -> Ends:
+def _widest(extents: list[Ends | None]) -> Ends | None:
     ends = [end for extent in extents for end in extent or ()]
     return (min(ends), max(ends)) if ends else None
 
 
-def _edges(count: int, extents: list[Ends]) -> np.ndarray:
-    return host.even_edges(count, _widest(extents))
+def _bins_of_all(count: int, extents: list[Ends | None]) -> Bins:
+    return bins_of_extent(count, _widest(extents))
 
 
-def _bin(
-    is_even: bool, values: Any, keep: Any, weights: Any, edges: np.ndarray, *, block_id: Shape
-) -> np.ndarray:
+def _edges(bins: Bins, block_id: Shape) -> np.ndarray:
+    return bins.edges
+
+
+def _bin(values: Any, keep: Any, weights: Any, bins: Bins, *, block_id: Shape) -> np.ndarray:
     given, weighing, _ = host.weighed("histogram", values, weights, keep)
-    return host.binned(given, weighing, edges, is_even)
+    return host.binned(given, weighing, bins)
 
 
 def _density(counts: np.ndarray, edges: np.ndarray, block_id: Shape) -> np.ndarray:
-    return host.as_density(counts, edges)
+    return Bins(edges).density(counts)
 
 
 def _count(minlength: int, values: Any, keep: Any, weights: Any, block_id: Shape) -> np.ndarray:
