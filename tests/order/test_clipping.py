@@ -109,6 +109,14 @@ def test_64_bit_integers_keep_their_digits(dtype, base, functions):
             assert_array_equal(got[1], want[1])
 
 
+@pytest.mark.parametrize("bits", [32, 44, 45, 46, 47, 48, 55])
+def test_integers_of_any_spread(bits):
+    numbers = [int(x * 2**bits) + n for n, x in enumerate(sky(60) - 101)]
+    want = ordering.clipped(numbers, 3, 3, 5, True)
+    for got in on_every_route(np.array(numbers)):
+        assert_allclose(got, want, 1e-14)
+
+
 def test_the_digits_of_integers_far_from_the_first_median():
     numbers = [*range(20), *range(2**62, 2**62 + 19), 2**62 + 999]
     want = ordering.clipped(numbers, 0.9, 3, 2, True)
