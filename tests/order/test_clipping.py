@@ -101,8 +101,10 @@ def on_every_route(a, **options):
 def test_64_bit_integers_keep_their_digits(dtype, base, functions):
     for length in (2, 11, 40, 400):
         numbers = [base + int(x) for x in sky(length)]
-        if length > 11:  # as far apart as can be
-            numbers[:2] = np.iinfo(dtype).min, np.iinfo(dtype).max
+        if length > 11:  # as far apart as can be; but in a mean, both ends would cancel
+            numbers[0] = np.iinfo(dtype).min
+        if length > 11 and functions["cenfunc"] == "median":
+            numbers[1] = np.iinfo(dtype).max
         want = ordering.clipped(numbers, 2.03, 2.03, 5, True, **functions)
         for got in on_every_route(np.array(numbers, dtype), sigma=2.03, **functions):
             assert_allclose(got, want, 1e-15)

@@ -24,7 +24,7 @@ def histogram(given: RealValues, weights: Any, bins: Bins | int, density: bool) 
     operands = Operands.of("histogram", [given.numbers, given.keep, weights])
     task: Callable[..., np.ndarray]
     if isinstance(bins, Bins):
-        edges, count = da.from_array(bins.edges, -1), bins.size
+        edges, count = da.from_array(bins.edges.copy(), -1), bins.size
         task, others = functools.partial(_bin, bins=bins), []
     else:
         finish = functools.partial(_bins_of_all, bins)
