@@ -21,9 +21,9 @@ from genlib.runtime.orders import Format, named
 from genlib.runtime.overlap import overlaps
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.plans import keep, recall
-from genlib.runtime.requests import wrong_out
+from genlib.runtime.requests import may_overflow, wrong_out
 from genlib.runtime.sources import View, gather
-from genlib.runtime.writing import write
+from genlib.runtime.writing import check_fits, write
 from genlib.storage.arrays import as_target
 from genlib.storage.labels import check_labels
 from genlib.storage.masks import is_numpy_masked
@@ -204,7 +204,10 @@ def _quantiles(
     if key is not None and program is not None:
         keep(key, _answerer(name, program.run, settings, shape, final), program.nbytes)
     if target is not None and not np.may_share_memory(target.array, results.array):
-        write(target, View(results.array.reshape(shape), final))
+        found = View(results.array.reshape(shape), final)
+        if may_overflow(final, target.format):
+            check_fits(found, target.format)
+        write(target, found)
     if not hides:
         if status:
             warn_of_empty(name)
@@ -242,8 +245,9 @@ def _target(name: str, a: Any, out: Any, shape: Shape) -> View:
 
 def _landing(target: View | None, rows: Shape, final: Format, given: RealValues) -> View:
     """`target` with a row for each quantile, if results can go straight there; else new memory."""
-    if type(target) is View and not any(
-        overlaps(target.array, x) for x in gather(given.sources)[0]
+    if type(target) is View and not (
+        may_overflow(final, target.format)
+        or any(overlaps(target.array, x) for x in gather(given.sources)[0])
     ):
         with contextlib.suppress(ValueError):
             return View(target.array.reshape(rows, copy=False), target.format)

@@ -154,14 +154,17 @@ class Reducer:
         return np.broadcast_to(value, count.shape), np.broadcast_to(alerts, count.shape)
 
     def of_rows(
-        self, inputs: Sequence[np.ndarray], keep: Any = True
+        self, inputs: Sequence[np.ndarray], keep: Any = True, first: Any = 0
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Step through what is kept of each row. A very long one is merged in pairs instead."""
+        """Step through what is kept of each row. A very long one is merged in pairs instead.
+
+        `first` is the index of each row's first element.
+        """
         if inputs[0].shape[1] > _STEPPED:
             return self._by_pairs(inputs)
         acc, keep = self.identity(), np.broadcast_to(keep, inputs[0].shape)
         for index in range(keep.shape[1]):
-            after = self.step(acc, [x[:, index] for x in inputs], index)
+            after = self.step(acc, [x[:, index] for x in inputs], first + index)
             acc = {name: np.where(keep[:, index], x, acc[name]) for name, x in after.items()}
         return self.result(acc, keep.sum(1))
 

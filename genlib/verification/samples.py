@@ -18,6 +18,7 @@ LENGTHS = (*range(19), 31, 32, 33, 63, 64, 65, 131, 389, 1031)
 # Short and long along each axis, which takes different kernels.
 SHAPES = ((2, 3), (3, 70), (70, 3), (37, 41))
 THREADED_LENGTH = 1_700_003
+OUTLIER_LENGTH = 64  # two vectors of the most lanes
 SPECIAL_LENGTHS = (1, 2, 3, 9, 70)
 
 
@@ -73,6 +74,17 @@ def ordinary(random: np.random.Generator, shape: Any, dtype: FormatSpec, signed:
     elif dtype.kind in "fc" and dtype.encode is not None:
         numbers = numbers / 8 + (random.integers(-8, 9, shape) / 8j if dtype.kind == "c" else 0)
     return Sample.near(numbers, dtype)
+
+
+def with_outliers(sample: Sample) -> Sample:
+    """Rows of the sample's least number, with the greatest at each place in turn; and vice versa.
+
+    A lane that is merged wrongly hides in ramps and in alternating data, but not here.
+    """
+    order = np.argsort(sample.values.real, axis=None)
+    least, greatest = sample.raw.flat[order[0]], sample.raw.flat[order[-1]]
+    is_outlier = np.eye(OUTLIER_LENGTH, dtype=bool)
+    return sample.like(np.where(np.vstack([is_outlier, ~is_outlier]), greatest, least))
 
 
 def specials(dtype: FormatSpec, with_limits: bool) -> list[float]:

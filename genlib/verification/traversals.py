@@ -14,6 +14,8 @@ from genlib.verification.subjects import ReductionSubject
 
 _LENGTH, _LINES, _GROUPS = 70, 17, 4
 _WINDOW = 39  # more than one vector of any width, and a rest of several bits
+_IN_PARTS = 300_000  # elements
+_SOURCE = "the declaration, element by element,"
 
 
 def check_forms(subject: ReductionSubject, draw: Callable[[Any], list[Sample]]) -> None:
@@ -36,8 +38,23 @@ def check_forms(subject: ReductionSubject, draw: Callable[[Any], list[Sample]]) 
                 for at in sorted(wrong, key=lambda row: keep[row].sum())[:1]:
                     form = axis.form if isinstance(axis, Along) else "masked"
                     shown = {arg: x[at][keep[at]] for arg, x in zip(spec.args, rows, strict=True)}
-                    source = "the declaration, element by element,"
-                    raise mismatch(f"{form}, shape {shape}", shown, got[at, 0], want[at], source)
+                    raise mismatch(f"{form}, shape {shape}", shown, got[at, 0], want[at], _SOURCE)
+
+
+def check_runs(subject: ReductionSubject, inputs: list[Sample]) -> None:
+    """Each row as a long run of one label, repeated until the whole is cut into parts."""
+    rows, length = inputs[0].raw.shape
+    repeats = -(-_IN_PARTS // (rows * length))
+    operands = [x.like(np.tile(x.raw.ravel(), repeats)).stored("<") for x in inputs]
+    by = np.arange(rows * repeats, dtype=np.int32).repeat(length)
+    along = Along(0, "grouped", rows * repeats, fill_value=0, by=by)
+    results, values = subject.run(operands, along, subject.spec.params), [x.values for x in inputs]
+    tiled = [np.tile(x, (repeats, 1)) for x in values]
+    for reducer, got in zip(subject.reducers(subject.spec.params), results, strict=False):
+        want, alerts = reducer.of_rows(tiled, first=np.arange(rows * repeats) * length)
+        for at in np.flatnonzero(subject.judge.wrong(got[:, 0], want) & ~alerts)[:1]:
+            shown = {arg: x[at] for arg, x in zip(subject.spec.args, tiled, strict=True)}
+            raise mismatch(f"grouped, in runs of {length}", shown, got[at, 0], want[at], _SOURCE)
 
 
 def _forms(random: np.random.Generator, rank: int) -> Iterator[tuple[Any, Any, np.ndarray]]:

@@ -30,6 +30,19 @@ def test_verify_finds_a_fault_in_any_form(tmp_path, file, old, new, form):
     assert status == 1 and f"FAILED sumsq on float32: {form}, shape" in output
 
 
+@full_only
+def test_verify_finds_a_lane_that_is_lost_only_in_a_run_of_labels(tmp_path):
+    """Other elements tie with any that ordinary data loses."""
+    peak = ONE_FORMAT.replace("acc + x * x", "maximum(acc, x)").replace("a + b", "maximum(a, b)")
+    write(tmp_path, peak.replace('"0"', '"-inf"'))
+    run(tmp_path, "generate")
+    path = tmp_path / "kernels/_groups.py"
+    lossy = "merge_lanes(lanes.where(abi.live(width, width - 1), acc, fold.identity()))"
+    path.write_text(path.read_text().replace("merge_lanes(acc)", lossy))
+    status, output = genlib(tmp_path, "verify")
+    assert status == 1 and "FAILED sumsq on float32: grouped, in runs of 64" in output
+
+
 @pytest.mark.parametrize(
     ("declarations", "message"),
     [
