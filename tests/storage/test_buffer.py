@@ -335,3 +335,11 @@ def test_pytorch_tensors_both_ways(name):
     assert back.tolist() == [[2, 2, 2], [3, 4, 5]]
     with pytest.raises(TypeError, match="resolve_conj"):
         gl.sum(torch.ones(2, dtype=torch.complex64).conj())
+
+
+@pytest.mark.parametrize("dtype", ["int24", "uint12p", "q8_0"])
+def test_a_decoded_copy_refuses_writes_that_would_be_lost(dtype):
+    buffer = gl.Buffer.zeros(32, dtype)
+    with pytest.raises(ValueError, match="read-only"):
+        np.asarray(buffer)[0] = 1
+    assert np.array(buffer).flags.writeable

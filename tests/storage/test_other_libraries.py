@@ -153,6 +153,15 @@ def test_autograd_learns_of_writes(write):
         write(torch.ones(3))
 
 
+def test_a_buffer_cannot_write_behind_autograds_back():
+    torch = library("torch")
+    x = torch.ones(3, requires_grad=True)
+    with pytest.raises(ValueError, match="read-only"):
+        gl.Buffer.wrap(x)[0] = 5
+    gl.Buffer.wrap(x.detach())[1] = 5
+    assert x.tolist() == [1, 5, 1]
+
+
 def test_a_destination_has_no_two_elements_at_one_address():
     memory = np.zeros(8, "u1")
     for shape, strides in (((4,), (0,)), ((2, 2), (1, 1)), ((4, 2), (1, 2))):

@@ -26,6 +26,18 @@ finish = "(acc.xy - acc.x * acc.y / count) / (count - ddof)"
 alert = "acc.xy < 0"
 error = "opposed"
 
+[reduction.wary]
+like = "covariance"
+dtypes = ["float32"]
+args = ["x", "y"]
+alert = "acc.x > 100"
+warning = "large"
+
+[reduction.both]
+dtypes = ["float32"]
+args = ["x", "y"]
+of = ["wary", "covariance"]
+
 [reduction.coarse]
 dtypes = ["float32"]
 identity = "0"

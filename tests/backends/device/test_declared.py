@@ -53,6 +53,22 @@ def test_an_error_leaves_out_as_it_was(package):
     assert fetch(out).tolist() == [9, 9]
 
 
+def test_each_part_of_several_keeps_its_alert(package):
+    x = Foreign(HOST)
+    with pytest.warns(RuntimeWarning, match="large"):
+        package.both(x, x)
+    with pytest.raises(ValueError, match="opposed"):
+        package.both(Foreign(HOST[0]), Foreign(-HOST[0]))
+
+
+def test_an_integer_out_takes_only_what_it_holds():
+    x, out = Foreign(HOST.astype("i2")), Foreign(np.full(2, 7, "i1"))
+    with pytest.raises(OverflowError):
+        gl.sum(x, 1, out=out)
+    assert fetch(out).tolist() == [7, 7]
+    assert fetch(gl.min(x, 1, out=out)).tolist() == [-2, 0]
+
+
 def test_a_result_in_a_format_is_rounded_to_it(package):
     want = HOST.sum(1).astype(ml_dtypes.bfloat16).astype("f4")
     assert want.tolist() == [9, 260]
