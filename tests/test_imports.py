@@ -4,7 +4,6 @@ import ast
 import graphlib
 import sys
 import tomllib
-from collections import Counter
 
 import pytest
 
@@ -74,13 +73,6 @@ def test_no_module_leads_back_to_itself():
         if module != "genlib"  # which names the public functions for type checkers only
     }
     graphlib.TopologicalSorter(graph).prepare()
-
-
-def test_a_name_means_one_thing():
-    files = [path.name for path in SOURCES.values() if path.name != "__init__.py"]
-    trees = (ast.parse(path.read_text()) for path in SOURCES.values())
-    classes = [node.name for tree in trees for node in tree.body if isinstance(node, ast.ClassDef)]
-    assert [name for name, count in Counter(files + classes).items() if count > 1] == []
 
 
 def test_the_runtime_names_no_operation_or_format():

@@ -19,6 +19,7 @@ Function = Callable[..., Any]
 _FIELD_PITCH = 16
 _STATE_BYTES = 16 * _FIELD_PITCH
 _OPERAND_BYTES = 3 * 3 * WORD
+_CONSTANTS_BYTES = 4 * WORD
 
 
 @inline
@@ -75,13 +76,14 @@ def expose_to_numba(
             if needs_values and len(row) == 0:
                 raise ValueError("an empty row has no extreme")
             operands, state = stack_bytes(_OPERAND_BYTES), stack_bytes(_STATE_BYTES)
-            answer, constants = stack_bytes(16), stack_bytes(4 * WORD)
+            answer, constants = stack_bytes(16), stack_bytes(_CONSTANTS_BYTES)
             _set(operands, 0, types.int64(row.ctypes.data), row.strides[0], row.itemsize)
             _set(operands, 1, state, 0, _FIELD_PITCH)
             flat = row.strides[0] == row.itemsize or len(row) == 0
             reduce_rows(operands, 1 if flat else len(row), len(row) if flat else 1, FRESH, "native")
             lanes.store(constants, lanes.float64, lanes.float64(len(row)))
             poke(constants + WORD, 0)
+            poke(constants + 3 * WORD, 0)
             _set(operands, 0, state, 0, _FIELD_PITCH)
             _set(operands, 1, answer, 0, 0)
             _set(operands, 2, constants, 0, 0)

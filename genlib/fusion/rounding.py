@@ -28,8 +28,9 @@ def rounded(values: Expression, decimals: int) -> Expression:
     result = build("rint", scaled)
     for factor in factors:
         result = build(undo, result, factor)
-    # What scales to infinity has no digits that far down.
-    return build("where", build("isfinite", scaled), result, own).astype(dtype)
+    # What overflows only on the way has no digits that far down.
+    has_digits = build("isfinite", result) | (abs(scaled) < 2.0 ** np.finfo(own.dtype).nmant)
+    return build("where", has_digits, result, own).astype(dtype)
 
 
 def _to_a_multiple(integers: Expression, unit: int) -> Expression:

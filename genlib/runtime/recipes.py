@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import struct
 from typing import Any
 
 import numpy as np
 
 from genlib.runtime.native.loader import Kernel, Listed, Recipe
 from genlib.runtime.orders import Format, named
-from genlib.runtime.planning.program import CONSTANTS, Operand
+from genlib.runtime.planning.program import CONSTANTS, RESULT_CONSTANTS, Operand
 from genlib.runtime.registry import Result
 from genlib.runtime.requests import Call, Terms
 from genlib.runtime.sources import View
 from genlib.runtime.writing import converted
 
-_CONSTANTS = struct.Struct("3dq16s16s")  # for each result, as `concluder` in the loops reads them
-
 
 def constants_of(result: int) -> Operand:
-    return CONSTANTS._replace(offset=result * _CONSTANTS.size)
+    return CONSTANTS._replace(offset=result * RESULT_CONSTANTS.size)
 
 
 class Recipes:
@@ -81,7 +78,7 @@ class Recipes:
         for result, signal in zip(self.call.results, self.reduction.signals, strict=True):
             numbers = _number(terms.fill, result, True), _number(terms.initial, result, False)
             known = self.call.length, self.call.request.ddof, terms.min_count
-            blocks.append(_CONSTANTS.pack(*known, signal, *numbers))
+            blocks.append(RESULT_CONSTANTS.pack(*known, signal, *numbers))
         return b"".join(blocks)
 
     def _made(

@@ -110,7 +110,10 @@ def settle(
 
 
 def choose_kernel(operation: str, given: Sequence[Format], offered: Collection[str]) -> Format:
-    """The format that the operands share, their promoted type, or the smallest that holds all."""
+    """The format that the operands share, their promoted type, or the smallest that holds all.
+
+    Integers that none holds go to the widest float.
+    """
     first = given[0]
     if first.name in offered and all(dtype.name == first.name for dtype in given):
         return first
@@ -122,6 +125,12 @@ def choose_kernel(operation: str, given: Sequence[Format], offered: Collection[s
     types = [x.value for x in map(named, offered) if x.numpy is not None and x.value.kind in kinds]
     wider = [to for to in types if all(np.can_cast(x, to) for x in values)]
     if not wider:
+        floats = [
+            x.value for x in map(named, offered) if x.numpy is not None and x.value.kind == "f"
+        ]
+        widest = max(floats, key=lambda x: x.itemsize, default=None)
+        if widest is not None and all(x.kind in "biu" or np.can_cast(x, widest) for x in values):
+            return named(widest.name)
         names = list(dict.fromkeys(dtype.name for dtype in given))
         promotion = f" (together {promoted})" if len(names) > 1 else ""
         raise unsupported(operation, " with ".join(names) + promotion, offered)

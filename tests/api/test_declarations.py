@@ -278,9 +278,9 @@ def test_a_missing_result_is_not_lost_in_a_cast(own):
 
 
 def test_arguments_go_to_the_smallest_type_that_holds_them(own):
-    for given, chosen in {"i1": "f8", "?": "f8", "u2": "f4", "f2": "f4"}.items():
+    for given, chosen in {"i1": "f8", "?": "f8", "u2": "f4", "f2": "f4", "i4": "f4"}.items():
         assert own.split(np.ones(2, given))[1].dtype == chosen  # int16 times a float is float64
-    for given in ("i4", "f8", "c8"):
+    for given in ("f8", "c8"):
         with pytest.raises(gl.UnsupportedDTypeError):
             own.split(np.ones(2, given))
 

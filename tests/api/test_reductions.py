@@ -358,3 +358,10 @@ def test_options_may_be_any_kind_of_number():
     for ddof in ([1], "1", 1j, None):
         with pytest.raises(TypeError, match="ddof must be a number"):
             gl.var([1, 3], ddof=ddof)
+
+
+@pytest.mark.parametrize("length", [4, 1000])
+def test_every_result_of_a_short_vector_has_its_own_count(length):
+    """Such a vector's plan is cut from a longer one's."""
+    found = gl.stats(np.arange(length, dtype="i4"))
+    assert (found.count, found.mean) == (length, (length - 1) / 2)

@@ -124,10 +124,11 @@ def test_reductions_have_axes_orders_and_broadcasting(kernels):
     assert kernels.weighted_mean(x[0, 0], 2).dtype == np.float32
     assert kernels.weighted_mean(np.float32(3), np.arange(1.0, 2e6)) == 3
     assert kernels.weighted_mean(x, x.astype("<f4")) == kernels.weighted_mean(x, x)
+    assert kernels.sumsq([1, 2, 9]) == 86  # which no listed type holds, so float32 takes them
     with pytest.raises(
-        gl.UnsupportedDTypeError, match="sumsq does not support int64; it supports int16"
+        gl.UnsupportedDTypeError, match="sumsq does not support float64; it supports int16"
     ):
-        kernels.sumsq(np.ones(3, "i8"))
+        kernels.sumsq(np.ones(3))
     with pytest.raises(ValueError):
         kernels.weighted_mean(np.ones(3), np.ones(2))
 

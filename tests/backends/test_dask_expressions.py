@@ -45,7 +45,7 @@ def test_views():
         lambda x: x[5:5],
     ):
         assert_computes(view(e).evaluate(), view(values))
-    assert_computes((gl.lazy(LAZY) * 2).ravel().evaluate(), (A * 2).ravel())
+    assert_computes((gl.lazy(LAZY) * 2).ravel().evaluate(), (A.astype("i4") * 2).ravel())
 
 
 def test_stacks():
@@ -54,7 +54,7 @@ def test_stacks():
     assert_computes(gl.median(frames, 0), np.median(values, 0))
     assert_computes(gl.argmax(frames[1:], 0), values[1:].argmax(0))
     assert_computes(gl.cumsum(frames, 0), values.cumsum(0))
-    assert_computes((gl.stack([A, A + 1]) * LAZY).evaluate(), values[:2] * A)
+    assert_computes((gl.stack([A, A + 1]) * LAZY).evaluate(), values[:2].astype("i4") * A)
     mixed = gl.stack([da.full(2, 1e20, dtype="f4"), np.array([1e20, 1])])
     assert gl.nansum(gl.scaled(mixed, missing=1e20)).compute() == 1
 

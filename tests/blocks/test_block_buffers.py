@@ -135,7 +135,7 @@ def test_a_write_changes_no_other_bit(order, threads):
     raw = rng.integers(0, 256, (shape[0], 3760), "u1")
     b = gl.Buffer.wrap(raw, order + "uint12p", shape=shape, strides=raw.strides[:1])
     everything = gl.Buffer.wrap(raw, b.dtype, shape=(shape[0], 2506), strides=b.strides)
-    want, last = np.asarray(everything), raw[:, -1].copy()
+    want, last = np.array(everything), raw[:, -1].copy()
     new = rng.integers(0, 4096, shape[::-1], "u2").T
     for index, values in [
         (..., new),

@@ -115,7 +115,7 @@ def test_the_math_library_and_powers(dtype):
         lambda x: np.exp(x / 8),
         lambda x: x**0.5,
         lambda x: x**-1.0,
-        lambda x: x**3,
+        lambda x: (x**3).astype(x.dtype),
         lambda x: 2 ** (x % 4),
     ]
     for function in functions:

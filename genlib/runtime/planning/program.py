@@ -37,7 +37,9 @@ class Operand(NamedTuple):
     unit_stride: int = 0
 
 
-CONSTANTS = Operand(protocol.PLAN, 0, 0, 0)  # a reduction's count and ddof
+CONSTANTS = Operand(protocol.PLAN, 0, 0, 0)
+# They are these for each result: count, ddof, min_count, its alert's bit, fill value and initial.
+RESULT_CONSTANTS = struct.Struct("3dq16s16s")
 
 
 class Step(NamedTuple):
@@ -111,8 +113,9 @@ class Program:
         words[loop], words[loop + 2] = length, tiles
         words[_AT.releases_gil], words[_AT.shared] = length >= _GIL_ELEMENTS, False
         constants = protocol.API_BYTES + words[_AT.constants]
-        if constants < self.nbytes:  # a reduction's, of which the first is its count
-            struct.pack_into("d", words, constants, length)
+        if constants < self.nbytes:  # a reduction's
+            for start in range(constants, self.nbytes, RESULT_CONSTANTS.size):
+                struct.pack_into("d", words, start, length)
             words[_AT.span] = tiles
         else:
             words[_AT.units] = words[_AT.batch] = tiles
