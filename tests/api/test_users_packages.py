@@ -126,9 +126,9 @@ def test_reductions_have_axes_orders_and_broadcasting(kernels):
     assert kernels.weighted_mean(x, x.astype("<f4")) == kernels.weighted_mean(x, x)
     assert kernels.sumsq([1, 2, 9]) == 86  # which no listed type holds, so float32 takes them
     with pytest.raises(
-        gl.UnsupportedDTypeError, match="sumsq does not support float64; it supports int16"
+        gl.UnsupportedDTypeError, match="sumsq does not support complex128; it supports int16"
     ):
-        kernels.sumsq(np.ones(3))
+        kernels.sumsq(np.ones(3, complex))
     with pytest.raises(ValueError):
         kernels.weighted_mean(np.ones(3), np.ones(2))
 

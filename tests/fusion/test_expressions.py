@@ -116,7 +116,7 @@ def test_the_math_library_and_powers(dtype):
         lambda x: x**0.5,
         lambda x: x**-1.0,
         lambda x: (x**3).astype(x.dtype),
-        lambda x: 2 ** (x % 4),
+        lambda x: (2 ** (x % 4)).astype(x.dtype),
     ]
     for function in functions:
         got, want = function(gl.lazy(a)).evaluate(), function(a)
