@@ -20,7 +20,7 @@ test-all: .venv/.interop
 
 # Compiles the CUDA kernels, which needs NVIDIA's compiler from the extra `cuda` but no GPU.
 test-ptx: .venv/.cuda
-	$(BIN)/pytest -q -n auto --maxprocesses 8 -m ptx tests/backends
+	$(BIN)/pytest -q -n auto --maxprocesses 8 -m ptx tests/executors
 
 # A sample of the tests on 64-bit ARM, under qemu. scripts/arm-python.sh says what it needs.
 test-arm: .venv/arm/.made

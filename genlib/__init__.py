@@ -28,8 +28,8 @@ _HOMES = {
     "files.opening": ("contents", "open"),
     "fusion.expression": ("lazy",),
     "runtime.errors": ("UnsupportedDTypeError",),
-    "storage.buffer": ("Buffer",),
-    "storage.workspace": ("Workspace",),
+    "arrays.buffer": ("Buffer",),
+    "arrays.workspace": ("Workspace",),
 }
 
 if _typing.TYPE_CHECKING:
@@ -50,11 +50,11 @@ if _typing.TYPE_CHECKING:
     from genlib.api.segments import cumsum, cumulative, grouped, nancumsum, rolling
     from genlib.api.settings import get_num_threads, native_byte_order, set_num_threads
     from genlib.api.summaries import average, minmax, stats
+    from genlib.arrays.buffer import Buffer
+    from genlib.arrays.workspace import Workspace
     from genlib.files.opening import contents, open
     from genlib.fusion.expression import lazy
     from genlib.runtime.errors import UnsupportedDTypeError
-    from genlib.storage.buffer import Buffer
-    from genlib.storage.workspace import Workspace
 else:  # or a checker would accept any misspelt name
 
     def __getattr__(name: str) -> object:

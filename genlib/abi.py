@@ -38,13 +38,13 @@ Whole: TypeAlias = int
 INF, NAN = np.inf, np.nan
 
 # Each group loads on first use: a built kernel needs neither the one nor Numba for the other.
-_RUN_TIME = {
-    "reduce": "api.declared",
-    **dict.fromkeys(("apply", "apply_to_rows"), "api.declared_maps"),
-    **dict.fromkeys(
-        ("combine", "fold_row", "methods", "reduce_bytes", "reduce_row"), "api.methods"
-    ),
+_DESCRIBING = {
+    "public": "api.public",
+    **dict.fromkeys(("apply", "apply_to_rows", "reduce"), "api.declared"),
 }
+_METHODS = dict.fromkeys(
+    ("combine", "fold_row", "methods", "reduce_bytes", "reduce_row"), "api.methods"
+)
 _COMPILE_TIME = {
     **dict.fromkeys(("Const", "inline", "kernel"), "compiler.inlining"),
     **dict.fromkeys(("alignment", "each_row", "field_sizes", "indices"), "compiler.tiles"),
@@ -64,7 +64,7 @@ _COMPILE_TIME = {
 
 
 def __getattr__(name: str) -> Any:
-    group = _RUN_TIME if name in _RUN_TIME else _COMPILE_TIME
+    group = next((x for x in (_DESCRIBING, _METHODS) if name in x), _COMPILE_TIME)
     if name not in group:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     # All at once: Numba would miss whatever was registered in the middle of a compilation.

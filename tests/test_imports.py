@@ -11,20 +11,26 @@ from genlib.spec.types import VALUE_TYPES
 from genlib_kernels._manifest import PACKAGE
 from support.processes import ROOT, python
 
-RUNNING = ["genlib.api", "genlib.storage", "genlib.blocks", "genlib.runtime"]
+RUNNING = ["genlib.api", "genlib.arrays", "genlib.blocks", "genlib.runtime"]
 NUMBA = ["llvmlite", "numba.core", "numba.extending", "numba.np"]
 EVERYWHERE = ["genlib.release", "numpy", *sys.stdlib_module_names]
 # Beside itself and those. The longest path that matches a file decides.
 ALLOWED = {
     "genlib": ["genlib"],
     "genlib/abi.py": ["genlib.runtime"],
-    "genlib/api": ["genlib.fusion", "genlib.order", "genlib.storage", "genlib.runtime"],
+    "genlib/api": ["genlib.fusion", "genlib.traversals.order", "genlib.arrays", "genlib.runtime"],
     "genlib/order": ["genlib.runtime"],
     "genlib/blocks": ["genlib.runtime"],
     "genlib/storage": ["genlib.blocks", "genlib.runtime"],
     "genlib/runtime": [],
     "genlib/runtime/native": ["genlib.runtime", "llvmlite"],
-    "genlib/compiler": ["genlib.lanes", "genlib.order", "genlib.spec", *RUNNING[1:], *NUMBA],
+    "genlib/compiler": [
+        "genlib.lanes",
+        "genlib.traversals.order",
+        "genlib.spec",
+        *RUNNING[1:],
+        *NUMBA,
+    ],
     "genlib/lanes": ["genlib.spec", *NUMBA],
     "genlib/lanes/gpu": ["numba.config", "numba.cuda"],
     "genlib/spec": [],
@@ -33,8 +39,14 @@ ALLOWED = {
     "genlib/backends": ["genlib.runtime"],
     "genlib/backends/state_kernels.py": ["genlib.abi", "genlib.lanes"],
     "genlib/backends/cuda": ["cuda", "numba.cuda", "genlib.lanes.gpu", *RUNNING[1:]],
-    "genlib/backends/dask": ["dask", "genlib.backends", "genlib.fusion", "genlib.order", *RUNNING],
-    "genlib/files": ["genlib.backends.partials", *RUNNING],
+    "genlib/backends/dask": [
+        "dask",
+        "genlib.executors",
+        "genlib.fusion",
+        "genlib.traversals.order",
+        *RUNNING,
+    ],
+    "genlib/files": ["genlib.traversals.folds.partials", *RUNNING],
     "genlib/files/fits_header.py": ["astropy", "genlib.files", *RUNNING],
     "genlib/files/gguf_header.py": ["gguf", "genlib.files", *RUNNING],
     "genlib/files/nifti_header.py": ["nibabel", "genlib.files", *RUNNING],

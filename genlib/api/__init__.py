@@ -1,1 +1,1 @@
-"""The public functions: each checks its arguments and makes one call down."""
+"""The public functions: each describes a job, which `run.py` takes down."""

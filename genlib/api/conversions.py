@@ -5,38 +5,21 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy import ndarray
 
-from genlib.runtime.orders import swapped
-from genlib.runtime.sources import View
-from genlib.storage.arrays import (
-    Repeatable,
-    Viewable,
-    as_bytes,
-    as_target,
-    as_values,
-    as_view,
-)
-from genlib.storage.buffer import present
-from genlib.storage.casting import (
-    Casting,
-    Overflow,
-    assigned,
-    check_decode_target,
-    check_encode_target,
-    check_python_integers,
-    decoded_format,
-)
-from genlib.storage.foreign import backend_for, kind_of
-from genlib.storage.formats import resolve, verbatim
-from genlib.storage.labels import check_labels
-from genlib.storage.memory import packed_view, stored_as, stored_bytes, vector_over
-from genlib.storage.shortcuts import DONE, replay, write_new, write_under
+from genlib.api.job import Job
+from genlib.api.public import public
+from genlib.arrays.casting import Casting, Overflow
+from genlib.arrays.dtypes import resolve
+from genlib.arrays.places import is_instance
+from genlib.operations.casts import Assign, Byteswap, Cast, Decode, Encode
+from genlib.traversals.byte_streams import Packing, Unpacking
+from genlib.traversals.over import Elements
 
 
+@public
 def decode(
     data: Any, dtype: Any, *, to: Any = None, count: int = -1, offset: int = 0, out: Any = None
-) -> Any:
+) -> Job[Any]:
     r"""Copy bytes in the format `dtype` into a 1-D native array, casting on the way.
 
     `offset` is in bytes and `count` in elements. `to` defaults to `out`'s dtype, else to the
@@ -45,24 +28,12 @@ def decode(
     >>> gl.decode(b"\x00\x01\xff\xfe", ">i2", to="float32")
     array([ 1., -2.], dtype=float32)
     """
-    key = None if offset or out is None else replay(("decode", dtype, to, count), out, data)
-    if key is DONE:
-        return out
-    if backend := backend_for(data, out):
-        return backend.decode(data, dtype, to, count, offset, out)
-    given = resolve(dtype, "decode")
-    vector = vector_over(as_bytes(data, "decode"), given, count, offset, "decode")
-    if fresh := out is None:
-        out = np.empty(vector.shape, decoded_format(given, to).value)
-    if key is None and (key := replay((given, to, fresh), out, vector.array)) is DONE:
-        return out
-    target = as_target(out, "decode", "out")
-    check_decode_target(target.shape, target.format, to, *vector.shape)
-    write_under(key, None, target, vector, "ignore", fresh)
-    return out
+    over = Unpacking(resolve(dtype, "decode"), count, offset)
+    return Job(Decode(to), {"data": data}, over, out=out)
 
 
-def encode(a: Any, dtype: Any, *, overflow: Overflow = "raise", out: Any = None) -> Any:
+@public
+def encode(a: Any, dtype: Any, *, overflow: Overflow = "raise", out: Any = None) -> Job[Any]:
     r"""The bytes of `a` in the format `dtype`, in C order, as a 1-D uint8 array.
 
     A value that the format cannot hold raises OverflowError, unless `overflow` is "saturate"
@@ -75,77 +46,36 @@ def encode(a: Any, dtype: Any, *, overflow: Overflow = "raise", out: Any = None)
     Traceback (most recent call last):
     OverflowError: the value 40000 at index 1 does not fit in int16
     """
-    key = replay(("encode", dtype, overflow), out, a)
-    if key is DONE:
-        return out
-    if backend := backend_for(a, out):
-        return backend.encode(a, dtype, overflow, out)
-    to = resolve(dtype, "encode")
-    is_repeatable = key is None and (type(a) is ndarray or isinstance(a, Repeatable))
-    source = None if is_repeatable else as_values(a, to, "encode")
-    shape, fresh = (a.shape if source is None else source.shape) or (1,), out is None
-    if fresh:
-        out = raw = np.empty(stored_bytes(shape, to, "encode"), np.uint8)
-    else:
-        raw = as_bytes(out, "encode", writable="out")
-        check_encode_target(len(raw), shape, to)
-    target = packed_view(shape, to, "encode", raw)
-    if source is None:
-        write_new(target, a, overflow, fresh, "encode")
-    else:
-        write_under(key, a, target, source, overflow, fresh)
-    return out
+    return Job(Encode(resolve(dtype, "encode"), overflow), {"a": a}, Packing(), out=out)
 
 
-def byteswap(a: Any, *, inplace: bool = False) -> Any:
+@public
+def byteswap(a: Any, *, inplace: bool = False) -> Job[Any]:
     """Reverse the bytes of each element and keep the dtype, as `ndarray.byteswap` does.
 
     >>> gl.byteswap(np.array([1, 256], "i2"))
     array([256,   1], dtype=int16)
     """
-    if kind_of(a) == "dask":
-        return backend_for(a).byteswap(a, inplace)
-    view = as_target(a, "byteswap", "the array") if inplace else as_view(a, "byteswap")
-    if view.format.block:
-        raise TypeError(f"byteswap: the elements of {view.format} share bytes; use gl.astype")
-    result = view.array if inplace else np.empty_like(view.array, order="A")
-    if (key := replay(("byteswap", view.format, inplace), result, view.array)) is not DONE:
-        dtype = verbatim(view.format)
-        write_under(
-            key, None, View(result, swapped(dtype)), View(view.array, dtype), "ignore", not inplace
-        )
-    return (
-        a
-        if inplace
-        else result
-        if isinstance(a, np.ndarray)
-        else present(View(result, view.format))
-    )
+    has_dtype = isinstance(a, np.ndarray) or is_instance(a, "dask.array", "Array")
+    operation = Byteswap(a.dtype if has_dtype else None)
+    return Job(operation, {"a": a}, Elements(), out=a if inplace else None)
 
 
-def astype(a: Any, dtype: Any, *, overflow: Overflow = "ignore") -> Any:
+@public
+def astype(a: Any, dtype: Any, *, overflow: Overflow = "ignore") -> Job[Any]:
     """A new C-ordered array of `a`'s values: a Buffer where NumPy lacks the format.
 
     >>> gl.astype(np.array([[1.9, 1e9], [-1.9, np.nan]]).T, "int16")
     array([[    1,    -1],
            [32767,     0]], dtype=int16)
     """
-    if backend := backend_for(a):
-        return backend.astype(a, dtype, overflow)
-    to = resolve(dtype, "astype")
-    if type(a) is ndarray or isinstance(a, Repeatable):
-        result = packed_view(a.shape, to, "astype")  # type: ignore[union-attr]
-        write_new(result, a, overflow, True, "astype")
-    else:
-        source = as_values(a, to, "astype")
-        check_python_integers(a, source, to, overflow)
-        result = stored_as(source, to, overflow, "astype")
-    return present(result)
+    return Job(Cast(resolve(dtype, "astype"), overflow), {"a": a}, Elements())
 
 
+@public
 def assign(
     dst: Any, src: Any, *, casting: Casting = "same_kind", overflow: Overflow = "ignore"
-) -> None:
+) -> Job[None]:
     """Broadcast `src` into `dst`, casting and swapping bytes in the same pass.
 
     `casting` is checked as by `np.copyto`. If the two overlap, the result is that of copying
@@ -156,16 +86,6 @@ def assign(
     >>> planes.tolist()
     [[1.0, 4.0], [2.0, 5.0], [3.0, 6.0]]
     """
-    if type(dst) is not ndarray and isinstance(dst, Viewable):
-        key = replay((casting, overflow, dst._signature()), dst._array, src)
-    else:
-        key = replay((casting, overflow), dst, src)
-    if key is DONE:
-        return
-    if backend := backend_for(dst, src):
-        backend.assign(dst, src, casting, overflow)
-        return
-    if type(dst) is not ndarray:
-        check_labels("assign", [dst, src])
-    target = as_target(dst, "assign", "the destination")
-    write_under(key, src, target, assigned(src, target.format, casting, overflow), overflow)
+    if dst is None:
+        raise TypeError("assign: the destination must be an array, not None")
+    return Job(Assign(casting, overflow), {"src": src}, Elements(), out=dst)

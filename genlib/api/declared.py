@@ -1,36 +1,57 @@
-"""What a user's reductions call."""
-
-from __future__ import annotations
+"""The jobs of a user's operations. Its generated functions call these, and are made `public`."""
 
 from collections.abc import Sequence
 from typing import Any
 
-from genlib.api.declared_parameters import checked
-from genlib.api.dispatch import reduce_any, reduce_array
+from genlib.api.job import Job
+from genlib.operations.options import as_parameters
+from genlib.operations.reductions import Reduce
 from genlib.runtime import registry
 from genlib.runtime.guard import imported
-from genlib.runtime.registry import Package
-from genlib.storage.foreign import kind_of
+from genlib.traversals.over import Axes, Elements
 
 
 def reduce(
-    package: Package,
+    package: registry.Package,
     name: str,
-    arguments: Sequence[Any],
+    arguments: dict[str, Any],
     axis: Any,
     keepdims: bool,
     out: Any = None,
     ddof: float = 0,
     where: Any = True,
     params: Sequence[Any] = (),
-) -> Any:
+) -> Job[Any]:
     reduction = package.reductions[name]
     if params:
-        words = registry.as_words(checked(name, reduction.params, params))
+        words = registry.as_words(as_parameters(name, reduction.params, params))
         reduction = registry.with_parameters(package, name, words)
-    if reduction.stored and "cuda" not in map(kind_of, arguments):  # whose kernels round it
-        casting = imported("genlib.api.declared_casts")
-        return casting.reduce_and_cast(reduction, arguments, axis, keepdims, out, ddof, where)
-    if len(arguments) == 1:
-        return reduce_array(reduction, arguments[0], axis, keepdims, out, None, ddof, where)
-    return reduce_any(reduction, arguments, axis, keepdims, out, None, ddof, where)
+    kind = (
+        imported("genlib.operations.declared_casts").ReduceAndCast if reduction.stored else Reduce
+    )
+    return Job(kind(reduction, ddof=ddof), arguments, Axes(axis, keepdims), where, out)
+
+
+def apply(
+    package: registry.Package,
+    name: str,
+    arguments: dict[str, Any],
+    out: Any,
+    params: Sequence[Any] = (),
+) -> Job[Any]:
+    operation = imported("genlib.operations.declared_maps").Apply(package.elementwise[name], params)
+    return Job(operation, arguments, Elements(), out=out)
+
+
+def apply_to_rows(
+    package: registry.Package,
+    name: str,
+    arguments: dict[str, Any],
+    axis: Any,
+    out: Any,
+    params: Sequence[Any] = (),
+) -> Job[Any]:
+    declared = package.elementwise[name]
+    operation = imported("genlib.operations.declared_maps").ApplyToRows(declared, params)
+    over = imported("genlib.traversals.rows").Rows(axis, declared.gives == "row")
+    return Job(operation, arguments, over, out=out)

@@ -11,19 +11,21 @@ from typing import Any
 
 import numpy as np
 
-from genlib.api.dispatch import is_traced
-from genlib.fusion.builders import build, checked, combine, stack_of, with_span
+from genlib.api.run import masked
+from genlib.arrays.dtypes import resolve
+from genlib.arrays.places import place_of, refusal
+from genlib.arrays.sources import as_values
+from genlib.arrays.units import check_same
+from genlib.fusion.builders import build, checked, combine, expression_of, stack_of, with_span
 from genlib.fusion.expression import Expression, lazy
 from genlib.fusion.forms import Form, cast_to, form_of
 from genlib.fusion.integers import Span, holder, span_of_format, union
 from genlib.fusion.structure import STACK, Unknown
 from genlib.fusion.value_checks import SCALED
-from genlib.runtime.orders import Format, named
+from genlib.operations.options import unit_of
+from genlib.runtime.format import Format, named
 from genlib.runtime.sources import View
-from genlib.runtime.writing import converted
-from genlib.storage.arrays import as_values
-from genlib.storage.foreign import kind_of, refusal
-from genlib.storage.formats import resolve
+from genlib.traversals.maps.writing import converted
 
 
 def scaled(
@@ -38,7 +40,10 @@ def scaled(
     >>> gl.nanmean(gl.scaled(np.array([10, -1, 30], ">i2"), 0.5, 1, missing=-1))
     np.float64(11.0)
     """
-    stored, to = lazy(a), resolve(np.float64 if dtype is None else dtype, "scaled")
+    stored, to = (
+        expression_of(a, "scaled"),
+        resolve(np.float64 if dtype is None else dtype, "scaled"),
+    )
     scale, bias = _weak(scale), _weak(bias)
     if to.value.kind in "biu":
         if stored.dtype.kind not in "biu" or to.value.kind == "b" or missing is not None:
@@ -62,11 +67,15 @@ def _weak(number: Any) -> Any:
 def _is_missing(stored: Expression, missing: Any) -> Any:
     if type(missing) in (int, float) and stored._form is None:  # small arrays feel the rest
         return stored == [*_held(missing, named(stored._format.name)), np.nan][0]
-    if isinstance(missing, Unknown) or (is_traced(missing) and missing.ndim < 2):
+    if isinstance(missing, Unknown) or (
+        isinstance(missing, Expression) and missing._is_traced() and missing.ndim < 2
+    ):
         raise TypeError("inside gl.fuse, `missing` cannot be an argument; pass it a scaled array")
     rank = 0 if type(missing) in (int, float) else np.ndim(missing)
-    if isinstance(missing, Expression) or kind_of(missing) or rank > 1:
+    if isinstance(missing, Expression) or place_of(missing) or rank > 1:
         return stored == missing  # a value for each element
+    unit = stored._metadata and stored._metadata.unit
+    check_same("scaled: missing", [unit, unit_of("scaled", "missing", missing)])
     formats = _formats_of(stored)
     if len(formats) > 1:
         return stack_of([_is_missing(item, missing) for item in _uncast(stored)._args])
@@ -142,11 +151,11 @@ def stack(items: Iterable[Any]) -> Expression:
     >>> gl.max(gl.stack([np.array([1, 9], ">i2"), np.array([4, 2], "u1")]), axis=0)
     array([4, 9], dtype=int16)
     """
-    expressions = [lazy(item) for item in items]
+    expressions = [expression_of(item, "stack") for item in items]
     if not expressions:
         raise ValueError("need at least one array to stack")
     for number, item in enumerate(expressions):
-        if item._backend_kind() == "cuda":
+        if item._place() == "cuda":
             raise refusal("stack", "cuda")
         if item._shape != expressions[0]._shape:
             raise ValueError(
@@ -159,10 +168,16 @@ def stack(items: Iterable[Any]) -> Expression:
     else:
         expressions = [item.astype(common) for item in expressions]
     first = expressions[0]
-    if 0 in first._shape and not any(map(kind_of, expressions)):
+    if 0 in first._shape and not any(map(place_of, expressions)):
         empty = lazy(np.empty((len(expressions), *first.shape), first.dtype))
         return with_span(empty, first._span)
     return stack_of(expressions)
+
+
+def masked_values(expression: Expression) -> Any:
+    """What an expression that reads a mask evaluates to."""
+    values, mask, _ = expression._unwrapped()
+    return masked("evaluate", values.evaluate(), mask)
 
 
 def _as_item(integers: Expression, to: Format, nominal: Format) -> Expression:

@@ -14,6 +14,11 @@ import numpy as np
 from numpy import ndarray
 
 from genlib.api.conversions import assign
+from genlib.arrays.casting import check_casting
+from genlib.arrays.dtypes import resolve
+from genlib.arrays.places import place_of
+from genlib.arrays.sources import as_outs, as_source
+from genlib.arrays.unwrapping import unwrap
 from genlib.fusion.expression import Expression, lazy
 from genlib.fusion.limits import bulk_of
 from genlib.fusion.placeholders import (
@@ -25,16 +30,12 @@ from genlib.fusion.placeholders import (
     StaleTrace,
     placeholder,
 )
-from genlib.fusion.running import Repeat, run_trace
+from genlib.fusion.running import CallAgain, run_trace
 from genlib.fusion.surroundings import Surroundings
 from genlib.fusion.traces import Binding
 from genlib.fusion.value_checks import check_values
+from genlib.runtime.guard import imported
 from genlib.runtime.sources import Source
-from genlib.storage.arrays import as_outs, as_source
-from genlib.storage.casting import check_casting
-from genlib.storage.foreign import backend_for, kind_of
-from genlib.storage.formats import resolve
-from genlib.storage.labels import labels_of
 
 MAX_RESULTS = 6  # with an expression's operands, as many as a kernel may have
 _MAX_REPEATS = 256  # layouts that one function remembers
@@ -48,7 +49,7 @@ class Traces:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.surroundings = Surroundings(function)
         self.by_kinds: dict[Hashable, Any] = {}
-        self.repeats: dict[Hashable, Repeat] = {}
+        self.repeats: dict[Hashable, CallAgain] = {}
 
 
 def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -108,13 +109,15 @@ def _is_array(given: Any) -> bool:
 
 
 def _needs_a_tree(args: Arguments, out: Any) -> bool:
-    """Only a real tree checks units and dimension names, reaches a backend, or joins a trace."""
+    """Only a real tree has masks, units and dimensions, leaves the host, or joins a trace."""
     for x in (*args, *(out if isinstance(out, tuple) else [out])):
         is_own_class = isinstance(x, type) and x.__module__ not in ("builtins", "numpy")
         if isinstance(x, Number) or is_own_class:  # whose attributes can change
             return True
-        if type(x) is not ndarray and _is_array(x) and (kind_of(x) or labels_of(x, "fuse")):
-            return True
+        if type(x) is not ndarray and _is_array(x):
+            _, mask, metadata = unwrap(x, "fuse")
+            if place_of(x) or metadata or mask is not None:
+                return True
     return False
 
 
@@ -159,8 +162,10 @@ def _trace(function: Callable[..., Any], args: Arguments, sources: dict[int, Sou
         return given if is_fixed else Number(operator.itemgetter(position), given, numbers)
 
     traced = function(*itertools.starmap(stand_in, enumerate(args)))
-    results = traced.arguments if isinstance(traced, Pending) else _results_of(traced, Expression)
-    is_checked = any(isinstance(x, Expression) and bulk_of(x).is_checked for x in results)
+    results = traced.operands if isinstance(traced, Pending) else _results_of(traced, Expression)
+    is_checked = any(
+        isinstance(x, Expression) and (bulk_of(x).is_checked or x._is_masked()) for x in results
+    )
     return None if is_checked else traced
 
 
@@ -195,8 +200,9 @@ def _call_directly(function: Callable[..., Any], args: Arguments, out: Any) -> A
     if out is None:
         return tuple(values)
     # One `out` must not change what the graph of another reads.
-    is_chunked = len(outs) > 1 and "dask" in map(kind_of, values)
-    with backend_for(*values).spooled(values) if is_chunked else nullcontext(values) as values:
+    is_chunked = len(outs) > 1 and "dask" in map(place_of, values)
+    spooled = imported("genlib.executors.dask.spooling").spooled if is_chunked else nullcontext
+    with spooled(values) as values:
         for target, returned, each in zip(outs, result, values, strict=True):
             _deliver(target, each, returned)
     return out

@@ -9,8 +9,8 @@ import numpy as np
 
 from genlib.api import reductions
 from genlib.api.conversions import assign
+from genlib.arrays.buffer import Buffer
 from genlib.fusion.expression import Expression, lazy
-from genlib.storage.buffer import Buffer
 
 _GROWING = ("add", "sub", "mul", "floordiv", "pow", "lshift")
 

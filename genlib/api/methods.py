@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 
 from genlib.api.conversions import assign
+from genlib.arrays.dtypes import resolve
+from genlib.arrays.memory import vector_over
+from genlib.arrays.sources import as_bytes, as_target, as_view
 from genlib.runtime.errors import unsupported
+from genlib.runtime.format import Format, named
 from genlib.runtime.guard import uninterrupted
-from genlib.runtime.orders import Format, named
-from genlib.runtime.reducing import reduce
 from genlib.runtime.registry import Package
-from genlib.runtime.requests import Request
 from genlib.runtime.sources import Computed, Formula, View
-from genlib.runtime.writing import write
-from genlib.storage.arrays import as_bytes, as_target, as_view
-from genlib.storage.formats import resolve
-from genlib.storage.memory import vector_over
+from genlib.traversals.folds.reducing import reduce
+from genlib.traversals.folds.requests import Request
+from genlib.traversals.maps.writing import write
 
 
 def reduce_bytes(package: Package, name: str, dtype: Any, data: Any) -> Any:

@@ -10,9 +10,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from genlib.api.dispatch import Axis, as_correction, reduce_array
+from genlib.api.job import Axis, Job
+from genlib.api.public import public
+from genlib.operations.reductions import Reduce
+from genlib.traversals.over import Axes
 
 
+@public
 def sum(
     a: Any,
     axis: Axis = None,
@@ -22,15 +26,17 @@ def sum(
     keepdims: bool = False,
     initial: Any = None,
     where: Any = True,
-) -> Any:
+) -> Job[Any]:
     """The sum, within 8 eps of exact relative to the sum of magnitudes. Integers wrap at 64 bits.
 
     >>> gl.sum(np.full(100, 60000, ">f2"))
     np.float32(6e+06)
     """
-    return reduce_array("sum", a, axis, keepdims, out, dtype, 0, where, initial)
+    operation = Reduce("sum", dtype=dtype, initial=initial)
+    return Job(operation, {"a": a}, Axes(axis, keepdims), where, out)
 
 
+@public
 def prod(
     a: Any,
     axis: Axis = None,
@@ -40,15 +46,17 @@ def prod(
     keepdims: bool = False,
     initial: Any = None,
     where: Any = True,
-) -> Any:
+) -> Job[Any]:
     """The product. Integers wrap at 64 bits; floats never overflow on the way.
 
     >>> gl.prod([1e300, 1e300, 2.0**-1000, 2.0**-1000]) < 1
     np.True_
     """
-    return reduce_array("prod", a, axis, keepdims, out, dtype, 0, where, initial)
+    operation = Reduce("prod", dtype=dtype, initial=initial)
+    return Job(operation, {"a": a}, Axes(axis, keepdims), where, out)
 
 
+@public
 def nanprod(
     a: Any,
     axis: Axis = None,
@@ -58,15 +66,17 @@ def nanprod(
     keepdims: bool = False,
     initial: Any = None,
     where: Any = True,
-) -> Any:
+) -> Job[Any]:
     """As `prod`, skipping NaN.
 
     >>> gl.nanprod([2, np.nan, 3])
     np.float64(6.0)
     """
-    return reduce_array("nanprod", a, axis, keepdims, out, dtype, 0, where, initial)
+    operation = Reduce("nanprod", dtype=dtype, initial=initial)
+    return Job(operation, {"a": a}, Axes(axis, keepdims), where, out)
 
 
+@public
 def mean(
     a: Any,
     axis: Axis = None,
@@ -75,15 +85,16 @@ def mean(
     out: Any = None,
     keepdims: bool = False,
     where: Any = True,
-) -> Any:
+) -> Job[Any]:
     """The arithmetic mean. Integers never wrap.
 
     >>> gl.mean(np.array([[1, 2], [3, 6]], ">i2"), axis=0)
     array([2., 4.])
     """
-    return reduce_array("mean", a, axis, keepdims, out, dtype, 0, where)
+    return Job(Reduce("mean", dtype=dtype), {"a": a}, Axes(axis, keepdims), where, out)
 
 
+@public
 def var(
     a: Any,
     axis: Axis = None,
@@ -94,17 +105,17 @@ def var(
     keepdims: bool = False,
     where: Any = True,
     correction: float | None = None,
-) -> Any:
+) -> Job[Any]:
     """The variance, over `count - ddof`. It does not cancel far from zero.
 
     >>> gl.var(1e9 + np.array([0.0, 2.0]))
     np.float64(1.0)
     """
-    return reduce_array(
-        "var", a, axis, keepdims, out, dtype, as_correction(ddof, correction), where
-    )
+    operation = Reduce("var", dtype=dtype, ddof=ddof, correction=correction)
+    return Job(operation, {"a": a}, Axes(axis, keepdims), where, out)
 
 
+@public
 def std(
     a: Any,
     axis: Axis = None,
@@ -115,17 +126,17 @@ def std(
     keepdims: bool = False,
     where: Any = True,
     correction: float | None = None,
-) -> Any:
+) -> Job[Any]:
     """The standard deviation: the root of `var`.
 
     >>> gl.std([1, 3, 5], ddof=1)
     np.float64(2.0)
     """
-    return reduce_array(
-        "std", a, axis, keepdims, out, dtype, as_correction(ddof, correction), where
-    )
+    operation = Reduce("std", dtype=dtype, ddof=ddof, correction=correction)
+    return Job(operation, {"a": a}, Axes(axis, keepdims), where, out)
 
 
+@public
 def min(
     a: Any,
     axis: Axis = None,
@@ -134,15 +145,16 @@ def min(
     keepdims: bool = False,
     initial: Any = None,
     where: Any = True,
-) -> Any:
+) -> Job[Any]:
     """The least element. NaN propagates, and -0.0 is below 0.0.
 
     >>> gl.min([0.0, -0.0, 3.0])
     np.float64(-0.0)
     """
-    return reduce_array("min", a, axis, keepdims, out, None, 0, where, initial)
+    return Job(Reduce("min", initial=initial), {"a": a}, Axes(axis, keepdims), where, out)
 
 
+@public
 def max(
     a: Any,
     axis: Axis = None,
@@ -151,70 +163,76 @@ def max(
     keepdims: bool = False,
     initial: Any = None,
     where: Any = True,
-) -> Any:
+) -> Job[Any]:
     """The greatest element. NaN propagates, and -0.0 is below 0.0.
 
     >>> gl.max(np.array([[1, 9], [4, 2]], ">i2"), axis=1)
     array([9, 4], dtype=int16)
     """
-    return reduce_array("max", a, axis, keepdims, out, None, 0, where, initial)
+    return Job(Reduce("max", initial=initial), {"a": a}, Axes(axis, keepdims), where, out)
 
 
+@public
 def argmin(
     a: Any, axis: Axis = None, *, out: Any = None, keepdims: bool = False, where: Any = True
-) -> Any:
+) -> Job[Any]:
     """The index of the first least element, or first NaN, in C order over the reduced axes.
 
     >>> gl.argmin([3, 1, 1])
     np.int64(1)
     """
-    return reduce_array("argmin", a, axis, keepdims, out, None, 0, where)
+    return Job(Reduce("argmin"), {"a": a}, Axes(axis, keepdims), where, out)
 
 
+@public
 def argmax(
     a: Any, axis: Axis = None, *, out: Any = None, keepdims: bool = False, where: Any = True
-) -> Any:
+) -> Job[Any]:
     """The index of the first greatest element, or first NaN, in C order over the reduced axes.
 
     >>> gl.argmax([3, np.nan, 7])
     np.int64(1)
     """
-    return reduce_array("argmax", a, axis, keepdims, out, None, 0, where)
+    return Job(Reduce("argmax"), {"a": a}, Axes(axis, keepdims), where, out)
 
 
+@public
 def any(
     a: Any, axis: Axis = None, *, out: Any = None, keepdims: bool = False, where: Any = True
-) -> Any:
+) -> Job[Any]:
     """Whether any element is not zero.
 
     >>> gl.any([[0, 0], [0, 2]], axis=1)
     array([False,  True])
     """
-    return reduce_array("any", a, axis, keepdims, out, None, 0, where)
+    return Job(Reduce("any"), {"a": a}, Axes(axis, keepdims), where, out)
 
 
+@public
 def all(
     a: Any, axis: Axis = None, *, out: Any = None, keepdims: bool = False, where: Any = True
-) -> Any:
+) -> Job[Any]:
     """Whether no element is zero.
 
     >>> gl.all([1, np.nan])
     np.True_
     """
-    return reduce_array("all", a, axis, keepdims, out, None, 0, where)
+    return Job(Reduce("all"), {"a": a}, Axes(axis, keepdims), where, out)
 
 
+@public
 def count_nonzero(
     a: Any, axis: Axis = None, *, out: Any = None, keepdims: bool = False, where: Any = True
-) -> Any:
+) -> Job[Any]:
     """The number of elements that are not zero.
 
     >>> gl.count_nonzero([0, 2, -0.0, np.nan])
     np.int64(2)
     """
-    return reduce_array("count_nonzero", a, axis, keepdims, out, None, 0, where)
+    return Job(Reduce("count_nonzero"), {"a": a}, Axes(axis, keepdims), where, out)
 
 
+@public
 def nansum(
     a: Any,
     axis: Axis = None,
@@ -224,15 +242,17 @@ def nansum(
     keepdims: bool = False,
     initial: Any = None,
     where: Any = True,
-) -> Any:
+) -> Job[Any]:
     """As `sum`, skipping NaN.
 
     >>> gl.nansum([1, np.nan, 2])
     np.float64(3.0)
     """
-    return reduce_array("nansum", a, axis, keepdims, out, dtype, 0, where, initial)
+    operation = Reduce("nansum", dtype=dtype, initial=initial)
+    return Job(operation, {"a": a}, Axes(axis, keepdims), where, out)
 
 
+@public
 def nanmean(
     a: Any,
     axis: Axis = None,
@@ -241,15 +261,16 @@ def nanmean(
     out: Any = None,
     keepdims: bool = False,
     where: Any = True,
-) -> Any:
+) -> Job[Any]:
     """As `mean`, skipping NaN. With nothing left it warns and gives NaN.
 
     >>> gl.nanmean([1, np.nan, 2])
     np.float64(1.5)
     """
-    return reduce_array("nanmean", a, axis, keepdims, out, dtype, 0, where)
+    return Job(Reduce("nanmean", dtype=dtype), {"a": a}, Axes(axis, keepdims), where, out)
 
 
+@public
 def nanvar(
     a: Any,
     axis: Axis = None,
@@ -260,17 +281,17 @@ def nanvar(
     keepdims: bool = False,
     where: Any = True,
     correction: float | None = None,
-) -> Any:
+) -> Job[Any]:
     """As `var`, skipping NaN. With too little left it warns and gives NaN.
 
     >>> gl.nanvar([1, np.nan, 2])
     np.float64(0.25)
     """
-    return reduce_array(
-        "nanvar", a, axis, keepdims, out, dtype, as_correction(ddof, correction), where
-    )
+    operation = Reduce("nanvar", dtype=dtype, ddof=ddof, correction=correction)
+    return Job(operation, {"a": a}, Axes(axis, keepdims), where, out)
 
 
+@public
 def nanstd(
     a: Any,
     axis: Axis = None,
@@ -281,17 +302,17 @@ def nanstd(
     keepdims: bool = False,
     where: Any = True,
     correction: float | None = None,
-) -> Any:
+) -> Job[Any]:
     """As `std`, skipping NaN. With too little left it warns and gives NaN.
 
     >>> gl.nanstd([1, np.nan, 2])
     np.float64(0.5)
     """
-    return reduce_array(
-        "nanstd", a, axis, keepdims, out, dtype, as_correction(ddof, correction), where
-    )
+    operation = Reduce("nanstd", dtype=dtype, ddof=ddof, correction=correction)
+    return Job(operation, {"a": a}, Axes(axis, keepdims), where, out)
 
 
+@public
 def nanmin(
     a: Any,
     axis: Axis = None,
@@ -300,15 +321,16 @@ def nanmin(
     keepdims: bool = False,
     initial: Any = None,
     where: Any = True,
-) -> Any:
+) -> Job[Any]:
     """As `min`, skipping NaN. With nothing left it warns and gives NaN.
 
     >>> gl.nanmin([np.nan, 2, 5])
     np.float64(2.0)
     """
-    return reduce_array("nanmin", a, axis, keepdims, out, None, 0, where, initial)
+    return Job(Reduce("nanmin", initial=initial), {"a": a}, Axes(axis, keepdims), where, out)
 
 
+@public
 def nanmax(
     a: Any,
     axis: Axis = None,
@@ -317,32 +339,34 @@ def nanmax(
     keepdims: bool = False,
     initial: Any = None,
     where: Any = True,
-) -> Any:
+) -> Job[Any]:
     """As `max`, skipping NaN. With nothing left it warns and gives NaN.
 
     >>> gl.nanmax([np.nan, 2, 5])
     np.float64(5.0)
     """
-    return reduce_array("nanmax", a, axis, keepdims, out, None, 0, where, initial)
+    return Job(Reduce("nanmax", initial=initial), {"a": a}, Axes(axis, keepdims), where, out)
 
 
+@public
 def nanargmin(
     a: Any, axis: Axis = None, *, out: Any = None, keepdims: bool = False, where: Any = True
-) -> Any:
+) -> Job[Any]:
     """As `argmin`, skipping NaN. With nothing left it raises ValueError.
 
     >>> gl.nanargmin([np.nan, 2, 5])
     np.int64(1)
     """
-    return reduce_array("nanargmin", a, axis, keepdims, out, None, 0, where)
+    return Job(Reduce("nanargmin"), {"a": a}, Axes(axis, keepdims), where, out)
 
 
+@public
 def nanargmax(
     a: Any, axis: Axis = None, *, out: Any = None, keepdims: bool = False, where: Any = True
-) -> Any:
+) -> Job[Any]:
     """As `argmax`, skipping NaN. With nothing left it raises ValueError.
 
     >>> gl.nanargmax([np.nan, 2, 5])
     np.int64(2)
     """
-    return reduce_array("nanargmax", a, axis, keepdims, out, None, 0, where)
+    return Job(Reduce("nanargmax"), {"a": a}, Axes(axis, keepdims), where, out)

@@ -2,32 +2,24 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import math
 from collections.abc import Callable
-from types import FunctionType
 from typing import Any
 
-import numpy as np
+from genlib.api.job import Axis, Job
+from genlib.api.public import public
+from genlib.operations.options import as_number, at_least, unit_of
+from genlib.operations.summaries import RunningSum
+from genlib.traversals.groups import Groups
+from genlib.traversals.over import Missing
+from genlib.traversals.windows import FlatPrefixes, Prefixes, Windows
 
-from genlib.api import reductions, summaries
-from genlib.api.dispatch import Along, Axis
-from genlib.fusion.expression import lazy
-from genlib.runtime import registry
-from genlib.runtime.orders import named
-from genlib.runtime.sources import Source, View
-from genlib.runtime.writing import converted, write
-from genlib.storage.arrays import as_source, as_target
-from genlib.storage.foreign import backend_for, kind_of
-from genlib.storage.formats import resolve
-from genlib.storage.masks import split_mask
-
-Operation = Callable[..., Any]
+Function = Callable[..., Any]
 
 
+@public
 def grouped(
-    op: Operation,
+    op: Function,
     *args: Any,
     by: Any,
     axis: Axis = None,
@@ -35,7 +27,7 @@ def grouped(
     fill_value: Any = None,
     min_count: int = 0,
     **options: Any,
-) -> Any:
+) -> Job[Any]:
     """`op` of the elements with each label. The groups take the place of the first reduced axis.
 
     `by` holds integers, in the shape of the reduced axes; a negative one is skipped. `size`
@@ -45,12 +37,14 @@ def grouped(
     >>> gl.grouped(gl.mean, [4, 6, 1, 9], by=[0, 0, 2, -1])
     array([ 5., nan,  1.])
     """
-    along = Along(axis, "grouped", size, None, False, min_count, fill_value, by=by)
-    return _apply(op, args, along, options)
+    job, missing = _job_of("grouped", op, args, options), _missing("grouped", min_count, fill_value)
+    size = None if size is None else at_least("grouped", "size", size, 0)
+    return job._replace(over=Groups(axis, job.over.keepdims, size, missing), by=by)
 
 
+@public
 def rolling(
-    op: Operation,
+    op: Function,
     *args: Any,
     window: int,
     axis: int | str = -1,
@@ -58,7 +52,7 @@ def rolling(
     min_count: int = 0,
     fill_value: Any = None,
     **options: Any,
-) -> Any:
+) -> Job[Any]:
     """`op` of the `window` elements that end at each one, or are centred on it.
 
     A window is cut short at the edges. The time does not depend on its length, and a value that
@@ -67,95 +61,89 @@ def rolling(
     >>> gl.rolling(gl.sum, [1e20, 1, 2, 3], window=2)[2:]
     array([3., 5.])
     """
-    along = Along(axis, "rolling", None, window, bool(center), min_count, fill_value)
-    return _apply(op, args, along, options)
+    job, missing = _job_of("rolling", op, args, options), _missing("rolling", min_count, fill_value)
+    window = at_least("rolling", "window", window, 1)
+    return _along("rolling", job, Windows(axis, window, bool(center), missing))
 
 
+@public
 def cumulative(
-    op: Operation,
+    op: Function,
     *args: Any,
     axis: int | str = -1,
     min_count: int = 0,
     fill_value: Any = None,
     **options: Any,
-) -> Any:
+) -> Job[Any]:
     """`op` of each element and all before it. The other arguments are as for `grouped`.
 
     >>> gl.cumulative(gl.argmax, [3, 1, 4, 1])
     array([0, 0, 2, 2])
     """
-    return _apply(
-        op, args, Along(axis, "cumulative", min_count=min_count, fill_value=fill_value), options
-    )
+    over = Prefixes(axis, _missing("cumulative", min_count, fill_value))
+    return _along("cumulative", _job_of("cumulative", op, args, options), over)
 
 
-def cumsum(a: Any, axis: int | str | None = None, *, dtype: Any = None, out: Any = None) -> Any:
+@public
+def cumsum(
+    a: Any, axis: int | str | None = None, *, dtype: Any = None, out: Any = None
+) -> Job[Any]:
     """Running sums, each as accurate as `sum`. With no axis, they run over `a` in C order.
 
     >>> gl.cumsum(np.array([[200, 200], [200, 200]], "u1"))
     array([200, 400, 600, 800], dtype=uint64)
     """
-    return _running_sum(reductions.sum, a, axis, dtype, out)
+    return _running_sum("sum", a, axis, dtype, out)
 
 
-def nancumsum(a: Any, axis: int | str | None = None, *, dtype: Any = None, out: Any = None) -> Any:
+@public
+def nancumsum(
+    a: Any, axis: int | str | None = None, *, dtype: Any = None, out: Any = None
+) -> Job[Any]:
     """As `cumsum`, skipping NaN.
 
     >>> gl.nancumsum([1, np.nan, 2])
     array([1., 1., 3.])
     """
-    return _running_sum(reductions.nansum, a, axis, dtype, out)
+    return _running_sum("nansum", a, axis, dtype, out)
 
 
-def _running_sum(op: Operation, a: Any, axis: int | str | None, dtype: Any, out: Any) -> Any:
-    if axis is not None:
-        return cumulative(op, a, axis=axis, dtype=dtype, out=out)
-    if kind_of(a) == "dask":
-        return cumulative(op, backend_for(a).flattened(a, "cumsum"), dtype=dtype, out=out)
-    numbers, mask = split_mask(a)
-    source = as_source(numbers, "cumsum")
-    where = True if mask is None else ~lazy(np.broadcast_to(mask, source.shape).reshape(-1))
-    if len(source.shape) != 1:
-        source, out = _flattened(source, out, dtype)
-    return cumulative(op, source, dtype=dtype, out=out, where=where)
+def _running_sum(name: str, a: Any, axis: int | str | None, dtype: Any, out: Any) -> Job[Any]:
+    over = FlatPrefixes() if axis is None else Prefixes(axis, Missing())
+    return Job(RunningSum(name, dtype=dtype), {"a": a}, over, out=out)
 
 
-def _flattened(source: Source, out: Any, dtype: Any) -> tuple[Source, Any]:
-    """A vector of the values, and where their sums go.
-
-    If no view gives one, the values are copied to where the sums will be, and summed in place.
-    """
-    with contextlib.suppress(ValueError):
-        if type(source) is View:
-            return View(source.array.reshape(-1, copy=False), source.format), out
-    natural = named(
-        registry.built_in().reductions["sum"].results(source.format.decoded.name)[0].type
-    )
-    if out is None:
-        out = np.empty(
-            math.prod(source.shape),
-            (natural if dtype is None else resolve(dtype, "cumsum").decoded).value,
-        )
-    target = as_target(out, "cumsum", "out")
-    is_roomy = target.format.numpy is not None and np.can_cast(natural.value, target.format.value)
-    if not (is_roomy and target.shape == (math.prod(source.shape),)):
-        return View(converted(source, source.format).reshape(-1), source.format), out
-    write(View(target.array.reshape(source.shape), target.format), source)
-    return target, out
+def _missing(name: str, min_count: Any, fill_value: Any) -> Missing:
+    fill, unit = (check(name, "fill_value", fill_value) for check in (as_number, unit_of))
+    return Missing(at_least(name, "min_count", min_count, 0), fill, unit)
 
 
-def _apply(op: Operation, args: tuple[Any, ...], along: Along, options: dict[str, Any]) -> Any:
-    function = op.func if isinstance(op, functools.partial) else op
-    if not (isinstance(function, FunctionType) and _is_reduction(function)):
+def _job_of(name: str, op: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Job[Any]:
+    """What `op` would do over all axes. Its own `axis` has no place among the arguments."""
+    if isinstance(op, functools.partial):
+        return _job_of(name, op.func, (*op.args, *args), op.keywords | options)
+    describe = getattr(op, "_describe", None)
+    if describe is None or describe is not op.__wrapped__:
         raise TypeError(
-            f"{along.form} takes one of genlib's reductions, such as gl.mean, or one that you "
-            f"have declared, not {op!r}"
+            f"{name} takes one of genlib's reductions or order statistics, such as gl.mean, or "
+            f"one that you have declared, not {op!r}"
         )
-    return op(*args, axis=along, **options)
+    code, own = describe.__code__, describe.__name__
+    names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    if "axis" not in names or "where" not in names:
+        raise TypeError(f"{name} of {own} is not offered; it takes reductions and order statistics")
+    positional = [x for x in names[: code.co_argcount] if x != "axis"]
+    for keyword in options.keys() - {*names} | options.keys() & {*positional[: len(args)], "axis"}:
+        raise TypeError(f"{name} of {own} got an unexpected keyword argument {keyword!r}")
+    required = positional[: code.co_argcount - len(describe.__defaults__ or ())]
+    for lacking in (x for x in required[len(args) :] if x not in options):
+        raise TypeError(f"{name} of {own} needs the argument {lacking!r}")
+    if len(args) > len(positional):
+        raise TypeError(f"{name} of {own} takes {', '.join(positional)} by position, and no more")
+    return describe(**dict(zip(positional, args, strict=False)), **options)  # type: ignore[no-any-return]
 
 
-@functools.lru_cache(maxsize=256)
-def _is_reduction(function: FunctionType) -> bool:
-    is_built_in = function.__module__ in (reductions.__name__, summaries.__name__)
-    package = registry.built_in() if is_built_in else function.__globals__.get("_PACKAGE")
-    return isinstance(package, registry.Package) and function.__name__ in package.reductions
+def _along(name: str, job: Job[Any], over: Windows) -> Job[Any]:
+    if job.over.keepdims:
+        raise TypeError(f"{name} takes no keepdims")
+    return job._replace(over=over)

@@ -10,14 +10,14 @@ from typing import Any, TextIO
 
 import click
 
+from genlib.arrays.casting import Overflow
 from genlib.cli import file_options
 from genlib.cli.common import Refusal
 from genlib.files import converting, in_place, kinds
 from genlib.files.faults import DataError, printable
 from genlib.files.reading import Input
+from genlib.runtime import replacing
 from genlib.runtime.planning.routes import OVERFLOW_MODES
-from genlib.storage import replacing
-from genlib.storage.casting import Overflow
 
 
 @click.command(cls=file_options.WithShape)

@@ -27,7 +27,7 @@ from genlib.files.faults import DataError, printable
 from genlib.files.inputs import InputOptions, open_inputs
 from genlib.files.reading import Advance, Input
 from genlib.runtime.errors import UnsupportedDTypeError
-from genlib.runtime.orders import Format
+from genlib.runtime.format import Format
 from genlib.spec.mistakes import SpecError
 
 INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True)

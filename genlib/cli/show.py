@@ -11,8 +11,8 @@ from genlib.compiler import selection
 from genlib.compiler.misses import compiled
 from genlib.generator.excerpts import Definitions
 from genlib.runtime import registry
+from genlib.runtime.format import Format, named
 from genlib.runtime.native.loader import Module
-from genlib.runtime.orders import Format, named
 from genlib.spec.mistakes import SpecError, unknown
 from genlib.spec.project import Project
 

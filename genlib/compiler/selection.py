@@ -6,18 +6,18 @@ import itertools
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
-from genlib.blocks.block_views import module_of
-from genlib.order.readings import module_for, read_as
+from genlib.arrays.dtypes import resolve
 from genlib.runtime import registry
+from genlib.runtime.block_views import module_of
+from genlib.runtime.format import Format, named
 from genlib.runtime.native.entry import DRIVER
 from genlib.runtime.native.loader import Kernel, Module
-from genlib.runtime.orders import Format, named
 from genlib.runtime.planning.staging import MAX_CHANNELS, near_strides
-from genlib.runtime.recipes import Recipes
 from genlib.runtime.registry import Package
-from genlib.runtime.requests import Request, Terms, choose_kernel, settle
 from genlib.spec.mistakes import SpecError, unknown
-from genlib.storage.formats import resolve
+from genlib.traversals.folds.recipes import Recipes
+from genlib.traversals.folds.requests import Request, Terms, choose_kernel, settle
+from genlib.traversals.order.readings import module_for, read_as
 
 CONVERSIONS = ("decode", "encode", "assign")
 # What is built when nothing is chosen.

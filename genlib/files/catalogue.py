@@ -7,12 +7,12 @@ import operator
 import os
 from typing import Any, NamedTuple
 
+from genlib.arrays.mapped import check_regular
 from genlib.files.faults import DataError, blaming, printable, quoted
 from genlib.files.kinds import HEAD_BYTES, KINDS, SEGY_ADVICE, FileKind, identify
 from genlib.files.stored import Key, Stored, splits_a_block
 from genlib.runtime.guard import imported
 from genlib.runtime.planning.axes import Shape
-from genlib.storage.mapped import check_regular
 
 _MAX_RANK = 64  # as in NumPy
 _MAX_ELEMENTS = 1 << 58  # so that the bytes of any format can be counted

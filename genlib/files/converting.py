@@ -8,12 +8,12 @@ from typing import IO
 import numpy as np
 
 from genlib.api.conversions import encode
+from genlib.arrays.casting import Overflow, misfits_counted_from
 from genlib.files import npy_header
 from genlib.files.reading import Advance, Input
 from genlib.files.stored import block_length, span, splits_a_block
-from genlib.runtime.orders import Format
+from genlib.runtime.format import Format
 from genlib.runtime.planning.axes import Shape
-from genlib.storage.casting import Overflow, misfits_counted_from
 
 
 def convert(

@@ -11,14 +11,14 @@ from typing import BinaryIO
 
 import numpy as np
 
+from genlib.arrays.dtypes import resolve
 from genlib.files import kinds, npy_header
 from genlib.files.catalogue import Catalogue, check_shape, read_catalogue
 from genlib.files.faults import DataError, blaming, printable
 from genlib.files.reading import Input, discard, whole_elements
 from genlib.files.stored import Key, Scaling, Stored, block_length, span, splits_a_block
-from genlib.runtime.orders import Format
+from genlib.runtime.format import Format
 from genlib.runtime.planning.axes import Shape
-from genlib.storage.formats import resolve
 
 
 @dataclass(frozen=True)

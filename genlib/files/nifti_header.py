@@ -7,11 +7,11 @@ from typing import Any, BinaryIO
 
 from nibabel import Nifti1Header, Nifti2Header
 
+from genlib.arrays.dtypes import resolve
 from genlib.files import pairs
 from genlib.files.faults import HeaderFault, read_exactly
 from genlib.files.stored import Scaling, Stored, span
 from genlib.runtime.errors import UnsupportedDTypeError
-from genlib.storage.formats import resolve
 
 _CIFTI_INTENTS = range(3000, 3100)
 

@@ -9,12 +9,12 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
+from genlib.arrays.dtypes import from_typestr, resolve
 from genlib.files.faults import HeaderFault, quoted
 from genlib.files.stored import Stored, span
 from genlib.runtime.errors import UnsupportedDTypeError
-from genlib.runtime.orders import Format
+from genlib.runtime.format import Format
 from genlib.runtime.planning.axes import Shape
-from genlib.storage.formats import from_typestr, resolve
 
 MAGIC = npy.MAGIC_PREFIX
 MORE_ARRAYS = "has more after its first array, which would be missed"

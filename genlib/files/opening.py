@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from genlib.arrays.dtypes import dtype_of
 from genlib.files.catalogue import read_catalogue
 from genlib.files.stored import Key, Stored
-from genlib.storage.formats import dtype_of
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from genlib.files.cutting import boxes
+from genlib.arrays.buffer import Buffer
 from genlib.files.faults import DataError
 from genlib.files.npy_header import MORE_ARRAYS
 from genlib.files.stored import Stored, block_length, placed, span
-from genlib.runtime.orders import Format
+from genlib.runtime.format import Format
 from genlib.runtime.planning.axes import Shape
-from genlib.storage.buffer import Buffer
+from genlib.traversals.boxes import boxes
 
 # Small enough to be in the last-level cache still when it is used. It fixes the order of
 # additions, so a pipe gives the same bits as a file.

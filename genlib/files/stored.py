@@ -7,11 +7,11 @@ import sys
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from genlib.arrays.buffer import Buffer
 from genlib.runtime import registry
+from genlib.runtime.format import Format, restore
 from genlib.runtime.guard import imported
-from genlib.runtime.orders import Format, restore
 from genlib.runtime.planning.axes import Shape
-from genlib.storage.buffer import Buffer
 
 Key = int | str | tuple[str, int] | None
 

@@ -6,19 +6,19 @@ import math
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from genlib.api.summaries import as_stats, stats
-from genlib.backends import partials
+from genlib.api.summaries import stats
+from genlib.arrays.sources import as_source
 from genlib.files.reading import Advance, Chunk, Input
-from genlib.runtime import registry
+from genlib.operations.protocol import Task
+from genlib.operations.summaries import Summarise
 from genlib.runtime.guard import imported
 from genlib.runtime.planning.axes import Shape
-from genlib.runtime.requests import Request, settle
-from genlib.storage.arrays import as_source
+from genlib.traversals.over import Axes
 
 MAX_ROWS = 1 << 20
 MAX_BINS = 1 << 16
@@ -96,21 +96,19 @@ def _check(source: Input, asked: Questions, rows: int, room: int) -> None:
 
 def _fields(chunks: Iterable[Chunk], shape: Shape, axes: Shape | None) -> dict[str, np.ndarray]:
     """Chunks that differ only along the reduced axes are merged as they come."""
-    request = Request(registry.built_in().reductions["stats"], axes)
-    states: dict[Shape, partials.Partial] = {}
+    operation, states = Summarise("stats"), dict[Shape, Any]()
     kept = [] if axes is None else [n for n in range(len(shape)) if n not in axes]
     for origin, values in chunks:
         source = as_source(values, "stats")
-        call, place = settle(request, source.shape, [source.format]), tuple(origin[n] for n in kept)
-        partial = partials.take(call, [source])
-        states[place] = (
-            partials.merge(call, [states[place], partial]) if place in states else partial
-        )
+        piece = Task("stats", operation, Axes(axes, True).settled("stats", source.shape), [source])
+        (only,), place = operation.passes(piece), tuple(origin[n] for n in kept)
+        partial = only.take(piece, origin, None)
+        states[place] = only.merge([states[place], partial]) if place in states else partial
     fields: dict[str, np.ndarray] = {}
     for place, partial in states.items():
         extents = [partial.shape[n] for n in kept]
         box = tuple(slice(at, at + extent) for at, extent in zip(place, extents, strict=True))
-        for name, x in vars(as_stats(partials.finish(call, [partial]), not partial.length)).items():
+        for name, x in vars(operation.presented(piece, only.conclude(partial, None))).items():
             if name not in fields:
                 fields[name] = np.empty([shape[n] for n in kept], x.dtype)
             fields[name][box] = x.reshape(extents)

@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from genlib.files.faults import HeaderFault, read_exactly
 from genlib.files.stored import Stored, built_in
-from genlib.runtime.orders import Format
+from genlib.runtime.format import Format
 
 _MAX_CHUNKS = 10_000
 _PCM, _FLOAT, _ALAW, _MULAW, _EXTENSIBLE = 1, 3, 6, 7, 0xFFFE

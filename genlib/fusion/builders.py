@@ -9,21 +9,23 @@ from typing import Any
 
 import numpy as np
 
+from genlib.arrays.adapters.torch import watch
+from genlib.arrays.dtypes import resolve
+from genlib.arrays.metadata import Metadata, all_dims, combined
+from genlib.arrays.places import is_instance, needs_sizes, place_of
+from genlib.arrays.sources import as_view
+from genlib.arrays.unwrapping import unwrap
 from genlib.fusion.expression import KEYED_LEAVES, Expression, Outline, lazy, leaf_outline, node_of
-from genlib.fusion.forms import RECODE, Form, Kind, checking, power_of
+from genlib.fusion.forms import MASKED, RECODE, Form, Kind, checking, masking, power_of
 from genlib.fusion.integers import Span, span_of_format, span_of_number, typed, union
 from genlib.fusion.limits import measured
 from genlib.fusion.structure import MAX_OPERANDS, MAX_OPERATIONS, STACK, Unknown, too_large
 from genlib.fusion.value_checks import EXPONENT, negative_exponent
+from genlib.runtime.guard import imported
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.plans import keep, recall
 from genlib.runtime.sources import View
 from genlib.spec.vocabulary import COMPARISONS, is_multiplied_out
-from genlib.storage.arrays import as_operand, as_view
-from genlib.storage.foreign import backend_for, is_instance, kind_of
-from genlib.storage.formats import resolve
-from genlib.storage.labels import Labels, combined
-from genlib.storage.tensors import watch
 
 _WEAK = (int, float, complex)
 _SCALARS = (*_WEAK, np.generic, Unknown)
@@ -31,18 +33,28 @@ _SMALL = span_of_number(0, "", 0)  # the integers that the operators' short cuts
 _FAST_POWERS = {2: "square", 0.5: "sqrt", -1: "reciprocal"}
 
 
-def leaf_of(a: Any, labels: Labels | None) -> Expression:
+def expression_of(given: Any, operation: str) -> Expression:
+    """Of any array, with whatever it carries."""
+    if type(given) is Expression:
+        return given
+    values, mask, metadata = unwrap(given, operation)
+    leaf = leaf_of(values, metadata and metadata._replace(is_masked=False), operation)
+    return leaf if mask is None else combine(masking(leaf._format), [leaf, lazy(mask)])
+
+
+def leaf_of(a: Any, metadata: Metadata | None, operation: str = "lazy") -> Expression:
     identity: Hashable
-    if is_instance(a, "xarray", "DataArray") and a.chunks is not None:
-        a = a.data
-    if (kind := kind_of(a)) == "dask":
-        dtype, labels = as_operand(a, "lazy").format, (labels or Labels())._replace(is_chunked=True)
+    if (place := place_of(a)) == "dask":
+        if math.isnan(a.size):
+            raise needs_sizes(operation)
+        dtype = resolve(a.dtype, operation)
+        metadata = (metadata or Metadata())._replace(is_chunked=True)
         leaf = node_of((None, a.shape, dtype, 0, None, None), ((a, dtype), a.name, a))
-    elif kind == "cuda":
-        view, dtype = backend_for(a).leaf(a)
-        identity = view.address, view.shape, view.strides, dtype
+    elif place == "cuda":
+        view = imported("genlib.arrays.device_views").as_view(a, operation)
+        dtype, identity = view.format, view[:4]
         leaf = node_of((None, view.shape, dtype, 0, None, None), ((view, dtype), identity, a))
-    elif type(stored := a if isinstance(a, View) else as_view(a, "lazy")) is not View:  # blocks
+    elif type(stored := a if isinstance(a, View) else as_view(a, operation)) is not View:  # blocks
         leaves = tuple({id(x): x for x in stored.arrays}.values())
         identity = *map(id, leaves), stored.shape, stored.layout
         outline = leaf_outline(stored.shape, stored.layout, stored.format)
@@ -52,7 +64,7 @@ def leaf_of(a: Any, labels: Labels | None) -> Expression:
         outline = leaf_outline(array.shape, array.strides, dtype)
         identity = id(stored.array), outline[4]
         leaf = node_of(outline, ((array, dtype), identity, stored.array), (stored.array,))
-    leaf._labels = Labels(checks=(watch(a),)) if is_instance(a, "torch", "Tensor") else labels
+    leaf._metadata = Metadata(checks=(watch(a),)) if is_instance(a, "torch", "Tensor") else metadata
     return leaf
 
 
@@ -68,17 +80,18 @@ def stack_of(items: Sequence[Expression]) -> Expression:
     first, depth = items[0], 1 + max(item._depth for item in items)
     if depth > MAX_OPERATIONS:
         raise too_large()
-    shape, labels = (len(items), *first._shape), combined("stack", [x._labels for x in items])
+    shape, metadata = (len(items), *first._shape), combined("stack", [x._metadata for x in items])
     kinds = list({item._kind for item in items}) if first.dtype.kind in "iu" else None
     span = union(kinds, kinds[0].nominal) if kinds else None
     outline = STACK, shape, first._format.decoded, depth, None, span
-    node = node_of(outline, tuple(items), (), labels)
+    node = node_of(outline, tuple(items), (), metadata)
     node._bulk = measured(node)
     return node
 
 
 def build(op: str, *given: Any) -> Expression:
     args: list[Any] = [x if isinstance(x, _SCALARS) else lazy(x) for x in given]
+    args = _by_name(args)
     kinds = [_kind(x, op, n) for n, x in enumerate(args)]
     form, span = typed(op, *kinds)
     is_integral = form.operands[-1].value.kind in "iu"
@@ -102,6 +115,22 @@ def build(op: str, *given: Any) -> Expression:
             raise
     # No value of the array's type reaches this integer, and none reaches infinity.
     return build(op, *(math.copysign(math.inf, x > 0 or -1) if type(x) is int else x for x in args))
+
+
+def _by_name(args: list[Any]) -> list[Any]:
+    """Operands whose axes all have names broadcast by those."""
+    dims = {
+        n: x._metadata.dims
+        for n, x in enumerate(args)
+        if type(x) is Expression and x._metadata and x._metadata.names_all(x.ndim)
+    }
+    wanted = all_dims(dims.values()) if dims else ()
+    for n, own in dims.items():
+        if own != wanted[-len(own) :]:
+            moved = args[n].transpose([own.index(dim) for dim in wanted if dim in own])
+            index = [slice(None) if dim in own else None for dim in wanted]
+            args[n] = moved[*index[index.index(slice(None)) :]]
+    return args
 
 
 def _kind(x: Any, op: str, position: int) -> Kind:
@@ -144,10 +173,10 @@ def combine(
     operands: list[Any] = []
     sorts: list[Any] = []
     leaves: tuple[np.ndarray, ...] = ()
-    labels = None
+    metadata = None
     for x, to in zip(args, form.operands, strict=True):
         if type(x) is Expression:
-            labels = labels or x._labels
+            metadata = metadata or x._metadata
             sorts.append(x._key)
             leaves += x._leaves
         else:
@@ -155,16 +184,18 @@ def combine(
             x = np.array(x, to.value)
             leaves += (x,)
         operands.append(x)
-    if labels:
-        labels = combined("an expression", [getattr(x, "_labels", None) for x in args], form.op)
+    if metadata:
+        metadata = combined("an expression", [getattr(x, "_metadata", None) for x in args], form.op)
+    if form.op == MASKED:
+        metadata = (metadata or Metadata())._replace(is_masked=True)
     if None in sorts or len(leaves) >= KEYED_LEAVES or form.op == RECODE or form.check:
-        node = node_of(_outline(form, args, None, span), tuple(operands), (), labels)
+        node = node_of(_outline(form, args, None, span), tuple(operands), (), metadata)
         node._bulk = measured(node)
         return node
     may_be_too_large = len(leaves) > MAX_OPERANDS  # which a short cut would not notice
     entry = (form, span) if name is None or may_be_too_large else name, *sorts
     outline = recall(entry) or keep(entry, _outline(form, args, object(), span), 0)
-    node = node_of(outline, tuple(operands), leaves, labels)
+    node = node_of(outline, tuple(operands), leaves, metadata)
     if may_be_too_large:
         measured(node)
     return node

@@ -4,12 +4,18 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any, Protocol
 
 import numpy as np
 from numpy import ndarray
 
+from genlib.arrays.dtypes import resolve
+from genlib.arrays.memory import stored_shape
+from genlib.arrays.metadata import Metadata, Unwrapped
+from genlib.arrays.places import refusal
+from genlib.arrays.slicing_by_dask import is_dask_asking, reader_of
+from genlib.arrays.unwrapping import ignored_mask
 from genlib.fusion import formulas
 from genlib.fusion.forms import UFUNCS, Kind, cast_to, is_quantised, recoding
 from genlib.fusion.integers import Span, span_after_cast
@@ -21,18 +27,13 @@ from genlib.fusion.structure import (
     refuse_placeholder,
 )
 from genlib.fusion.value_checks import check_values
+from genlib.runtime.format import Format, named
 from genlib.runtime.guard import imported
-from genlib.runtime.orders import Format, named
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.planning.routes import conversions
 from genlib.runtime.plans import keep, recall
 from genlib.runtime.sources import Source
-from genlib.runtime.writing import warn_of_lost_imaginary_part
-from genlib.storage.foreign import backend_for, meet_dask, refusal
-from genlib.storage.formats import resolve
-from genlib.storage.labels import Labels, labels_of
-from genlib.storage.memory import stored_shape
-from genlib.storage.shortcuts import write_array
+from genlib.traversals.maps.writing import warn_of_lost_imaginary_part
 
 _UNARY = {ufunc: op for op, ufunc in UFUNCS.items() if ufunc.nin == 1}
 _new = object.__new__
@@ -45,11 +46,11 @@ Outline = tuple[Any, Shape, Format, int, Any, Span | None]
 
 
 def node_of(
-    outline: Outline, args: tuple[Any, ...], leaves: Any = (), labels: Labels | None = None
+    outline: Outline, args: tuple[Any, ...], leaves: Any = (), metadata: Metadata | None = None
 ) -> Expression:
     node = _new(Expression)  # calling the class would take twice as long
     node._form, node._shape, node._format, node._depth, node._key, node._span = outline
-    node._args, node._leaves, node._labels = args, leaves, labels
+    node._args, node._leaves, node._metadata = args, leaves, metadata
     return node
 
 
@@ -62,11 +63,11 @@ def _operator(op: str) -> Callable[[Expression, Any], Expression]:
             other, kind = lazy(other), Expression
         if kind is Expression:
             known = recall((op, self._key, other._key))
-            if known and not (self._labels or other._labels):
+            if known and not (self._metadata or other._metadata):
                 return node_of(known, (self, other), self._leaves + other._leaves)
         elif kind is not int or 0 <= other < 128:  # these fit any type
             known = recall((op, self._key, kind))
-            if known and not self._labels:
+            if known and not self._metadata:
                 constant = np.array(other, known[0].operands[1].value)
                 return node_of(known, (self, constant), (*self._leaves, constant))
         return _builders().build(op, self, other)
@@ -78,7 +79,7 @@ def _reflected(op: str) -> Callable[[Expression, Any], Expression]:
     def apply(self: Expression, other: Any) -> Expression:
         kind: Kind = type(other)
         known = recall((op, kind, self._key))
-        if known and not self._labels and (kind is not int or 0 <= other < 128):
+        if known and not self._metadata and (kind is not int or 0 <= other < 128):
             constant = np.array(other, known[0].operands[0].value)
             return node_of(known, (constant, self), (constant, *self._leaves))
         return _builders().build(op, other, self)
@@ -87,7 +88,7 @@ def _reflected(op: str) -> Callable[[Expression, Any], Expression]:
 
 
 def _unary(op: str, x: Expression) -> Expression:
-    if (known := recall((op, x._key))) and not x._labels:
+    if (known := recall((op, x._key))) and not x._metadata:
         return node_of(known, (x,), x._leaves)
     return _builders().build(op, x)
 
@@ -154,11 +155,13 @@ class Expression(Node):
         """genlib's reductions, and the rest of an ndarray's methods."""
         if name.startswith("_"):
             raise AttributeError(name)
+        if name == "copy" and is_dask_asking():
+            return functools.partial(reader_of, self)
         return imported("genlib.fusion.numpy_functions").method(self, name)
 
     @property
     def shape(self) -> Shape:
-        if self._labels and self._is_traced():
+        if self._metadata and self._is_traced():
             raise TypeError(
                 "gl.fuse traces a function once for every shape, so it cannot read a shape, index, "
                 "transpose or reshape; do that to the arguments, before the call"
@@ -200,7 +203,7 @@ class Expression(Node):
     def astype(self, dtype: Any) -> Expression:
         """These values as any format would hold them, by genlib's rules."""
         to = resolve(dtype, "astype")
-        if (known := recall((to, self._key))) and not self._labels:
+        if (known := recall((to, self._key))) and not self._metadata:
             return node_of(known, (self,), self._leaves)
         to = to if to.isnative else named(to.name)
         warns = warn_of_lost_imaginary_part(self._format, to)
@@ -218,17 +221,16 @@ class Expression(Node):
     def evaluate(self) -> Any:
         """The values, in a new C-ordered array; a scalar if there are no axes.
 
-        If it reads a dask array, it gives one.
+        If it reads a dask array, it gives one; and if it reads a mask, a masked array.
         """
-        if backend := backend_for(self):
-            return backend.astype(self, self.dtype, "ignore")
-        values = np.empty(self._shape, self._format.value)
-        write_array(values, self._format.decoded, self, "ignore", True, "evaluate")
-        return values if self._shape else values[()]
+        if self._metadata and self._metadata.is_masked:
+            return imported("genlib.api.expressions").masked_values(self)
+        values = _astype()(self, self._format.decoded)
+        return values if self._shape or type(values) is not ndarray else values[()]
 
     def source(self) -> str:
         """The text of the kernel that computes this expression; for a stack, its first item."""
-        return formulas.text_of(self)
+        return formulas.text_of(self._unwrapped().values)
 
     def close(self) -> None:
         """So that whatever `gl.open` gives can be closed. Like any view, it outlives that."""
@@ -246,8 +248,6 @@ class Expression(Node):
         pickling = imported("genlib.fusion.pickling")
         return pickling.from_steps, (pickling.steps_of(self),)
 
-    __dask_graph__ = meet_dask
-
     def __bool__(self) -> bool:
         raise TypeError("an expression has no truth value; use gl.any, gl.all, & or |")
 
@@ -263,34 +263,43 @@ class Expression(Node):
         return imported("genlib.fusion.numpy_functions").call_function(function, args, options)
 
     def _source(self) -> Source:
-        if self._labels and self._labels.is_chunked:
+        if self._metadata and self._metadata.is_chunked:
             raise refusal("this function", "dask")
+        if self._is_masked():
+            raise ignored_mask("this function")
         self._check_memory()
         check_values(self)
         return formulas.source_of(self)
 
     def _check_memory(self) -> None:
-        for check in self._labels.checks if self._labels else ():
+        for check in self._metadata.checks if self._metadata else ():
             check()
 
     def _signature(self) -> Hashable:
         """It includes which leaves are one and the same."""
-        if self._labels:
-            if self._is_traced() or self._labels.is_chunked:
+        if self._metadata:
+            if self._is_traced() or self._metadata.is_chunked or self._metadata.is_masked:
                 return None
             self._check_memory()
         firsts: dict[int, int] = {}
         return self._key and (self._key, *map(firsts.setdefault, map(id, self._leaves), _PLACES))
 
-    def _leaves_of(self, arrays: Sequence[np.ndarray]) -> list[np.ndarray]:
-        given = {id(x._args[0][0]): x._args[2] for x in in_order(self) if x._form is None}
-        return [given.get(id(array), array) for array in arrays]
+    def _positions(self) -> dict[int, int]:
+        own = super()._positions()
+        leaves = (x._args for x in in_order(self) if x._form is None)
+        return own | {id(view): own[id(x)] for (view, _), _, x in leaves if id(x) in own}
+
+    def _unwrapped(self) -> Unwrapped:
+        if not self._is_masked():
+            return Unwrapped(self, None, self._metadata)
+        values, mask = imported("genlib.fusion.masks").split(self)
+        return Unwrapped(values, mask, self._metadata)
 
     def _is_traced(self) -> bool:
-        return bool(self._labels and refuse_placeholder in self._labels.checks)
+        return bool(self._metadata and refuse_placeholder in self._metadata.checks)
 
-    def _backend_kind(self) -> str | None:
-        if self._labels and self._labels.is_chunked:
+    def _place(self) -> str | None:
+        if self._metadata and self._metadata.is_chunked:
             return "dask"
         return "cuda" if self._key is None and reads_device(self) else None
 
@@ -309,13 +318,18 @@ class _Builders(Protocol):
 
     build: Callable[..., Expression]
     combine: Callable[..., Expression]
-    leaf_of: Callable[..., Expression]
+    expression_of: Callable[..., Expression]
     power: Callable[..., Expression]
 
 
 @functools.cache
 def _builders() -> _Builders:
     return imported("genlib.fusion.builders")  # type: ignore[no-any-return]
+
+
+@functools.cache
+def _astype() -> Any:
+    return imported("genlib").astype
 
 
 def _views() -> Any:
@@ -346,7 +360,7 @@ def lazy(a: Any) -> Expression:
         )
         # A view, since the caller may reshape theirs in place.
         return node_of(known, ((a.view(), known[2]), (id(a), known[4]), a), (a,))
-    return a if type(a) is Expression else _builders().leaf_of(a, labels_of(a, "lazy"))
+    return a if type(a) is Expression else _builders().expression_of(a, "lazy")
 
 
 def __getattr__(name: str) -> Any:

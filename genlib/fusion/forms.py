@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from genlib.arrays.dtypes import resolve
 from genlib.runtime.errors import unsupported
-from genlib.runtime.orders import Format, named
+from genlib.runtime.format import Format, named
 from genlib.spec import types
 from genlib.spec.vocabulary import OPERATIONS, UndefinedError, signature
-from genlib.storage.formats import resolve
 
 # The ufuncs that build expressions, by their names in the vocabulary. SciPy has two more.
 UFUNCS: dict[str, np.ufunc] = {
@@ -22,7 +22,7 @@ UFUNCS: dict[str, np.ufunc] = {
     if isinstance(ufunc := getattr(np, rule.ufunc or op, None), np.ufunc) and op != "ldexp"
 }
 
-POWER, RECODE, RESULTS = "power", "recode", "results"
+MASKED, POWER, RECODE, RESULTS = "masked", "power", "recode", "results"
 
 # The type of an operand: a Format, or int, float or complex for a Python number, which is weak.
 # To `integers.typed`, that of any integer is its Span.
@@ -73,6 +73,11 @@ def cast_to(dtype: Format) -> Form:
 def power_of(dtype: Format, exponent: int) -> Form:
     """A power that is multiplied out, so that its exponent is part of the structure."""
     return _form(f"{POWER}{exponent}", (dtype,), dtype)
+
+
+def masking(dtype: Format) -> Form:
+    """Values and their mask. No kernel has it: `masks.py` takes it out first."""
+    return _form(MASKED, (dtype.decoded, named("bool")), dtype.decoded)
 
 
 def recoding(dtype: Format) -> Form:

@@ -7,16 +7,16 @@ import os
 from typing import Any
 
 import genlib_templates
+from genlib.arrays.memory import stored_as
 from genlib.fusion.forms import RECODE, is_quantised
 from genlib.fusion.structure import STACK, Node, Structure, flatten, is_large, reads_device
 from genlib.runtime import registry
+from genlib.runtime.format import Format
 from genlib.runtime.guard import imported, uninterrupted
 from genlib.runtime.native import cache, keys
 from genlib.runtime.native.loader import Module
-from genlib.runtime.orders import Format
 from genlib.runtime.sources import Computed, Formula, Source, Stack, View
 from genlib.spec.vocabulary import ELEMENTARY
-from genlib.storage.memory import stored_as
 
 _LISTING = "map fused fused\nrows fused fused_last\ncolumns fused fused_first"
 
@@ -77,7 +77,7 @@ def device_formula(structure: Structure) -> Module:
 def text_of(node: Node) -> str:
     while node._form is STACK or (node._form and node._form.op == RECODE):
         node = node._args[0]
-    for_device = not (node._labels and node._labels.is_chunked) and reads_device(node)
+    for_device = not (node._metadata and node._metadata.is_chunked) and reads_device(node)
     return _render(_as_read(flatten(node)[0], for_device), for_device, "")
 
 

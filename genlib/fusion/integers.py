@@ -15,7 +15,7 @@ import numpy as np
 
 from genlib.fusion.forms import Form, Kind, form_of, typed_as
 from genlib.runtime import registry
-from genlib.runtime.orders import Format, named
+from genlib.runtime.format import Format, named
 from genlib.spec import types
 from genlib.spec.vocabulary import COMPARISONS
 

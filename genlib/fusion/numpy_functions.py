@@ -74,7 +74,7 @@ def _call(name: str, /, *args: Any, **options: Any) -> Any:
         args = args[:1]
     else:
         function = _FUNCTIONS[name]
-    code = function.__code__
+    code = getattr(function, "__wrapped__", function).__code__
     if len(args) > code.co_argcount:
         raise _not_lazy(f"{name} with {len(args)} arguments")
     for option in options.keys() - code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]:

@@ -8,15 +8,15 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from genlib.blocks.block_views import BlockView
+from genlib.arrays.buffer import Buffer
 from genlib.fusion.builders import combine, leaf_of, stack_of
 from genlib.fusion.expression import Expression
 from genlib.fusion.formulas import view_of
 from genlib.fusion.integers import Span
 from genlib.fusion.structure import STACK, Node, in_order
+from genlib.runtime.block_views import BlockView
 from genlib.runtime.sources import View
-from genlib.runtime.writing import converted
-from genlib.storage.buffer import Buffer
+from genlib.traversals.maps.writing import converted
 
 Steps = list[tuple[Any, ...]]
 
@@ -37,7 +37,7 @@ def steps_of(root: Expression, stored: Callable[[View], Any] = copied) -> Steps:
     def step(node: Node) -> tuple[Any, ...]:
         if node._form is None:
             data = node._args[2] if node._key is None else stored(view_of(*node._args[0]))
-            return "leaf", data, node._labels and node._labels._replace(checks=())
+            return "leaf", data, node._metadata and node._metadata._replace(checks=())
         form: Any = node._form
         if form is STACK:
             form = "stack"

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from genlib.arrays.buffer import Buffer
+from genlib.arrays.metadata import Metadata
 from genlib.fusion.builders import build, leaf_of, with_span
 from genlib.fusion.expression import Expression, lazy
 from genlib.fusion.integers import Span, span_of_format
 from genlib.fusion.structure import Unknown, refuse_placeholder
-from genlib.runtime.orders import Format
-from genlib.runtime.requests import Request
+from genlib.runtime.format import Format
+from genlib.runtime.repeats import Outcome
 from genlib.spec.vocabulary import COMPARISONS
-from genlib.storage.buffer import Buffer
-from genlib.storage.labels import Labels
 
 Arguments = Sequence[Any]
 NUMBERS = (bool, int, float, complex, np.bool_, np.number)
@@ -37,7 +37,7 @@ def placeholder(slot: Slot, rank: int, dtype: Format, span: Span | None = None) 
     if dtype.block:
         dtype, span = dtype.decoded, span or span_of_format(dtype)
     array = np.empty((1,) * rank, dtype.storage)
-    leaf = leaf_of(Buffer._over(array, dtype), Labels(checks=(refuse_placeholder,)))
+    leaf = leaf_of(Buffer._over(array, dtype), Metadata(checks=(refuse_placeholder,)))
     leaf._args = (slot, dtype), *leaf._args[1:]
     return with_span(leaf, span)
 
@@ -137,18 +137,15 @@ for _name in (*COMPARISONS, "neg", "pos", "abs", "invert"):
 
 
 class Pending:
-    """A reduction of traced expressions. `run` takes their values and `out`."""
+    """A call on traced expressions. `run` takes the operands' sources, and then `out`."""
 
-    def __init__(
-        self, arguments: Sequence[Any], run: Callable[..., Any], request: Request | None = None
-    ) -> None:
-        self.arguments, self.run = arguments, run
-        self.request = request  # if it is a plain reduction, whose plan can be kept
+    def __init__(self, operands: Sequence[Any], run: Callable[..., Outcome]) -> None:
+        self.operands, self.run = operands, run
 
     def _refuse(self, *args: Any, **options: Any) -> Any:
         raise TypeError(
-            "inside gl.fuse, a reduction must be the last step, and give one result; apply the "
-            "rest to what the function returns"
+            "inside gl.fuse, a reduction must be the last step, and be returned as it is; apply "
+            "the rest to what the function returns"
         )
 
     __array__ = __array_ufunc__ = __iter__ = __bool__ = __float__ = __neg__ = __abs__ = _refuse

@@ -8,7 +8,7 @@ from genlib.fusion.forms import POWER, RESULTS, Form
 from genlib.fusion.structure import Structure, is_large
 from genlib.generator.environment import BUILT_IN_PREFIX, Templates
 from genlib.generator.reducers import StateKernels
-from genlib.runtime.orders import Format
+from genlib.runtime.format import Format
 from genlib.spec import expr
 from genlib.spec.expr import Expr
 from genlib.spec.maps import Map, Port

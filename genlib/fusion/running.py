@@ -7,25 +7,24 @@ from typing import Any
 
 import numpy as np
 
+from genlib.arrays.casting import check_casting
+from genlib.arrays.sources import as_outs, as_target
 from genlib.fusion.expression import Expression
 from genlib.fusion.placeholders import Arguments, Pending
-from genlib.fusion.several import write_several
 from genlib.fusion.traces import Binding
-from genlib.runtime.native.protocol import DISJOINT, IN_PLACE
-from genlib.runtime.overlap import is_laid_like, overlaps
-from genlib.runtime.reducing import plan_for
-from genlib.runtime.requests import wrong_out
-from genlib.runtime.sources import Computed, Source, View
-from genlib.runtime.writing import write
-from genlib.storage.arrays import as_outs, as_target
-from genlib.storage.casting import check_casting
+from genlib.runtime.overlap import overlaps
+from genlib.runtime.repeats import guarded_run
+from genlib.runtime.sources import Computed, Source, View, gather
+from genlib.traversals.folds.requests import wrong_out
+from genlib.traversals.maps.tuples import write_tuple
+from genlib.traversals.maps.writing import write
 
 # Runs a call again, on arguments and an `out` of the same layouts. None means that it could not.
-Repeat = Callable[[Arguments, Any], Any]
-Outcome = tuple[Any, Repeat | None]  # the result, and any way to repeat it
+CallAgain = Callable[[Arguments, Any], Any]
+Ran = tuple[Any, CallAgain | None]  # the result, and any way to repeat it
 
 
-def run_trace(traced: Any, binding: Binding, out: Any) -> Outcome:
+def run_trace(traced: Any, binding: Binding, out: Any) -> Ran:
     if isinstance(traced, Pending):
         return _reduce(traced, binding, out)
     return (_write_all if type(traced) is tuple else _write)(traced, binding, out)
@@ -39,22 +38,16 @@ def _target(traced: Expression, source: Source, out: Any) -> View:
     return target
 
 
-def _write(traced: Expression, binding: Binding, out: Any) -> Outcome:
+def _write(traced: Expression, binding: Binding, out: Any) -> Ran:
     source = binding.source(traced)
     target = _target(traced, source, out)
     program = write(target, source, fresh=out is None)
-    result = (
-        target.array[()]
-        if out is None and not source.shape
-        else target.array
-        if out is None
-        else out
-    )
+    values = target.array if source.shape else target.array[()]
+    result = values if out is None else out
     if program is None:
         return result, None
     pick, shape, dtype = binding.picker(source.arrays), source.shape, target.array.dtype
-    alike = all(not x.ndim or is_laid_like(target.array, x) for x in source.arrays)
-    run, guarded = program.run, program.guarded(IN_PLACE if alike else DISJOINT).run
+    run, guarded = program.run, guarded_run(program, source.arrays, target.array)
 
     def anew(arguments: Arguments, given: Any) -> Any:
         values = np.empty(shape, dtype)
@@ -68,7 +61,7 @@ def _write(traced: Expression, binding: Binding, out: Any) -> Outcome:
     return result, anew if out is None else into
 
 
-def _write_all(traced: tuple[Expression, ...], binding: Binding, out: Any) -> Outcome:
+def _write_all(traced: tuple[Expression, ...], binding: Binding, out: Any) -> Ran:
     """Results of one shape share a pass. With several shapes, an `out` is written at the end."""
     sources, outs = [binding.source(x) for x in traced], as_outs(out, len(traced), "fuse")
     targets = list(map(_target, traced, sources, outs))
@@ -85,7 +78,7 @@ def _write_all(traced: tuple[Expression, ...], binding: Binding, out: Any) -> Ou
         together = binding.together([traced[n] for n in group])
         assert isinstance(together, Computed)
         formats = [sources[n].format.decoded for n in group]
-        program = write_several([landings[n] for n in group], together, formats)
+        program = write_tuple([landings[n] for n in group], together, formats)
     for target, landing in zip(targets, landings, strict=True):
         if landing is not target:
             write(target, landing)
@@ -101,11 +94,11 @@ def _write_all(traced: tuple[Expression, ...], binding: Binding, out: Any) -> Ou
     return tuple(x.array for x in targets), anew
 
 
-def _reduce(traced: Pending, binding: Binding, out: Any) -> Outcome:
-    values = [binding.source(x) if isinstance(x, Expression) else x for x in traced.arguments]
-    if traced.request is None or out is not None:
-        return traced.run(*values, out), None
-    plan, arrays = plan_for(traced.request, values[:-2])  # less the mask and the labels
-    pick, answer = binding.picker(arrays), plan.answer
-    repeat = plan.program and (lambda arguments, given: answer(*pick(arguments)))
-    return answer(*arrays), repeat
+def _reduce(traced: Pending, binding: Binding, out: Any) -> Ran:
+    operands = [binding.source(x) if isinstance(x, Expression) else x for x in traced.operands]
+    result, repeat = traced.run(*operands, out)
+    bound = gather(x for x in operands if isinstance(x, Source))[0]
+    if repeat is None or {*map(id, repeat.arrays)} != {*map(id, bound)}:
+        return result, None
+    pick, answer = binding.picker(repeat.arrays), repeat.run
+    return result, lambda arguments, given: answer(*pick(arguments))

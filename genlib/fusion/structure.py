@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from genlib.arrays.metadata import Metadata
+from genlib.arrays.sources import Deferred
 from genlib.fusion.forms import RECODE, Kind
 from genlib.fusion.integers import Span, span_of_format
-from genlib.runtime.orders import Format, named
-from genlib.storage.arrays import Deferred
-from genlib.storage.labels import Labels
+from genlib.runtime.format import Format, named
 
 MAX_OPERATIONS = 400
 MAX_OPERANDS = 250
@@ -35,14 +35,17 @@ class Node(Deferred):
     it has a `_bulk` instead. An integer's `_span` is None where its format says as much.
     """
 
-    __slots__ = ("_args", "_bulk", "_depth", "_form", "_key", "_labels", "_span")
+    __slots__ = ("_args", "_bulk", "_depth", "_form", "_key", "_metadata", "_span")
     _args: tuple[Any, ...]
     _bulk: Any
     _depth: int
     _form: Any
     _key: Any
-    _labels: Labels | None
+    _metadata: Metadata | None
     _span: Span | None
+
+    def _is_masked(self) -> bool:
+        return bool(self._metadata and self._metadata.is_masked)
 
     @property
     def _kind(self) -> Kind:
@@ -65,10 +68,10 @@ class Unknown:
 
 
 def refuse_placeholder() -> None:
-    """The check, among their labels, of the arrays that stand for a fused function's arguments."""
+    """The check that marks the arrays that stand for a fused function's arguments."""
     raise TypeError(
         "inside gl.fuse, the arguments have no values yet; return an expression, a tuple of them, "
-        "or one reduction of an expression that is not `average`, `cumsum` or a histogram"
+        "or one reduction of an expression"
     )
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from genlib.fusion.expression import Expression, node_of
 from genlib.fusion.forms import RECODE, is_quantised, results_of
 from genlib.fusion.formulas import formula_for, recoded, view_of
-from genlib.fusion.placeholders import Arguments, Slot
+from genlib.fusion.placeholders import Arguments, Slot, placeholder
 from genlib.fusion.structure import STACK, Node, flatten
-from genlib.runtime.orders import Format
+from genlib.runtime.format import Format
 from genlib.runtime.sources import Computed, Formula, Source, Stack, View, shape_of
 
 
@@ -71,3 +71,9 @@ class Binding:
                 if type(operand) is tuple and isinstance(operand[0], Slot) and operand[0].compute:
                     steps[n] = (step,)
         return formula_for(tuple(steps)), operands
+
+
+def applied(function: Callable[..., Any], *sources: Source) -> Source:
+    """What `function`, which builds an expression, makes of some sources."""
+    stand_ins = (placeholder(Slot(n), len(x.shape), x.format) for n, x in enumerate(sources))
+    return Binding((), dict(enumerate(sources))).source(function(*stand_ins))

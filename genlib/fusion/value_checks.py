@@ -39,6 +39,11 @@ def negative_exponent() -> ValueError:
 def _refusal(check: str, value: Any, low: Any, high: Any) -> Exception:
     if check == EXPONENT:
         return negative_exponent()
+    if check != SCALED:
+        return ValueError(
+            f"stats: with `where`, the extremes of a dask array are float64, which cannot hold "
+            f"{value}; use gl.min and gl.max"
+        )
     return OverflowError(
         f"scaled: the stored value {value} gives a result that `dtype` cannot hold; only those "
         f"from {low} to {high} fit"

@@ -8,6 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from genlib.arrays.adapters.dask import reshaped as reshaped_chunks
+from genlib.arrays.metadata import Metadata
+from genlib.arrays.places import place_of, refusal
 from genlib.fusion.builders import combine, leaf_of, stack_of, with_span
 from genlib.fusion.expression import Expression
 from genlib.fusion.forms import quantises
@@ -16,7 +19,6 @@ from genlib.fusion.integers import span_of_format
 from genlib.fusion.structure import STACK
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.sources import View
-from genlib.storage.foreign import backend_for, kind_of, refusal
 
 Entry = int | slice | None
 Change = Callable[[Expression], Expression]
@@ -31,10 +33,7 @@ def indexed(root: Expression, index: Any) -> Expression:
     def change(node: Expression) -> Expression:
         own = _entries_for(node._shape, entries, root._shape)
         if node._form is not STACK:
-            names = iter(_dims(node))
-            dims = [None if x is None else next(names) for x in own]
-            kept = (name for name, x in zip(dims, own, strict=True) if not isinstance(x, int))
-            return _viewed(node, lambda x: x[*own, ...], tuple(kept))
+            return _viewed(node, lambda x: x[*own, ...], lambda x: x.indexed(own))
         added = next(n for n, x in enumerate(own) if x is not None)
         picked, inner = node._args[own[added]], tuple(own[added + 1 :])  # type: ignore[index]
         is_one = isinstance(own[added], int)
@@ -55,9 +54,10 @@ def transposed(root: Expression, axes: Any) -> Expression:
     def change(node: Expression) -> Expression:
         added = rank - node.ndim
         if node._form is not STACK:
-            dims = (None,) * added + _dims(node)
-            index = (None,) * added + (...,)
-            return _viewed(node, lambda x: x[index].transpose(order), tuple(dims[n] for n in order))
+            index, axes = (None,) * added + (...,), np.argsort(order).tolist()
+            return _viewed(
+                node, lambda x: x[index].transpose(order), lambda x: x.placed(axes, rank)
+            )
         if order[: added + 1] != tuple(range(added + 1)):
             raise _needs_copy("transpose would move the axis of a stack")
         return stack_of(
@@ -78,10 +78,10 @@ def reshaped(root: Expression, wanted: Any) -> Expression:
                 raise _needs_copy("reshape would merge or split the axis of a stack")
             return stack_of([reshaped(item, shape[1:]) for item in node._args])
         if node._key is None:
-            return _viewed(node, lambda x: backend_for(x).reshape(x, root._shape, shape), ())
+            return _viewed(node, lambda x: reshaped_chunks(x, root._shape, shape))
         try:
             return _viewed(
-                node, lambda x: np.broadcast_to(x, root._shape).reshape(shape, copy=False), ()
+                node, lambda x: np.broadcast_to(x, root._shape).reshape(shape, copy=False)
             )
         except ValueError:
             raise _needs_copy(f"reshape to {shape} would copy an operand") from None
@@ -96,11 +96,11 @@ def _rebuilt(root: Expression, change: Change, keeps_rows: bool) -> Expression:
     def visit(node: Any) -> Any:
         if not isinstance(node, Expression):
             return node
-        if node._form is None and node._key is None and kind_of(node._args[2]) == "cuda":
+        if node._form is None and node._key is None and place_of(node._args[2]) == "cuda":
             raise refusal("a view of an expression", "cuda")
         if not keeps_rows and quantises(node._form):
             raise _needs_copy(f"this view would change the blocks of a cast to {node._format}")
-        identity = id(node) if node._form else (node._args[1], id(node._labels))
+        identity = id(node) if node._form else (node._args[1], id(node._metadata))
         if identity not in done:
             is_operand = node._form is None or node._form is STACK
             if is_operand:
@@ -113,23 +113,22 @@ def _rebuilt(root: Expression, change: Change, keeps_rows: bool) -> Expression:
     return result
 
 
-def _viewed(node: Expression, change: Callable[[Any], Any], dims: tuple[Any, ...]) -> Expression:
+def _viewed(
+    node: Expression,
+    change: Callable[[Any], Any],
+    rename: Callable[[Metadata], Metadata] = Metadata.without_axes,
+) -> Expression:
     if node._key is None:  # a dask array
         view = change(node._args[2])
     else:
         view = view_of(*node._args[0]).replaced(lambda x: View(change(x.array), x.format))
-    return with_span(leaf_of(view, node._labels and node._labels._replace(dims=dims)), node._span)
+    return with_span(leaf_of(view, node._metadata and rename(node._metadata)), node._span)
 
 
 def _empty(like: Expression, shape: Shape) -> Expression:
     view = View(np.empty(shape, like._format.value), like._format.decoded)
-    leaf = leaf_of(view, like._labels and like._labels._replace(dims=()))
+    leaf = leaf_of(view, like._metadata and like._metadata.without_axes()._replace(is_masked=False))
     return with_span(leaf, like._span or span_of_format(like._format))
-
-
-def _dims(node: Expression) -> tuple[Any, ...]:
-    dims = node._labels.dims if node._labels else ()
-    return (None,) * (node.ndim - len(dims)) + dims
 
 
 def _entries(index: tuple[Any, ...], rank: int) -> list[Entry]:

@@ -1,6 +1,6 @@
 """The one cache of plans, bounded in bytes."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from genlib.runtime import registry
@@ -33,3 +33,12 @@ def keep(key: Hashable, plan: Kept, program_bytes: int) -> Kept:
         _charged += charge
         _plans[key] = plan
     return plan
+
+
+def cached(key: Any, plan: Callable[..., Kept], *arguments: Any) -> Kept:
+    """What `plan` makes of the arguments, which has `nbytes`."""
+    known: Any = recall(key)
+    if known is None:
+        known = plan(*arguments)
+        keep(key, known, known.nbytes)
+    return known  # type: ignore[no-any-return]

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from genlib.runtime.format import Format
 from genlib.runtime.native.loader import Module
-from genlib.runtime.orders import Format
 from genlib.runtime.planning.axes import Shape, broadcast_strides
 from genlib.runtime.planning.program import TEMPLATE_LENGTH
 from genlib.runtime.planning.routes import Stage, onward, route
@@ -32,6 +32,7 @@ class Source:
     layout: Hashable
     shape: Shape
     stacked: Stacked = {}  # noqa: RUF012
+    place: str | None = None  # the executor that alone can read it
 
     def stream(self, shape: Shape, to: Format, overflow: str = "ignore") -> Stream:
         raise NotImplementedError
@@ -42,6 +43,26 @@ class Source:
 
     def replaced(self, change: "Callable[[View], View]") -> "Source":
         raise NotImplementedError
+
+    def part(self, box: tuple[slice, ...]) -> "Source":
+        """Of what it broadcasts to. An axis of 1 stays so."""
+        index: Any = *self._own(box), ...
+        return self.replaced(lambda view: View(view.array[index], view.format))
+
+    def _own(self, box: tuple[slice, ...]) -> list[slice]:
+        pairs = zip(self.shape, box[len(box) - len(self.shape) :], strict=True)
+        return [slice(None) if extent == 1 else each for extent, each in pairs]
+
+    def _shape_in(self, box: tuple[slice, ...]) -> Shape:
+        return tuple(len(range(n)[x]) for n, x in zip(self.shape, self._own(box), strict=True))
+
+
+class Elsewhere(Source):
+    """Stands for a dask or device array, or an expression, while a call is checked."""
+
+    def __init__(self, given: Any, place: str, shape: Shape, dtype: Format) -> None:
+        self.given, self.place, self.shape, self.format = given, place, shape, dtype
+        self.axes: Sequence[int] | None = None  # where those of `given` lie, unless they are last
 
 
 class View(Source):
@@ -116,6 +137,9 @@ class Computed(Source):
     def replaced(self, change: Callable[[View], View]) -> "Computed":
         return Computed(self.shape, self.formula, [each.replaced(change) for each in self.operands])
 
+    def part(self, box: tuple[slice, ...]) -> "Computed":
+        return Computed(self._shape_in(box), self.formula, [x.part(box) for x in self.operands])
+
 
 class Stack(Source):
     """A leading axis over sources of one shape, whose value type is `dtype`."""
@@ -135,6 +159,10 @@ class Stack(Source):
 
     def replaced(self, change: Callable[[View], View]) -> "Stack":
         return Stack(self.shape, self.format, [item.replaced(change) for item in self.items])
+
+    def part(self, box: tuple[slice, ...]) -> "Stack":
+        items = [item.part(box) for item in self.items[self._own(box)[0]]]
+        return Stack(self._shape_in(box), self.format, items)
 
 
 def gather(sources: Iterable[Source]) -> tuple[list[np.ndarray], Stacked, Hashable]:

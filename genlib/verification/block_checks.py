@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from genlib.api import conversions
+from genlib.arrays.buffer import Buffer
 from genlib.spec.block_tables import Field, Packing
 from genlib.spec.format_tables import FormatSpec
-from genlib.storage.buffer import Buffer
 from genlib.verification.comparison import Mismatch, mismatch, slack_of, wrong_places
 from genlib.verification.interpreter import cast, evaluate
 

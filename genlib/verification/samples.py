@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from genlib.arrays.buffer import Buffer
 from genlib.spec import types
 from genlib.spec.format_tables import FormatSpec
-from genlib.storage.buffer import Buffer
 from genlib.verification.interpreter import cast, evaluate
 
 # Rising, so that the first failure is a small one: tails of every vector width, then blocks.

@@ -8,7 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from genlib.api import declared_maps, dispatch
+from genlib.api import declared
+from genlib.api.job import Job
+from genlib.api.run import run
+from genlib.operations.declared_maps import Apply
+from genlib.operations.reductions import Reduce
 from genlib.runtime import registry
 from genlib.spec import types
 from genlib.spec.elementwise_tables import ElementwiseSpec
@@ -19,6 +23,7 @@ from genlib.spec.operation_tables import OperationSpec
 from genlib.spec.reduction_tables import ReductionSpec
 from genlib.spec.template_tables import RowSpec
 from genlib.spec.vocabulary import ELEMENTARY
+from genlib.traversals.over import Axes, Elements, Over
 from genlib.verification.comparison import Judge
 from genlib.verification.interpreter import Reducer, evaluate
 from genlib.verification.samples import Sample
@@ -94,6 +99,12 @@ class Subject:
                 )
         return results
 
+    def _named(self, operands: Sequence[Any]) -> dict[str, Any]:
+        return dict(zip(self.spec.args, operands, strict=True))
+
+    def _run(self, job: Job[Any]) -> Any:
+        return run(self.spec.name, job).results
+
     def _values(self, params: Params) -> list[Any]:
         return [params[name] for name in self.spec.params]
 
@@ -125,13 +136,17 @@ class ReductionSubject(Subject):
     def reducers(self, params: Params) -> list[Reducer]:
         return [Reducer(finish, self.dtype, params) for finish in self.finishes]
 
-    def run(self, operands: Sequence[Any], axis: Any, params: Params, where: Any = True) -> Answers:
+    def run(self, operands: Sequence[Any], axis: Any, params: Params, **given: Any) -> Answers:
+        """`axis` may be what to go over, with the job's `where` and `by`."""
         words, ddof = registry.as_words(self._values(params)), params.get("ddof", 0)
         reduction = registry.with_parameters(self.package, self.spec.name, words)
         if self.spec.needs_values and 0 in operands[0].shape:
             return []
         try:
-            results = dispatch.reduce_any(reduction, operands, axis, False, None, None, ddof, where)
+            over = axis if isinstance(axis, Over) else Axes(axis)
+            results = self._run(
+                Job(Reduce(reduction, ddof=ddof), self._named(operands), over, **given)
+            )
         except ValueError as error:
             if str(error) not in reduction.errors:
                 raise
@@ -170,10 +185,10 @@ class ElementwiseSubject(Subject):
     def run(self, operands: Sequence[Any], axis: Any, params: Params) -> Answers:
         operation = self.package.elementwise[self.spec.name]._replace(stored=(), is_tuple=True)
         operands = [x.T if axis == 0 else x for x in operands]
-        return [
-            x.reshape(-1, 1)
-            for x in declared_maps.evaluate(operation, operands, None, self._values(params))
-        ]
+        job: Job[Any] = Job(
+            Apply(operation, self._values(params)), self._named(operands), Elements()
+        )
+        return [x.reshape(-1, 1) for x in self._run(job)]
 
     def referenced(self, rows: Sequence[np.ndarray], params: Params) -> tuple[Answers, np.ndarray]:
         answers = self._reference([x[:, 0] for x in rows], params, rows[0].shape[:1])
@@ -203,9 +218,8 @@ class RowSubject(Subject):
         if 0 in operands[0].shape:
             return []
         name, along = self.spec.name, -1 if axis is None else axis
-        result = declared_maps.apply_to_rows(
-            self.package, name, operands, along, None, self._values(params)
-        )
+        given = self._named(operands), along, None, self._values(params)
+        result = self._run(declared.apply_to_rows(self.package, name, *given))
         return [
             self.rows(result, axis) if self.spec.gives == "row" else np.reshape(result, (-1, 1))
         ]

@@ -7,7 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from genlib.api.dispatch import Along
+from genlib.operations.options import as_number
+from genlib.traversals.groups import Groups
+from genlib.traversals.over import Axes, Missing, Over
+from genlib.traversals.windows import Prefixes, Windows
 from genlib.verification.comparison import mismatch
 from genlib.verification.samples import Sample
 from genlib.verification.subjects import ReductionSubject
@@ -25,18 +28,17 @@ def check_forms(subject: ReductionSubject, draw: Callable[[Any], list[Sample]]) 
         inputs = draw(shape)
         operands = [sample.stored("<") for sample in inputs]
         lines = [sample.values.reshape(_LENGTH, -1).T for sample in inputs]
-        for axis, where, members in _forms(random, len(shape)):
+        for form, over, given, members in _forms(random, len(shape)):
             # A row for each result, in the results' own order.
             rows, keep = (
                 [np.tile(x, (len(members), 1)) for x in lines],
                 members.repeat(len(lines[0]), 0),
             )
-            results = subject.run(operands, axis, spec.params, where)
+            results = subject.run(operands, over, spec.params, **given)
             for reducer, got in zip(subject.reducers(spec.params), results, strict=False):
                 want, alerts = reducer.of_rows(rows, keep)
                 (wrong,) = np.nonzero(subject.judge.wrong(got[:, 0], want) & ~alerts)
                 for at in sorted(wrong, key=lambda row: keep[row].sum())[:1]:
-                    form = axis.form if isinstance(axis, Along) else "masked"
                     shown = {arg: x[at][keep[at]] for arg, x in zip(spec.args, rows, strict=True)}
                     raise mismatch(f"{form}, shape {shape}", shown, got[at, 0], want[at], _SOURCE)
 
@@ -47,8 +49,8 @@ def check_runs(subject: ReductionSubject, inputs: list[Sample]) -> None:
     repeats = -(-_IN_PARTS // (rows * length))
     operands = [x.like(np.tile(x.raw.ravel(), repeats)).stored("<") for x in inputs]
     by = np.arange(rows * repeats, dtype=np.int32).repeat(length)
-    along = Along(0, "grouped", rows * repeats, fill_value=0, by=by)
-    results, values = subject.run(operands, along, subject.spec.params), [x.values for x in inputs]
+    over, values = Groups(0, False, rows * repeats, _zero()), [x.values for x in inputs]
+    results = subject.run(operands, over, subject.spec.params, by=by)
     tiled = [np.tile(x, (repeats, 1)) for x in values]
     for reducer, got in zip(subject.reducers(subject.spec.params), results, strict=False):
         want, alerts = reducer.of_rows(tiled, first=np.arange(rows * repeats) * length)
@@ -57,12 +59,16 @@ def check_runs(subject: ReductionSubject, inputs: list[Sample]) -> None:
             raise mismatch(f"grouped, in runs of {length}", shown, got[at, 0], want[at], _SOURCE)
 
 
-def _forms(random: np.random.Generator, rank: int) -> Iterator[tuple[Any, Any, np.ndarray]]:
-    """Each form's `axis` and `where`, and a row for each result that marks its elements."""
+def _forms(random: np.random.Generator, rank: int) -> Iterator[tuple[str, Over, Any, np.ndarray]]:
+    """Each with any `where` or `by`, and a row for each result that marks its elements."""
     numbers, mask = np.arange(_LENGTH), random.random(_LENGTH) < 0.7
-    yield 0, mask.reshape(-1, *[1] * (rank - 1)), mask[None]
+    yield "masked", Axes(0), {"where": mask.reshape(-1, *[1] * (rank - 1))}, mask[None]
     by = np.where(numbers < 33, 0, random.integers(-1, _GROUPS, _LENGTH)).astype(np.int32)
-    yield Along(0, "grouped", _GROUPS, fill_value=0, by=by), True, by == np.c_[:_GROUPS]
+    yield "grouped", Groups(0, False, _GROUPS, _zero()), {"by": by}, by == np.c_[:_GROUPS]
     ages = numbers[:, None] - numbers
-    yield Along(0, "rolling", window=_WINDOW, fill_value=0), True, (ages >= 0) & (ages < _WINDOW)
-    yield Along(0, "cumulative", fill_value=0), True, ages >= 0
+    yield "rolling", Windows(0, _WINDOW, False, _zero()), {}, (ages >= 0) & (ages < _WINDOW)
+    yield "cumulative", Prefixes(0, _zero()), {}, ages >= 0
+
+
+def _zero() -> Missing:
+    return Missing(fill=as_number("verify", "fill_value", 0))

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import genlib as gl
 from genlib.runtime import plans
-from genlib.runtime.planning import scanning
+from genlib.traversals.folds import scanning
 from support.depth import full_only, sweep
 from support.memory import guarded, peak_memory
 

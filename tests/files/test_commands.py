@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from genlib.files import kinds
-from genlib.files.cutting import boxes
+from genlib.traversals.boxes import boxes
 from support.depth import full_only, library
 from support.projects import run, snapshot
 from support.real_files import (

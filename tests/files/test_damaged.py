@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import genlib as gl
-from genlib.storage.mapped import mapping_of
+from genlib.arrays.mapped import mapping_of
 from support.depth import examples, library
 from support.real_files import (
     fits_file,

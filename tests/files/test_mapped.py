@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import genlib as gl
-from genlib.storage.mapped import MappedFile, mapping_of
+from genlib.arrays.mapped import MappedFile, mapping_of
 from support.projects import snapshot
 
 
@@ -84,7 +84,7 @@ def test_only_a_file_that_is_written_through_is_flushed(tmp_path, monkeypatch):
     made.flush()
     file = mapping_of(np.asarray(made)).file
     assert isinstance(file, MappedFile)
-    monkeypatch.setattr("genlib.storage.mapped._MS_SYNC", -1)  # which the system refuses
+    monkeypatch.setattr("genlib.arrays.mapped._MS_SYNC", -1)  # which the system refuses
     for other in (*(gl.Buffer.mmap(file.path, "u1", mode=x) for x in "rc"), made.copy()):
         other.flush()
     for call in (made[1:].flush, made.close):

@@ -9,7 +9,7 @@ from genlib.generator.code import Code, imports, type_name
 from genlib.runtime.native.loader import Module
 from genlib.runtime.planning.axes import Axis
 from genlib.runtime.planning.program import Nest, assemble
-from genlib.runtime.planning.staging import Window
+from genlib.runtime.planning.staging import TileSteps
 from genlib.verification.interpreter import evaluate
 from support import vocabulary
 from support.depth import sweep
@@ -43,7 +43,7 @@ def run(nodes, inputs, path):
     path.write_text(f"{imports(source)}\n{source}")
     arrays = [*inputs, *(np.empty(len(inputs[0]), node.type) for node in nodes)]
     axes = [Axis(extent, tuple(a.itemsize for a in arrays)) for extent in (1, len(inputs[0]))]
-    window = Window(Nest(axes, 0, 1, 1, len(inputs[0])))
+    window = TileSteps(Nest(axes, 0, 1, 1, len(inputs[0])))
     window.add(
         Module("vocabulary", str(path), "map all all").address("map", "all"),
         *(window.nest.place(n, n, 0) for n in range(len(arrays))),

@@ -256,6 +256,6 @@ def test_a_function_is_no_option():
 
 
 def test_integers_are_counted_by_the_keys_of_the_floats_that_they_are_read_as(monkeypatch):
-    monkeypatch.setattr("genlib.order.ranking._MAX_BRACKETS", 0)  # as if each had missed
+    monkeypatch.setattr("genlib.traversals.order.ranking._MAX_BRACKETS", 0)  # as if each had missed
     a = np.random.default_rng(0).integers(4000, 6000, 1 << 20, "i2")
     assert gl.sigma_clipped_stats(a).median == np.median(a)

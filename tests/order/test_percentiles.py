@@ -8,9 +8,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import genlib as gl
-from genlib.order.passes import call
-from genlib.order.quantile_methods import METHODS as SETTINGS
-from genlib.runtime.orders import named
+from genlib.runtime.format import named
+from genlib.traversals.order.passes import call
+from genlib.traversals.order.quantile_methods import METHODS as SETTINGS
 from support.depth import sweep
 from support.ordering import METHODS, as_if_long, exact_position
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import genlib as gl
-from genlib.order import passes, ranking
+from genlib.traversals.order import passes, ranking
 from support import ordering
 from support.depth import examples, sweep
 from support.formats import REAL, in_both_orders, stored, value_type

@@ -26,7 +26,7 @@ def interrupted(call):
         return True
 """
 MODULES = [
-    "genlib.runtime.folds",
+    "genlib.traversals.folds.programs",
     "jinja2.lexer",
     "llvmlite.binding.ffi",
     "numba.core.typing.npydecl",

@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from genlib.runtime.planning.axes import Axis, arrange, broadcast_strides, is_nested
-from genlib.runtime.planning.mapping import safe_direction
 from genlib.runtime.planning.program import Nest
-from genlib.runtime.planning.staging import Stream, Window
+from genlib.runtime.planning.staging import Stream, TileSteps
+from genlib.traversals.maps.planner import safe_direction
 
 
 def addresses(extents, strides, offsets):
@@ -66,4 +66,4 @@ def test_safe_direction():
 def test_channels_are_split_only_if_each_tile_has_them_all():
     for extent, mover in ((8, ("split", 8)), (20, ("transpose", None))):
         nest = Nest([Axis(extent, (4,)), Axis(64, (32,))], 0, 1, rows=8, columns=64)
-        assert Window(nest)._mover(nest.place(0, 0, 0), 4, gathers=True) == mover
+        assert TileSteps(nest)._mover(nest.place(0, 0, 0), 4, gathers=True) == mover

@@ -8,7 +8,7 @@ from unittest import mock
 
 import numpy as np
 
-from genlib.order import ranking, slices
+from genlib.traversals.order import ranking, slices
 
 PICKING = ["inverted_cdf", "closest_observation", "lower", "higher", "nearest"]
 METHODS = [

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from genlib.runtime import registry
 from genlib.runtime.errors import unsupported
-from genlib.runtime.orders import Format, named, swapped
+from genlib.runtime.format import Format, named, swapped
 
 OVERFLOW_MODES = ("ignore", "raise", "saturate")
 

@@ -49,7 +49,7 @@ def guide_of(arrays: Sequence[Stream]) -> list[float]:
     return [next((x.strides[n] / x.traffic for x in arrays if x.strides[n]), 0) for n in axes]
 
 
-class Window:
+class TileSteps:
     """Collects the steps over one shape: a whole tile, or a tile's row of results."""
 
     def __init__(

@@ -1,0 +1,211 @@
+"""Makes a task of a job: unwraps each of its arrays, lines them up, and checks that they agree."""
+
+import functools
+import math
+import operator
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from genlib.api.job import Job
+from genlib.arrays.dtypes import resolve
+from genlib.arrays.metadata import Metadata, Unwrapped, combined
+from genlib.arrays.places import is_instance, needs_sizes, place_of
+from genlib.arrays.placing import placed, spread
+from genlib.arrays.sources import Deferred, as_outs, as_source
+from genlib.arrays.units import check_same
+from genlib.arrays.unwrapping import unmasked, unwrap
+from genlib.operations.protocol import Task
+from genlib.runtime.guard import imported
+from genlib.runtime.planning.axes import Shape
+from genlib.runtime.sources import Elsewhere, Source, shape_of
+from genlib.traversals.groups import Groups
+from genlib.traversals.over import Axes
+
+# No argument can have these names.
+WHERE, BY = "`where`", "`by`"
+
+
+class Intake:
+    dims: tuple[Hashable, ...] = ()  # if the call goes by their names
+    keep: Any = None  # the task's own, as an array or an expression
+    metadata: Metadata | None = None  # of all the arrays together
+
+    def __init__(self, name: str, job: Job[Any]) -> None:
+        self.name, self.job, operation = name, job, job.operation
+        self.outs = self._outs()
+        self.given = self._unwrapped()
+        self.axes: dict[str, Sequence[int]] = {}  # of the arrays that do not simply broadcast
+        self.is_wrapped = any(type(x) is not np.ndarray for x in job.arguments.values())
+        self.is_chunked = any(place_of(x.values) == "dask" for x in self.given.values())
+        hides = self._hides()
+        targets = [self._target(x.data if hides else x) for x in self.outs]
+        bare = {self._subject(role): self._seen(role) for role in job.arguments}
+        self.sources = dict(zip(job.arguments, operation.sources(bare, targets), strict=True))
+        self.over = self._by_name() if self._goes_by_name() else job.over
+        self._line_up()
+        self._check_metadata()
+        sources, keep, labels = [*self.sources.values()], self._keep(), self._labels()
+        self.task = Task(name, operation, self.over, sources, keep, labels, targets, hides)
+
+    @property
+    def may_repeat(self) -> bool:
+        """Not if the plan depends on the labels' values."""
+        return not (isinstance(self.job.over, Groups) and self.job.over.size is None)
+
+    def _subject(self, role: str) -> str:
+        """How an error names an array."""
+        is_plain = role in self.job.arguments and len(self.job.arguments) == 1
+        return self.name if is_plain else f"{self.name}: {role}"
+
+    def _outs(self) -> tuple[Any, ...]:
+        out, count = self.job.out, self.job.operation.count
+        return () if out is None else as_outs(out, count, self.name) if count else (out,)
+
+    def _unwrapped(self) -> dict[str, Unwrapped]:
+        job = self.job
+        given = {**job.arguments}
+        given |= {} if job.where is True else {WHERE: job.where}
+        given |= {BY: job.by} if isinstance(job.over, Groups) else {}
+        take_apart = unwrap if job.over.takes_masks else unmasked
+        return {role: take_apart(x, self._subject(role)) for role, x in given.items()}
+
+    def _hides(self) -> bool:
+        job, arguments = self.job, (self.given[role].metadata for role in self.job.arguments)
+        is_masked = any(x and x.is_masked for x in arguments) and type(job.over) is Axes
+        has_room = all(is_instance(x, "numpy.ma", "MaskedArray") for x in self.outs)
+        return is_masked and job.operation.hides and has_room
+
+    def _target(self, out: Any) -> Any:
+        if place := place_of(out):
+            return self._elsewhere(out, place, f"{self.name}: {self.job.operation.out_name}")
+        return self.job.operation.target(self.name, out)
+
+    def _seen(self, role: str) -> Any:
+        return self._as_operand(self.given[role].values, self._subject(role))
+
+    def _as_operand(self, values: Any, subject: str) -> Any:
+        """Dask's executor reads an expression's tree, even one that is all in host memory."""
+        place = place_of(values) or (self.is_chunked and isinstance(values, Deferred) and "dask")
+        return self._elsewhere(values, place, subject) if place else values
+
+    def _elsewhere(self, values: Any, place: str, subject: str) -> Elsewhere:
+        if isinstance(values, Deferred):
+            return Elsewhere(values, place, values._shape, values._format)
+        if place == "dask":
+            return Elsewhere(values, place, values.shape, resolve(values.dtype, subject))
+        view = imported("genlib.arrays.device_views").as_view(values, subject)
+        return Elsewhere(view, place, view.shape, view.format)
+
+    def _goes_by_name(self) -> bool:
+        job = self.job
+        if job.operation.keeps_kind and self.is_wrapped and job.out is None:
+            return any(is_instance(x, "xarray", "DataArray") for x in job.arguments.values())
+        return bool(job.over.names)
+
+    def _by_name(self) -> Any:
+        """What the call goes over, with numbers for its axes."""
+        naming = imported("genlib.api.dimensions")
+        self.dims, self.axes = naming.positions(self.name, self.job, self.given)
+        return naming.numbered(self.name, self.job.over, self.dims, self.axes.get(BY, ()))
+
+    def _line_up(self) -> None:
+        """Settles the shape of the whole, and so what the call goes over."""
+        operation, sources = self.job.operation, self.sources
+        for role in sources.keys() & self.axes.keys():
+            sources[role] = placed(sources[role], self.axes[role], len(self.dims))
+        is_loose = operation.weights in sources and operation.weights not in self.axes
+        spanning = [
+            x for role, x in sources.items() if not (is_loose and role == operation.weights)
+        ]
+        if self.is_chunked and any(math.isnan(sum(x.shape)) for x in sources.values()):
+            is_plain = len(self.given) == len(sources) and type(self.over).missing is None
+            if not is_plain or any(
+                x.shape not in ((), spanning[0].shape) for x in sources.values()
+            ):
+                raise needs_sizes(self.name)
+        self.whole = whole = self._broadcast(spanning)
+        if self.dims and len(whole) > len(self.dims):
+            raise ValueError(f"{self.name}: an array has more axes than the dimensions {self.dims}")
+        self.over = self.over.settled(self.name, whole)
+        if is_loose:
+            role, shape = operation.weights, sources[operation.weights].shape
+            self.axes[role] = operation.weights_axes(self.name, shape, whole, self.over.axis)
+            sources[role] = placed(sources[role], self.axes[role], len(whole))
+        if BY in self.given:
+            self.axes.setdefault(BY, self.over.reduced)
+
+    def _broadcast(self, sources: list[Source]) -> Shape:
+        try:
+            return shape_of(sources)
+        except ValueError:
+            shapes = " and ".join(str(x.shape) for x in sources)
+            raise ValueError(f"{self.name}: the shapes {shapes} do not broadcast") from None
+
+    def _check_metadata(self) -> None:
+        """Only the values have a unit that matters."""
+        job, found = self.job, []
+        for role, (_, _, metadata) in self.given.items():
+            if metadata:
+                if role in self.axes:
+                    axes = self.axes[role]
+                    fits = max(len(metadata.dims), len(metadata.indexes)) <= len(axes)
+                    metadata = metadata.placed(axes, len(self.whole)) if fits else None
+                has_unit = role in job.arguments and role != job.operation.weights
+                found.append(metadata if has_unit or not metadata else metadata._replace(unit=None))
+        if found:
+            self.metadata = combined(self.name, found)
+        if self.metadata and (unit := self.metadata.unit) is not None:
+            outs = (unwrap(x, self.name).metadata for x in self.outs)
+            check_same(self.name, [unit, *(x.unit for x in outs if x)])
+            fill = {"fill_value": job.over.missing.unit} if job.over.missing else {}
+            for keyword, own in {**job.operation.units, **fill}.items():
+                check_same(f"{self.name}: {keyword}", [unit, own])
+
+    def _keep(self) -> Source | None:
+        """A masked label is dealt with as a label."""
+        rank, name = len(self.whole), self.name
+        parts = [
+            ~_lazy(spread(mask, self.axes.get(role), rank))
+            for role, (_, mask, _) in self.given.items()
+            if mask is not None and mask is not np.False_ and role != BY
+        ]
+        if WHERE in self.given:
+            where = self.given[WHERE].values
+            where = spread(where, self.axes[WHERE], rank) if WHERE in self.axes else where
+            source = as_source(self._as_operand(where, name), self._subject(WHERE))
+            if source.format.value.kind != "b":
+                raise TypeError(f"{name}: `where` must be boolean, not {source.format}")
+            pairs = zip(source.shape[::-1], self.whole[::-1], strict=False)
+            if len(source.shape) > rank or any(x not in (1, n) for x, n in pairs):
+                raise ValueError(
+                    f"{name}: `where` has shape {source.shape}, which does not broadcast to "
+                    f"{self.whole}"
+                )
+            if not parts:
+                self.keep = where
+                return source
+            parts.append(where)
+        if parts:
+            self.keep = functools.reduce(operator.and_, parts)
+        return None if self.keep is None else as_source(self._as_operand(self.keep, name), name)
+
+    def _labels(self) -> Source | None:
+        if not isinstance(self.over, Groups):
+            return None
+        (values, mask, _), subject, axes = self.given[BY], self._subject(BY), self.axes[BY]
+        if mask is not None and mask is not np.False_ and _lazy(values).dtype.kind in "biu":
+            values = np.where(_lazy(mask), -1, _lazy(values).astype(np.int64))
+        place = place_of(values)
+        labels = self._elsewhere(values, place, subject) if place else as_source(values, subject)
+        if labels.shape != (wanted := tuple(self.whole[n] for n in axes)):
+            raise ValueError(
+                f"{subject} has shape {labels.shape}, but the reduced axes have {wanted}"
+            )
+        self.over = self.over.counted(labels, checks_now=bool(self.outs) or self.is_chunked)
+        return placed(labels, axes, len(self.whole))
+
+
+def _lazy(values: Any) -> Any:
+    return imported("genlib.fusion.expression").lazy(values)

@@ -1,0 +1,62 @@
+"""Takes any argument apart: its numbers, which of them are missing, and what else it carries."""
+
+from typing import Any
+
+import numpy as np
+
+from genlib.arrays.adapters import adapter_for
+from genlib.arrays.metadata import Columns, Metadata, Unwrapped, combined
+from genlib.arrays.places import place_of, refusal
+
+_NUMBERS = {bool, int, float, complex}
+
+
+def unwrap(given: Any, operation: str) -> Unwrapped:
+    """Each adapter takes off one wrapper, under which there may be another library's."""
+    if type(given) is np.ndarray:
+        return Unwrapped(given)
+    if type(given) is Columns:
+        values, mask, _ = _of_items(given, operation)
+        return Unwrapped(np.asarray(values).T, None if mask is None else mask.T)
+    if isinstance(given, list | tuple):
+        return _of_items(given, operation)
+    if hasattr(type(given), "_unwrapped"):  # an expression
+        return given._unwrapped()  # type: ignore[no-any-return]
+    adapter = adapter_for(given)
+    if not (outer := adapter and adapter.unwrap(given, operation)):
+        return Unwrapped(given)
+    inner = unwrap(outer.values, operation)
+    masks = [x.mask for x in (outer, inner) if x.mask is not None]
+    mask = masks[0] | masks[1] if len(masks) > 1 else next(iter(masks), None)
+    return Unwrapped(inner.values, mask, combined(operation, [outer.metadata, inner.metadata]))
+
+
+def unmasked(given: Any, operation: str) -> Unwrapped:
+    """For a use that has nowhere to keep a mask."""
+    found = unwrap(given, operation)
+    is_known = isinstance(found.mask, np.ndarray | np.generic)
+    if found.mask is not None and (not is_known or found.mask.any()):
+        raise ignored_mask(operation)
+    return Unwrapped(found.values, None, found.metadata)
+
+
+def ignored_mask(operation: str) -> TypeError:
+    return TypeError(
+        f"{operation} would ignore the mask, or read nulls as numbers; fill or drop those "
+        "elements first"
+    )
+
+
+def _of_items(given: list[Any] | tuple[Any, ...], operation: str) -> Unwrapped:
+    """NumPy would drop a mask, copy from a device or compute a graph."""
+    if all(kind in _NUMBERS or issubclass(kind, np.generic) for kind in set(map(type, given))):
+        return Unwrapped(given)
+    items = [unwrap(item, operation) for item in given]
+    for place in filter(None, (place_of(item.values) for item in items)):
+        raise refusal(f"{operation} of a list", place)
+    metadata: Metadata | None = combined(operation, [item.metadata for item in items])
+    values = [item.values for item in items]
+    if all(item.mask is None for item in items):
+        return Unwrapped(values, None, metadata)
+    masks = [np.broadcast_to(False if x is None else x, np.shape(v)) for v, x, _ in items]
+    return Unwrapped(values, np.array(masks, bool), metadata)

@@ -1,1 +1,0 @@
-"""Reads and writes the formats whose elements are stored together."""

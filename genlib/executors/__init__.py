@@ -1,0 +1,1 @@
+"""Where a task runs. Each executor has one entry, `execute`."""

@@ -1,0 +1,150 @@
+"""How a task's results follow from chunks: from each alone, merged, with rims, or regrouped."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import dask
+import dask.array as da
+from dask.base import tokenize
+from dask.highlevelgraph import HighLevelGraph
+
+from genlib.arrays.casting import misfits_counted_from
+from genlib.arrays.places import needs_sizes
+from genlib.arrays.sources import as_source
+from genlib.executors import host
+from genlib.executors.dask.chunks import Grid, collapsed, edges, map_chunks, merged, meta
+from genlib.executors.dask.operands import Operands
+from genlib.executors.dask.rims import with_rims
+from genlib.operations.protocol import Pass, Task, each_of
+from genlib.runtime import pool
+from genlib.runtime.planning.axes import Shape
+from genlib.traversals.over import Over
+from genlib.traversals.windows import Prefixes, Stretch, Windows
+
+
+def result_tuples(task: Task) -> Any:
+    """An array whose chunks are tuples of results, in which no axis is lost."""
+    operands = Operands.of(task.name, [*task.sources, task.keep, task.labels])
+    over, piece = task.over, task._replace(sources=(), keep=None, labels=None)
+    piece = piece._replace(over=over.changed(keepdims=True))
+    if all(len(operands.grid[n]) == 1 for n in over.reduced):
+        return _each(piece, operands)
+    if isinstance(over, Windows) and over.behind is not None:
+        return _each(piece, *with_rims(operands, over))
+    # With query planning, dask has no way to chain chunks.
+    is_chain = isinstance(over, Prefixes)
+    passes = None if is_chain and da.array_expr_enabled() else task.operation.passes(task)
+    if passes is None:
+        return _each(piece, _in_whole_slices(operands, over.reduced))
+    return (_chained if is_chain else _merged)(
+        piece, operands.rechunked({}) if is_chain else operands, passes
+    )
+
+
+def _each(
+    piece: Task, operands: Operands, stretches: Sequence[Stretch] = (), grid: Grid | None = None
+) -> Any:
+    """`grid` is that of the operands without any rims."""
+    grid = grid or operands.grid
+    run = functools.partial(_results, piece, edges(grid), stretches)
+    return operands.map(piece.name, run, grid=_results_grid(piece.over, grid))
+
+
+def _merged(piece: Task, operands: Operands, passes: list[Pass]) -> Any:
+    reduced, known = piece.over.reduced, list[Any]()
+    for each in passes:
+        total = merged(piece.name, _partials(piece, operands, each, known), each.merge, reduced)
+        grid = _results_grid(piece.over, total.chunks)
+        conclude = functools.partial(_conclude, each.conclude)
+        known = [map_chunks(piece.name, conclude, [total, *known], object, grid)]
+    return known[0]
+
+
+def _chained(piece: Task, operands: Operands, passes: list[Pass]) -> Any:
+    """Each chunk goes on from the merged partials of those before it, which dask frees in turn."""
+    (only,), (axis,) = passes, piece.over.reduced
+    partials = _partials(piece, operands, only, [])
+    name, layer = f"earlier-{tokenize(partials)}", dict[Any, Any]()
+    merge = functools.partial(_merge_two, only.merge)
+    for index in itertools.product(*map(range, partials.numblocks)):
+        last = *index[:axis], index[axis] - 1, *index[axis + 1 :]
+        layer[name, *index] = (
+            (merge, (name, *last), (partials.name, *last)) if index[axis] else None
+        )
+    graph = HighLevelGraph.from_collections(name, layer, [partials])
+    earlier = da.Array(graph, name, partials.chunks, meta=meta(partials.ndim, object))
+    starts = edges(operands.grid)
+    stretches = [Stretch(starts[axis][-1], start) for start in starts[axis][:-1]]
+    run = functools.partial(_results, piece, starts, stretches)
+    return operands.map(piece.name, run, others=[earlier])
+
+
+def _in_whole_slices(operands: Operands, reduced: Shape) -> Operands:
+    """The other axes are cut finer, if chunks would otherwise pass the size that dask aims at."""
+    if math.isnan(sum(shape := operands.shape)):
+        raise needs_sizes(operands.name)
+    operands = operands.rechunked({})
+    grid = [(shape[n],) if n in reduced else sizes for n, sizes in enumerate(operands.grid)]
+    widest = max((x.dtype for x in operands.arrays), key=lambda dtype: dtype.itemsize)
+    limit = dask.utils.parse_bytes(dask.config.get("array.chunk-size"))
+    if grid != operands.grid and math.prod(map(max, grid)) * widest.itemsize > limit:
+        wanted = tuple(-1 if n in reduced else "auto" for n in range(len(shape)))
+        grid = da.core.normalize_chunks(wanted, shape, dtype=widest, previous_chunks=tuple(grid))
+    return operands.rechunked(dict(enumerate(grid)))
+
+
+def _results_grid(over: Over, grid: Grid) -> list[Shape]:
+    extents = over.extents(tuple(map(sum, grid)))
+    return [(extents[n],) if n in over.replaced else sizes for n, sizes in enumerate(grid)]
+
+
+def _partials(piece: Task, operands: Operands, each: Pass, known: list[Any]) -> Any:
+    take = functools.partial(_take, piece, edges(operands.grid), each.take)
+    grid = collapsed(operands.grid, piece.over.reduced)
+    return operands.map(f"{piece.name}-part", take, grid=grid, others=known)
+
+
+def _of_chunks(piece: Task, chunks: Sequence[Any]) -> Task:
+    *sources, keep, labels = (None if x is None else as_source(x, piece.name) for x in chunks)
+    return piece._replace(sources=sources, keep=keep, labels=labels)  # type: ignore[arg-type]
+
+
+def _start(starts: list[Shape], block_id: Shape) -> Shape:
+    return tuple(along[n] for along, n in zip(starts, block_id, strict=True))
+
+
+def _results(
+    piece: Task,
+    starts: list[Shape],
+    stretches: Sequence[Stretch],
+    chunks: Sequence[Any],
+    earlier: Any = None,
+    *,
+    block_id: Shape,
+) -> tuple[Any, ...]:
+    piece = _of_chunks(piece, chunks)
+    if stretches:
+        stretch = stretches[block_id[piece.over.reduced[0]]]
+        piece = piece._replace(over=piece.over.changed(stretch=stretch, earlier=earlier))
+    with misfits_counted_from(_start(starts, block_id)):
+        return each_of(host.execute(piece).results)
+
+
+def _take(
+    piece: Task, starts: list[Shape], take: Any, chunks: Any, known: Any = None, *, block_id: Shape
+) -> Any:
+    return take(_of_chunks(piece, chunks), _start(starts, block_id), known)
+
+
+def _conclude(conclude: Any, partial: Any, known: Any = None, *, block_id: Shape) -> Any:
+    return conclude(partial, known)
+
+
+def _merge_two(merge: Any, earlier: Any, last: Any) -> Any:
+    with pool.alone():
+        return last if earlier is None else merge([earlier, last])

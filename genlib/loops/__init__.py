@@ -1,0 +1,1 @@
+"""Loops that are the same for every package. Only the compiler runs them."""

@@ -1,0 +1,1 @@
+"""What is computed. Each operation settles its result types, and how its parts merge."""

@@ -1,0 +1,1 @@
+"""Which elements go together, and the planners that walk them."""

@@ -1,0 +1,1 @@
+"""Writes every element: copies, casts and elementwise kernels."""

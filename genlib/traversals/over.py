@@ -1,0 +1,104 @@
+"""What an operation goes over: which elements go together, and so what shape its results have."""
+
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
+
+from genlib.runtime.planning.axes import Shape
+from genlib.runtime.sources import Source
+
+Number = tuple[str, bytes]  # a type and the bytes of one value, which hash exactly
+
+BATCH_ELEMENTS = 1 << 19
+
+
+class Missing(NamedTuple):
+    """A result with no value, or with fewer than `min_count` elements, is `fill`, or else NaN."""
+
+    min_count: int = 0
+    fill: Number | None = None
+    unit: Any = None  # of `fill`
+
+
+class Batch(NamedTuple):
+    """Some results' elements, in memory, along an added last axis."""
+
+    sources: Sequence[Source]
+    keep: Source | None
+    place: tuple[Any, ...]  # the index of those results
+
+
+class Over:
+    """By itself, slices along some axes. A public function makes one, and `run` settles it."""
+
+    description = "axes"  # as in "median over axes"
+    takes_masks = True
+    missing: Missing | None = None
+    reduced: Shape = ()  # the numbers of the axes, once it is settled
+
+    def __init__(self, axis: Any = None, keepdims: bool = False) -> None:
+        self.axis, self.keepdims = axis, bool(keepdims)
+
+    @property
+    def names(self) -> tuple[Any, ...]:
+        """The dimensions that it goes along, if `axis` names any."""
+        axes = tuple(self.axis) if isinstance(self.axis, tuple | list) else (self.axis,)
+        return axes if any(isinstance(x, str) for x in axes) else ()
+
+    @property
+    def lost(self) -> Shape:
+        """The axes that the results lack."""
+        return () if self.keepdims else self.reduced
+
+    @property
+    def replaced(self) -> Shape:
+        """The axes whose positions the results do not keep."""
+        return self.reduced
+
+    def settled(self, name: str, whole: Shape) -> Self:
+        return self.changed(reduced=axis_numbers(name, self.axis, len(whole)))
+
+    def extents(self, whole: Shape) -> Shape:
+        """The results' shape, with a 1 for each axis that is lost."""
+        return tuple(1 if n in self.replaced else extent for n, extent in enumerate(whole))
+
+    def shape(self, whole: Shape) -> Shape:
+        return tuple(x for n, x in enumerate(self.extents(whole)) if n not in self.lost)
+
+    def batches(
+        self, whole: Shape, sources: Sequence[Source], keep: Source | None, labels: Source | None
+    ) -> Iterator[Batch]:
+        """How it serves an operation that can only go along axes."""
+        raise NotImplementedError
+
+    def changed(self, **fields: Any) -> Self:
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), **fields)
+        return other
+
+
+class Axes(Over):
+    """One result for each slice."""
+
+
+class Elements(Over):
+    """One result for each element."""
+
+    description = "elements"
+    takes_masks = False
+
+    def settled(self, name: str, whole: Shape) -> Self:
+        return self
+
+
+def axis_numbers(name: str, axis: Any, rank: int) -> Shape:
+    if axis is None or (not rank and axis in (0, -1)):
+        return tuple(range(rank))
+    numbers = axis if isinstance(axis, tuple) else (axis,)
+    for x in numbers:
+        if isinstance(x, bool | np.bool_) or not hasattr(x, "__index__"):
+            raise TypeError(f"{name}: an axis must be an integer, not {type(x).__name__} {x!r}")
+    return normalize_axis_tuple(tuple(map(operator.index, numbers)), rank, f"{name}'s axis")
