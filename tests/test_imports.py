@@ -11,48 +11,49 @@ from genlib.spec.types import VALUE_TYPES
 from genlib_kernels._manifest import PACKAGE
 from support.processes import ROOT, python
 
-RUNNING = ["genlib.api", "genlib.arrays", "genlib.blocks", "genlib.runtime"]
 NUMBA = ["llvmlite", "numba.core", "numba.extending", "numba.np"]
 EVERYWHERE = ["genlib.release", "numpy", *sys.stdlib_module_names]
+# The way down. Each may import those after it.
+LAYERS = ["api", "executors", "operations", "fusion", "arrays", "traversals", "runtime"]
+
+
+def below(layer):
+    return [f"genlib.{each}" for each in LAYERS[LAYERS.index(layer) :]]
+
+
 # Beside itself and those. The longest path that matches a file decides.
 ALLOWED = {
+    **{f"genlib/{layer}": below(layer) for layer in LAYERS},
     "genlib": ["genlib"],
-    "genlib/abi.py": ["genlib.runtime"],
-    "genlib/api": ["genlib.fusion", "genlib.traversals.order", "genlib.arrays", "genlib.runtime"],
-    "genlib/order": ["genlib.runtime"],
-    "genlib/blocks": ["genlib.runtime"],
-    "genlib/storage": ["genlib.blocks", "genlib.runtime"],
-    "genlib/runtime": [],
+    "genlib/arrays/adapters/pyarrow.py": ["pyarrow", *below("arrays")],
+    "genlib/executors/cuda": ["cuda", "numba.cuda", "genlib.lanes.gpu", *below("operations")],
+    "genlib/executors/dask": ["dask", *below("executors")],
+    "genlib/fusion": ["genlib.generator", "genlib.spec", "genlib_templates", *below("fusion")],
     "genlib/runtime/native": ["genlib.runtime", "llvmlite"],
-    "genlib/compiler": [
-        "genlib.lanes",
-        "genlib.traversals.order",
-        "genlib.spec",
-        *RUNNING[1:],
-        *NUMBA,
-    ],
+    "genlib/compiler": ["genlib.lanes", "genlib.spec", *below("api"), *NUMBA],
     "genlib/lanes": ["genlib.spec", *NUMBA],
     "genlib/lanes/gpu": ["numba.config", "numba.cuda"],
+    "genlib/loops": ["genlib.abi", "genlib.lanes"],
     "genlib/spec": [],
-    "genlib/generator": ["genlib.spec", "jinja2"],
-    "genlib/fusion": ["genlib.generator", "genlib.spec", "genlib_templates", *RUNNING[1:]],
-    "genlib/backends": ["genlib.runtime"],
-    "genlib/backends/state_kernels.py": ["genlib.abi", "genlib.lanes"],
-    "genlib/backends/cuda": ["cuda", "numba.cuda", "genlib.lanes.gpu", *RUNNING[1:]],
-    "genlib/backends/dask": [
-        "dask",
-        "genlib.executors",
-        "genlib.fusion",
-        "genlib.traversals.order",
-        *RUNNING,
-    ],
-    "genlib/files": ["genlib.traversals.folds.partials", *RUNNING],
-    "genlib/files/fits_header.py": ["astropy", "genlib.files", *RUNNING],
-    "genlib/files/gguf_header.py": ["gguf", "genlib.files", *RUNNING],
-    "genlib/files/nifti_header.py": ["nibabel", "genlib.files", *RUNNING],
-    "genlib/verification": ["genlib.spec", *RUNNING],
+    "genlib/generator": ["genlib.spec", "genlib.runtime.replacing", "jinja2"],
+    "genlib/files": below("api"),
+    "genlib/files/fits_header.py": ["astropy", "genlib.files", *below("api")],
+    "genlib/files/gguf_header.py": ["gguf", "genlib.files", *below("api")],
+    "genlib/files/nifti_header.py": ["nibabel", "genlib.files", *below("api")],
+    "genlib/verification": ["genlib.spec", *below("api")],
     "genlib/cli": ["click", "genlib"],
-    "generated": ["genlib.abi", "genlib.lanes"],
+    "generated": ["genlib.abi", "genlib.lanes", "genlib.loops"],
+}
+# What a module may load by name, against the direction. Any may call a public function that way.
+UPWARD = {
+    # An array's methods do what functions of such arrays do.
+    "genlib.arrays.buffer": ["genlib.arrays.block_buffer"],
+    "genlib.arrays.operators": ["genlib.api.in_place"],
+    "genlib.arrays.slicing_by_dask": ["genlib.executors.dask.host_arrays"],
+    "genlib.fusion.expression": ["genlib.fusion", "genlib.api.expressions"],
+    # A miss in the cache is compiled.
+    "genlib.fusion.formulas": ["genlib.compiler.entries"],
+    "genlib.runtime.native.loader": ["genlib.compiler.misses"],
 }
 SOURCES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
@@ -61,12 +62,16 @@ SOURCES = {
 
 
 def imported(path):
-    """Inside functions too."""
+    """Inside functions too; and by name, in a string."""
+    module = next((name for name, own in SOURCES.items() if own == path), None)
+    upward = tuple(UPWARD.get(module, ()))
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and not node.level:
             yield from (f"{node.module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Constant) and node.value in SOURCES.keys() - {"genlib", module}:
+            yield from () if node.value.startswith(upward) else [node.value]
 
 
 @pytest.mark.parametrize("top", ["genlib", "generated"])

@@ -94,7 +94,9 @@ class Intake:
         if isinstance(values, Deferred):
             return Elsewhere(values, place, values._shape, values._format)
         if place == "dask":
-            return Elsewhere(values, place, values.shape, resolve(values.dtype, subject))
+            # One NaN for every unknown size, so that such shapes can be equal.
+            shape = tuple(math.nan if math.isnan(n) else n for n in values.shape)
+            return Elsewhere(values, place, shape, resolve(values.dtype, subject))
         view = imported("genlib.arrays.device_views").as_view(values, subject)
         return Elsewhere(view, place, view.shape, view.format)
 
@@ -120,10 +122,8 @@ class Intake:
             x for role, x in sources.items() if not (is_loose and role == operation.weights)
         ]
         if self.is_chunked and any(math.isnan(sum(x.shape)) for x in sources.values()):
-            is_plain = len(self.given) == len(sources) and type(self.over).missing is None
-            if not is_plain or any(
-                x.shape not in ((), spanning[0].shape) for x in sources.values()
-            ):
+            is_plain = len(self.given) == len(sources) and self.over.missing is None
+            if not is_plain or len({x.shape for x in sources.values()} - {()}) > 1:
                 raise needs_sizes(self.name)
         self.whole = whole = self._broadcast(spanning)
         if self.dims and len(whole) > len(self.dims):

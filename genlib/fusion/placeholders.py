@@ -151,4 +151,4 @@ class Pending:
     __array__ = __array_ufunc__ = __iter__ = __bool__ = __float__ = __neg__ = __abs__ = _refuse
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __pow__ = __rpow__ = _refuse
     __truediv__ = __rtruediv__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
-    __eq__ = __ne__ = _refuse
+    __eq__ = __ne__ = __getitem__ = _refuse

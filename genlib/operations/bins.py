@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from genlib.arrays.unwrapping import unmasked
 from genlib.operations.options import as_reals, at_least
 from genlib.runtime.format import named
 from genlib.traversals.groups import MAX_GROUPS
@@ -18,6 +19,7 @@ _NAME = "histogram"
 def as_bins(given: Any) -> Bins | int:
     if isinstance(given, str):
         raise TypeError(f"{_NAME}: bins must be a number or the edges; {given!r} is not offered")
+    given = unmasked(given, f"{_NAME}: bins").values
     is_row = isinstance(given, list | tuple)
     if type(given) is int or not (is_row or np.ndim(given)):
         return checked_count(_NAME, at_least(_NAME, "bins", given, 1))

@@ -79,7 +79,7 @@ class Groups(Over):
                 arrays = [np.moveaxis(x[..., picks], -2, first) for x in lines]
                 beside = (1,) * (len(whole) - first - 1)
                 mask = is_member.reshape(len(groups), *beside, len(places))
-                mask = arrays.pop() & mask if keep else mask
+                mask = arrays.pop() & mask if keep else np.broadcast_to(mask, arrays[0].shape)
                 views = [View(x, named(x.dtype.name)) for x in (*arrays, mask)]
                 yield Batch(views[:-1], views[-1], (*box[:first], groups, *box[first + 1 :]))
 

@@ -51,7 +51,7 @@ def test_other_arguments_line_up_by_name(a):
     where, weights = a.area.T > 0, a.t + 1.0
     same(gl.nansum(a, "y", where=where), HOST.where(HOST.area > 0).sum("y"))
     same(gl.average(a, "t", weights), (HOST * weights).sum("t", skipna=False) / weights.sum())
-    with pytest.raises(ValueError, match="exact"):
+    with pytest.raises(ValueError, match="indexes of 't' differ"):
         gl.sum(a, "t", where=(a.t > 0)[::-1])
     with pytest.raises(ValueError, match="not among"):
         gl.sum(a, "t", where=xr.DataArray([True], dims="z"))
@@ -94,7 +94,7 @@ def test_numbers_still_give_bare_results():
 def test_refusals():
     for error, message, call in (
         (TypeError, "needs an xarray DataArray", lambda: gl.sum(VALUES, "t")),
-        (TypeError, "needs an xarray DataArray", lambda: gl.median(gl.lazy(HOST), "t")),
+        (TypeError, "needs an xarray DataArray", lambda: gl.median(gl.lazy(VALUES), "t")),
         (TypeError, "`out` needs", lambda: gl.sum(HOST, "t", out=np.empty((4, 3)))),
         (ValueError, "'z' is not one of", lambda: gl.sum(HOST, "z")),
         (ValueError, "0 is not one of", lambda: gl.sum(HOST, ("x", 0))),

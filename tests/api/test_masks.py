@@ -59,10 +59,9 @@ def test_numpys_masked_arrays():
     ("error", "message", "options"),
     [
         (TypeError, "must be boolean", {"where": A}),
-        (TypeError, "would ignore the mask", {"where": np.ma.array(HOLES, mask=HOLES)}),
         (TypeError, "dtype object", {"where": None}),
         (ValueError, "broadcast", {"where": [True] * 2}),
-        (ValueError, "more than", {"where": np.ones((2, 2, 3), bool)}),
+        (ValueError, "does not broadcast", {"where": np.ones((2, 2, 3), bool)}),
         (ValueError, "one number", {"initial": [1, 2]}),
     ],
 )

@@ -9,6 +9,7 @@ import pytest
 import genlib as gl
 from genlib.compiler import selection
 from genlib.runtime import registry
+from support.depth import library
 from support.memory import peak_memory
 from support.processes import ROOT, python
 from support.projects import SUMSQ, WEIGHTED_MEAN, build, run, write
@@ -141,10 +142,22 @@ def test_a_result_is_never_cut_short_by_default(kernels):
 
 def test_the_arguments_dimensions_must_agree(kernels):
     a = pytest.importorskip("xarray").DataArray(np.ones((2, 2)), dims=("y", "x"))
-    for call in (kernels.weighted_mean, lambda *pair: kernels.lerp(*pair, 0.5)):
-        for x in (a, gl.lazy(a) + 1):
-            with pytest.raises(ValueError, match="goes by position"):
-                call(x, a.T)
+    for x in (a, gl.lazy(a) + 1):
+        with pytest.raises(ValueError, match="goes by position"):
+            kernels.weighted_mean(x, a.T)
+
+
+def test_an_elementwise_result_has_its_arguments_kind(kernels):
+    xr, pd, pl = map(library, ("xarray", "pandas", "polars"))
+    a = xr.DataArray([[1.0, 2], [3, 5]], {"x": [7, 8]}, ("y", "x"), name="rain")
+    xr.testing.assert_identical(kernels.lerp(a, a.T * 3, 0.5), a * 2)
+    xr.testing.assert_identical(kernels.lerp(a.chunk(1), 0.0, 0.5).compute(), a / 2)
+    column = pd.Series([2.0, 4], ["b", "a"], name="rain")
+    pd.testing.assert_series_equal(kernels.lerp(0.0, column, 0.5), column / 2)
+    pd.testing.assert_frame_equal(kernels.lerp(column.to_frame(), 0.0, 0.5), column.to_frame() / 2)
+    assert kernels.lerp(pl.Series("rain", [2.0]), 0.0, 0.5).equals(pl.Series("rain", [1.0]))
+    with pytest.raises(ValueError, match="indexes"):
+        kernels.lerp(column, column.sort_index(), 0.5)
 
 
 def test_a_reduction_is_masked_grouped_rolling_and_cumulative(kernels):

@@ -291,7 +291,6 @@ def test_foreign_inputs_are_read_and_written_in_place(tmp_path):
 
 def test_unreadable_inputs_are_refused():
     for data in (
-        [[np.ma.array([1, 2], mask=[0, 1])]],
         "12",
         None,
         [[1], "a"],
@@ -300,7 +299,7 @@ def test_unreadable_inputs_are_refused():
     ):
         with pytest.raises((TypeError, ValueError)):
             gl.sum(data)
-    for data in (np.ma.array([1]), np.array([None]), [1, 2], "12"):
+    for data in (np.ma.array([1], mask=True), np.array([None]), [1, 2], "12"):
         with pytest.raises(TypeError):
             gl.decode(data, "u1")
 

@@ -2,7 +2,11 @@
 
 import copy
 import ctypes
+import operator
+import pickle
+import uuid
 
+import dask.array as da
 import numpy as np
 import pytest
 
@@ -20,6 +24,18 @@ def with_holes(kind):
     if kind == "MaskedTensor":
         torch = library("torch")
         return torch.masked.masked_tensor(torch.tensor(VALUES), torch.tensor(~MASK))
+    if kind == "pint":
+        return library("pint").UnitRegistry().Quantity(np.ma.array(VALUES, mask=MASK), "m")
+    if kind == "MaskedColumn":
+        return library("astropy.table").MaskedColumn(VALUES, mask=MASK, unit="m")
+    if kind == "netCDF4":
+        file = library("netCDF4").Dataset(uuid.uuid4().hex, "w", diskless=True)
+        file.createDimension("x", 3)
+        variable = file.createVariable("v", "i2", ("x",), fill_value=-999)
+        variable.scale_factor, variable[:] = 0.5, np.ma.array(VALUES, mask=MASK)
+        return variable
+    if kind in ENCODINGS:
+        return ENCODINGS[kind](library("pyarrow"))
     module, name = kind.split(".")
     make, numbers = getattr(library(module), name), [2, None, 4]
     if module == "pandas":
@@ -27,43 +43,100 @@ def with_holes(kind):
     return make({"x": numbers} if name in ("DataFrame", "table") else numbers)
 
 
-KINDS = ["Masked", "CCDData", "MaskedTensor", "pandas.array", "pandas.Series", "pandas.DataFrame"]
-KINDS += [
-    "pandas.Categorical",
-    "polars.Series",
-    "polars.DataFrame",
-    "pyarrow.array",
-    "pyarrow.table",
-]
-UNREDUCED = {"MaskedTensor", "pandas.DataFrame", "pandas.Categorical", "pyarrow.table"}
+# In these the null is among the values, so the array itself counts none.
+ENCODINGS = {
+    "dictionary": lambda pa: pa.DictionaryArray.from_arrays([0, 1, 2], [2, None, 4]),
+    "runs": lambda pa: pa.RunEndEncodedArray.from_arrays([1, 2, 3], [2, None, 4]),
+    "chunked dictionary": lambda pa: pa.chunked_array([ENCODINGS["dictionary"](pa)]),
+    "dictionary in pandas": lambda pa: library("pandas").Series(
+        library("pandas").arrays.ArrowExtensionArray(ENCODINGS["dictionary"](pa))
+    ),
+}
+KINDS = ["Masked", "CCDData", "MaskedColumn", "MaskedTensor", "netCDF4", "pint", *ENCODINGS]
+KINDS += ["pandas.array", "pandas.Series", "pandas.DataFrame", "pandas.Categorical"]
+KINDS += ["polars.Series", "polars.DataFrame", "pyarrow.array", "pyarrow.table"]
+pytestmark = pytest.mark.filterwarnings("ignore:The PyTorch API")
 
 
-@pytest.mark.filterwarnings("ignore:The PyTorch API")
 @pytest.mark.parametrize("kind", KINDS)
-def test_masks_and_nulls_are_never_read_as_numbers(kind):
+def test_masks_and_nulls_are_left_out(kind):
+    a = with_holes(kind)
+    assert (gl.mean(a), gl.argmax(a), gl.cumsum(a).tolist()) == (3, 2, [2, 2, 6])
+    assert gl.sum([a, a]) == gl.sum(gl.stack([a, a])) == gl.sum(gl.lazy(a) * 2) == 12
+    assert (gl.lazy(a) + 1).evaluate().ravel().tolist() == [3, None, 5]
+    plain = VALUES.reshape(np.shape(gl.lazy(a)))
+    assert gl.average(plain, weights=a) == 20 / 6
+    assert gl.sum(plain, where=gl.lazy(a) > -1) == 6
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_or_refused_where_there_is_no_room_for_them(kind):
     a = with_holes(kind)
     for call in (
         lambda: gl.astype(a, "f8"),
-        lambda: gl.lazy(a),
-        lambda: gl.mean([a, a]),
-        lambda: gl.stack([a]),
+        lambda: gl.encode([a], "f8"),
+        lambda: gl.assign(np.empty(np.shape(gl.lazy(a))), gl.lazy(a) + 1),
         lambda: gl.Buffer.copy_of(a),
+        lambda: gl.quantile([1, 2], a),
+        lambda: gl.histogram([1, 2], a),
     ):
-        with pytest.raises(TypeError, match=r"mask|nulls"):
+        with pytest.raises(TypeError, match="would ignore the mask"):
             call()
 
 
-@pytest.mark.parametrize("kind", sorted({*KINDS} - UNREDUCED))
-def test_reductions_leave_them_out(kind):
-    a = with_holes(kind)
-    assert (gl.mean(a), gl.argmax(a), gl.cumsum(a).tolist()) == (3, 2, [2, 2, 6])
+def test_a_masked_label_is_in_no_group():
+    for by in (np.ma.array([1, 200, 0], "u1", mask=MASK), library("pandas").array([1, None, 0])):
+        assert gl.grouped(gl.sum, VALUES, by=by).tolist() == [4, 2]
 
 
-@pytest.mark.filterwarnings("ignore:The PyTorch API")
-@pytest.mark.parametrize("kind", sorted(UNREDUCED))
-def test_or_refuse_them(kind):
-    with pytest.raises(TypeError, match=r"mask|nulls"):
-        gl.mean(with_holes(kind))
+@pytest.mark.parametrize("chunks", [None, 2])
+def test_an_expression_keeps_its_masks_through_views_and_pickles(chunks):
+    rng = np.random.default_rng(0)
+    a, b = (np.ma.array(rng.random(x), mask=rng.random(x) < 0.3) for x in ((4, 5), 5))
+    given = da.from_array(a, chunks, asarray=False) if chunks else a
+    e, want = np.sqrt(gl.lazy(given) * b), np.sqrt(a * b)
+    for view in (lambda x: x.T[1:], lambda x: x[2], lambda x: pickle.loads(pickle.dumps(x))):
+        (got,) = da.compute(view(e).evaluate())
+        assert got.tolist() == view(want).tolist()
+    (got,) = da.compute(gl.max(gl.stack([e, np.full((4, 5), -1.0)]), axis=0))
+    assert got.tolist() == want.filled(-1).tolist()
+    (got,) = da.compute(gl.max(e, axis=0))
+    assert got.tolist() == want.max(0).tolist()
+    assert da.compute(gl.cumsum(e))[0][-1] == pytest.approx(want.sum())
+
+
+def test_nested_columns_are_refused():
+    polars = library("polars")
+    for column in ([{"a": 1, "b": 2}], [[1, 2]]):
+        with pytest.raises(TypeError, match="mean takes a column of numbers"):
+            gl.mean(polars.Series(column))
+    with pytest.raises(TypeError, match="nulls"):
+        gl.mean(polars.Series([[1, None]], dtype=polars.Array(polars.Int8, 2)))
+    assert gl.sum(polars.Series([[1, 2]], dtype=polars.Array(polars.Int8, 2)), 1) == [3]
+
+
+def test_indexes_must_agree():
+    pandas, xarray = library("pandas"), library("xarray")
+    table = pandas.DataFrame({"k": [0, 0, 1], "v": [3.0, 2, 1]})
+    v, other = table.v, table.v.sort_values()
+    a = xarray.DataArray(np.ones((3, 2)), {"x": [10, 20, 30]}, ("x", "y"))
+    for call in (
+        lambda: gl.grouped(gl.sum, other, by=table.k),
+        lambda: gl.grouped(gl.median, table.sort_values("v"), by=table.k, axis=0),
+        lambda: gl.sum(v, where=other > 1),
+        lambda: gl.histogram(v, weights=other),
+        lambda: gl.sum([v, other]),
+        lambda: gl.stack([v, other]),
+        lambda: gl.lazy(v)[::-1] - v,
+        lambda: gl.fuse(operator.sub)(v, other),
+        lambda: gl.average(a, 0, a[::-1, 0]),
+        lambda: gl.sum(a, "y", where=gl.lazy(a[::-1]) > 0),
+        lambda: gl.lazy(a).T - a[::-1],
+    ):
+        with pytest.raises(ValueError, match="indexes"):
+            call()
+    assert gl.sum(gl.lazy(v)[::-1] - other) == gl.sum(gl.lazy(v) - v.values) == 0
+    assert gl.grouped(gl.sum, table, by=table.k, axis=0).tolist() == [[0, 5], [1, 1]]
 
 
 def test_arrays_that_could_have_holes_but_have_none_are_read():
@@ -88,10 +161,22 @@ def test_units_must_agree(module):
         lambda: gl.sum([km, m]),
         lambda: gl.assign(m, km),
         lambda: gl.sum(km, keepdims=True, out=m[:1]),
+        lambda: gl.max(km, initial=m[0]),
+        lambda: gl.histogram(km, np.arange(3) * units.m),
+        lambda: gl.histogram(km, range=(0 * units.m, m[0])),
+        lambda: gl.rolling(gl.median, km, window=2, fill_value=m[0]),
+        lambda: gl.scaled(km, missing=m[0]),
     ):
         with pytest.raises(ValueError, match="would mix the units"):
             call()
-    assert gl.sum(km) == 2
+    for call in (lambda x: np.exp(x), lambda x: x + 1, lambda x: x > 1):
+        with pytest.raises(ValueError, match="factor of 1000"):
+            call(gl.lazy(km) / m)
+    with pytest.raises(ValueError, match="q has the unit"):
+        gl.quantile(km, 0.5 * units.percent)
+    assert gl.sum(np.log(gl.lazy(m) / m)) == 0
+    assert gl.sum(km) == gl.sum(km, initial=0 * units.km) == 2
+    assert gl.histogram(km, np.arange(3) * units.km)[0].tolist() == [0, 2]
     assert gl.sum(gl.lazy(m / s) * s + np.sqrt(gl.lazy(m) ** 2) + m) == 6
     assert gl.sum(np.where((gl.lazy(km) > 0) & (gl.lazy(s) > 0), gl.lazy(m), 0) + m) == 4
 
@@ -99,14 +184,36 @@ def test_units_must_agree(module):
 def test_dimension_names_must_agree():
     a = library("xarray").DataArray([[1, 2], [3, 4]], dims=("y", "x"))
     for call in (
-        lambda: gl.lazy(a) * 2 - a.T,
-        lambda: gl.lazy(a) - a.isel(x=0),
+        lambda: gl.sum(a, where=a.T > 0),
         lambda: gl.stack([a, a.T]),
         lambda: gl.sum([a, a.T]),
     ):
         with pytest.raises(ValueError, match=r"dimensions are \('y', 'x'\) and"):
             call()
     assert gl.sum(gl.stack([a, a]) - a.isel(y=0) + a.data.T, (0, 1)).tolist() == [10, 18]
+
+
+@pytest.mark.parametrize("chunks", [None, 2])
+def test_expressions_broadcast_and_are_reduced_by_name(chunks):
+    xarray, rng = library("xarray"), np.random.default_rng(0)
+    a = xarray.DataArray(rng.random((3, 3)), {"x": [7, 8, 9]}, ("t", "x"))
+    b = xarray.DataArray(rng.random((2, 3)), {"z": ["up", "down"]}, ("z", "t"))
+    e = gl.lazy(a.chunk(chunks) if chunks else a)
+    for got, want in ((e - a.T * 2, -a), (e * b, a * b), (e[:, 1:] + b[0], a[:, 1:] + b[0])):
+        xarray.testing.assert_allclose(gl.sum(got, "t"), want.sum("t").reset_coords(drop=True))
+    cells = a.stack(cell=("t", "x")).expand_dims(n=2)
+    xarray.testing.assert_allclose(gl.sum(gl.lazy(cells) + 0, "n"), cells.sum("n"))
+
+
+def test_a_chunk_is_never_cast_down_to_what_its_array_declares():
+    def declared(values, dtype):
+        return da.from_array(np.array(values), 2).map_blocks(np.asarray, dtype=dtype)
+
+    claimed = declared([0.25, 0.5, 1e5], "i2")
+    for op in (gl.mean, gl.median, gl.cumsum, lambda x: (gl.lazy(x) + 1).evaluate()):
+        with pytest.raises(TypeError, match=r"a chunk is float64, but .* declares int16"):
+            op(claimed).compute()
+    assert gl.cumsum(declared(np.full(3, 100, "i1"), "f8")).compute().tolist() == [100, 200, 300]
 
 
 def test_reading_a_tensor_leaves_it_free_to_be_resized():

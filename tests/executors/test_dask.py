@@ -117,10 +117,10 @@ def test_refusals():
         ("takes no `out`", lambda: gl.median(lazy, out=np.empty(()))),
         ("takes no `out`", lambda: gl.cumsum(lazy, out=np.empty(4))),
         ("mask", lambda: gl.astype(da.ma.masked_equal(lazy, 1), "f4")),
-        ("mask", lambda: gl.lazy(da.ma.masked_equal(lazy, 1))),
+        ("mask", lambda: gl.assign(np.empty(4), gl.lazy(da.ma.masked_equal(lazy, 1)))),
         ("does not support", lambda: gl.max(lazy.astype("c8"))),
         ("map_blocks", lambda: gl.Buffer.copy_of(gl.lazy(lazy) + 1)),
-        ("not Expression", lambda: gl.decode(gl.lazy(lazy), "u1")),
+        ("not an expression", lambda: gl.decode(gl.lazy(lazy), "u1")),
         ("sum of a list", lambda: gl.sum([[lazy, lazy]])),
         ("cannot hold int24", lambda: gl.astype(lazy, "int24")),
         ("cannot be written", lambda: gl.assign(lazy, 1)),
@@ -216,7 +216,7 @@ def test_several_arguments(tmp_path):
     assert own.weighted_mean(some, 2.0).compute() == 4
     assert own.weighted_mean(2.0, some).compute() == 2
     assert own.weighted_mean(some, own.twice(some)).compute() == np.float32(50 / 12)
-    with pytest.raises(ValueError, match="shape mismatch"):
+    with pytest.raises(ValueError, match="weighted_mean: the shapes"):
         own.weighted_mean(lazy, np.ones(4, "f4"))
 
 

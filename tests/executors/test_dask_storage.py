@@ -1,6 +1,5 @@
 """Buffers as dask arrays, dask arrays into memory, and the codecs of blocks."""
 
-import json
 import os
 import pickle
 import tracemalloc
@@ -29,7 +28,7 @@ def test_from_array_takes_any_buffer(tmp_path, dtype, options):
         np.testing.assert_array_equal(pickle.loads(pickle.dumps(lazy)).compute(), want)
         np.testing.assert_array_equal((lazy[[4, 0], 7::3] + 1).compute(), want[[4, 0], 7::3] + 1)
         assert da.from_array(buffer, **options).max().compute() == want.max()
-    assert json.dumps(dask.config.get("array_plugins")) == "[]"
+    assert type(buffer.copy()) is type(buffer) and not hasattr(gl.lazy(buffer), "copy")
 
 
 def test_from_array_refuses_an_expression_of_dask_arrays():

@@ -110,9 +110,9 @@ def test_pytorchs_dtypes_name_formats():
 def test_views_keep_dimension_names_and_units():
     image = library("xarray").DataArray(np.ones((2, 2), "f4"), dims=("y", "x"))
     assert (gl.lazy(image).T + image.T)[0].sum() == (gl.lazy(image)[0] + image[0]).sum() == 4
-    for wrong in (lambda: gl.lazy(image).T + image, lambda: gl.lazy(image)[:, 0] + image[0]):
-        with pytest.raises(ValueError, match="dimensions"):
-            wrong()
+    assert (gl.lazy(image)[:, 0] + image[0]).shape == (2, 2)
+    with pytest.raises(ValueError, match="dimensions"):
+        gl.lazy(image)[:, None, 0] + image.T
     units = library("astropy.units")
     with pytest.raises(ValueError, match="units"):
         gl.lazy(ROW * units.m)[1:] + ROW[1:] * units.km

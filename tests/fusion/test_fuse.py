@@ -143,7 +143,7 @@ def test_units_are_checked():
         (lambda a, k: a.evaluate(), "no values"),
         (lambda a, k: a - a.mean(), "last step"),
         (lambda a, k: a.sum() / k, "last step"),
-        (lambda a, k: gl.stats(a), "last step"),
+        (lambda a, k: gl.minmax(a)[0], "last step"),
         (lambda a, k: a if a.sum() != 0 else -a, "last step"),
         (lambda a, k: a if k in {1, 2} else -a, "branch"),
         (lambda a, k: gl.scaled(a, missing=k), "missing"),
@@ -234,3 +234,19 @@ def test_a_discarded_function_lets_go_of_all_that_it_names():
     references = step()
     gc.collect()
     assert [x() for x in references] == [None] * 3
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda a, b: gl.average(a * 2, weights=b),
+        lambda a, b: gl.cumsum(a + b),
+        lambda a, b: gl.histogram(a + b, 3, (0, 9)),
+        lambda a, b: gl.rolling(gl.median, a + b, window=2),
+        lambda a, b: gl.grouped(gl.sum, a, by=b > 2, size=2),
+    ],
+)
+def test_any_statistic_can_be_the_last_step(function):
+    fused, a = gl.fuse(function), np.arange(1.0, 7).reshape(2, 3)
+    for pair in ((a, a + 1), (a[::-1].copy(), a), (a, a)):
+        np.testing.assert_equal(fused(*pair), function(*map(gl.lazy, pair)))

@@ -280,7 +280,7 @@ def test_masked_arrays():
         (lambda: gl.median([1], 1), np.exceptions.AxisError, "out of bounds"),
         (lambda: gl.median([1], out=np.empty(2)), ValueError, "out has shape"),
         (lambda: gl.median([1], where=[1]), TypeError, "boolean"),
-        (lambda: gl.rolling(gl.median, [1], window=1), TypeError, "genlib's reductions"),
+        (lambda: gl.rolling(np.median, [1], window=1), TypeError, "genlib's reductions"),
     ],
 )
 def test_bad_input(call, error, words):

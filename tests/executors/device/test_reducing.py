@@ -14,6 +14,7 @@ from support.depth import examples, sweep
 from support.devices import Foreign, fetch, needs_device
 from support.formats import NAMES, orders, stored
 from support.layouts import lay_out, strided_views
+from support.offered import offered
 
 pytestmark = [
     needs_device,
@@ -199,3 +200,23 @@ def test_weighted_means():
     assert gl.average(Foreign(weights), weights=Foreign(weights)) == np.float32(204 / 36)
     with pytest.raises(ZeroDivisionError):
         gl.average(Foreign(weights), weights=Foreign(weights * 0))
+
+
+@pytest.mark.parametrize(
+    ("row", "op"),
+    [("Reductions", gl.sum), ("Medians", gl.median), ("sigma_clipped", gl.sigma_clipped_stats)],
+)
+def test_what_the_docs_do_not_offer_is_refused_by_name(row, op):
+    device = Foreign(np.ones(4, "f4"))
+    calls = {
+        "Axes": ("axes", lambda: op(device)),
+        "Groups": ("groups", lambda: gl.grouped(op, device, by=[0, 0, 1, 1])),
+        "Windows": ("windows", lambda: gl.rolling(op, device, window=2)),
+        "Running": ("running results", lambda: gl.cumulative(op, device)),
+    }
+    for traversal, (words, call) in calls.items():
+        if "CUDA" in offered(row, traversal):
+            assert call() == 4
+        else:
+            with pytest.raises(TypeError, match=f"{op.__name__} over {words} has no GPU kernel"):
+                call()
