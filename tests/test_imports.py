@@ -53,6 +53,7 @@ UPWARD = {
     "genlib.fusion.expression": ["genlib.fusion", "genlib.api.expressions"],
     # A miss in the cache is compiled.
     "genlib.fusion.formulas": ["genlib.compiler.entries"],
+    "genlib.runtime.native.entry": ["genlib.compiler.driver"],
     "genlib.runtime.native.loader": ["genlib.compiler.misses"],
 }
 SOURCES = {
@@ -103,7 +104,7 @@ def test_the_runtime_names_no_operation_or_format():
 def test_a_warm_call_imports_no_compiler():
     code = "import sys; gl.sum(np.ones(3, 'f4')); print(*sys.modules)"
     python(code)
-    unwanted = ("genlib.compiler", "genlib.lanes", "genlib.spec", "jinja2", "numba")
+    unwanted = ("genlib.compiler", "genlib.lanes", "genlib.loops", "genlib.spec", "jinja2", "numba")
     assert not [name for name in python(code).split() if name.startswith(unwanted)]
 
 

@@ -95,7 +95,7 @@ class Intake:
             return Elsewhere(values, place, values._shape, values._format)
         if place == "dask":
             # One NaN for every unknown size, so that such shapes can be equal.
-            shape = tuple(math.nan if math.isnan(n) else n for n in values.shape)
+            shape: Any = tuple(math.nan if math.isnan(n) else n for n in values.shape)
             return Elsewhere(values, place, shape, resolve(values.dtype, subject))
         view = imported("genlib.arrays.device_views").as_view(values, subject)
         return Elsewhere(view, place, view.shape, view.format)

@@ -39,7 +39,7 @@ def copy_indexed(target: np.ndarray, to: Any, source: np.ndarray, origins: Any) 
     nest = Nest([Axis(1, (0, 0)), Axis(count, steps)], 0, 1, 1, min(count, _TILE))
     body, stored = TileSteps(nest), (nest.place(n, n, 0) for n in (0, 1))
     places = [body.fetch(view.stream((count,), named("int64")), stored) for view in lists]
-    kernel = registry.movers(target.itemsize).address("move", "indexed")
+    kernel = registry.movers(target.itemsize).kernel("move", "indexed")
     body.add(kernel, *places, *(Operand(n, 0, 0, 0) for n in range(2, 6)))
     arrays = (lists[0].array, lists[1].array, target, source, _layout(target), _layout(source))
     if assemble(nest, body.steps).run(*arrays):

@@ -9,18 +9,20 @@ import click
 from genlib.cli.common import config_option, find_project, import_project
 from genlib.compiler import selection
 from genlib.compiler.misses import compiled
+from genlib.compiler.rehearsals import FORMS
 from genlib.generator.excerpts import Definitions
 from genlib.runtime import registry
 from genlib.runtime.format import Format, named
-from genlib.runtime.native.loader import Module
+from genlib.runtime.native.keys import GENLIB
 from genlib.spec.mistakes import SpecError, unknown
 from genlib.spec.project import Project
+from genlib.traversals.order.kernel_sets import ORDER_STATISTICS
 
 
 @click.command()
 @click.argument("op")
 @click.argument("dtype")
-@click.option("--form", type=click.Choice(list(selection.FORMS)), help="A reduction in this form.")
+@click.option("--form", type=click.Choice(list(FORMS)), help="A reduction in this form.")
 @click.option("--asm", is_flag=True, help="Print this CPU's machine code instead.")
 @config_option
 def show(op: str, dtype: str, form: str | None, asm: bool, config: Path | None) -> None:
@@ -48,22 +50,25 @@ def show(op: str, dtype: str, form: str | None, asm: bool, config: Path | None) 
         raise _lacking(op, given, selection.offered_formats(package, op))
     kernels = own = selection.own_kernels(package, op, named(name, given.order))
     if form and op in package.reductions:
-        kernels = selection.form_kernels(package, op, named(name, given.order), form)
+        kernels = selection.own_kernels(package, op, named(name, given.order), form)
     if asm:
         for kernel in kernels:
             click.echo(compiled(kernel, "assembly"))
         return
-    wanted: dict[Module, list[str]] = {}
+    wanted: dict[tuple[str, str], list[str]] = {}
     for kernel in own:
-        wanted.setdefault(kernel.module, []).append(f"_{kernel.listed.name}")
+        wanted.setdefault((kernel.module.name, kernel.module.path), []).append(
+            f"_{kernel.listed.name}"
+        )
     for recipe in (kernel.recipe for kernel in kernels if kernel.recipe):
-        wanted.setdefault(recipe.loops, []).append(recipe.factory)
-    click.echo("\n\n\n".join(_excerpt(*each) for each in wanted.items()))
+        home = f"genlib.loops.{recipe.loops}", f"{GENLIB}/loops/{recipe.loops}.py"
+        wanted.setdefault(home, []).append(recipe.factory)
+    click.echo("\n\n\n".join(_excerpt(*home, names) for home, names in wanted.items()))
 
 
-def _excerpt(module: Module, names: list[str]) -> str:
-    source = Path(module.path).read_text(encoding="utf-8-sig")
-    return f"# {module.name.replace('.', '/')}.py\n\n{Definitions(source).excerpt(names)}"
+def _excerpt(module: str, path: str, names: list[str]) -> str:
+    source = Path(path).read_text(encoding="utf-8-sig")
+    return f"# {module.replace('.', '/')}.py\n\n{Definitions(source).excerpt(names)}"
 
 
 def _template_source(project: Project, name: str, dtype: Format, asm: bool) -> str:
@@ -79,7 +84,7 @@ def _template_source(project: Project, name: str, dtype: Format, asm: bool) -> s
 
 def _owner(packages: list[registry.Package], op: str) -> registry.Package:
     owners = {name: p for p in reversed(packages) for name in (*p.reductions, *p.elementwise)}
-    owners = dict.fromkeys(selection.ORDER_STATISTICS, registry.built_in()) | owners
+    owners = dict.fromkeys(ORDER_STATISTICS, registry.built_in()) | owners
     if op not in owners:
         raise unknown("operation", op, {*owners, "decode", "encode"})
     return owners[op]

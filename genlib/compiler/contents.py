@@ -9,10 +9,10 @@ from collections import defaultdict
 from pathlib import Path
 
 from genlib.runtime.native import cache, cpus, keys
+from genlib.runtime.replacing import DRAFTS
 
 _CODE = re.compile(r"([0-9a-f]{16})-[0-9a-f]{32}\.(?:[0-9a-f]{16}\.o|([\w-]+)\.so)")
 _SOURCE = re.compile(r"fused_[0-9a-f]{32}\.py")
-_DRAFT = re.compile(r"genlib-\w{8}\.draft")
 
 
 def files_by_kind() -> dict[str, list[Path]]:
@@ -34,7 +34,7 @@ def size_of(path: Path) -> int:
 def _kind(name: str) -> str | None:
     if _SOURCE.fullmatch(name):
         return "Sources of expressions"
-    if _DRAFT.fullmatch(name):
+    if Path(name).match(DRAFTS):
         return "Unfinished writes"
     if not (code := _CODE.fullmatch(name)):
         return None

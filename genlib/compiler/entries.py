@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
-import tempfile
+from pathlib import Path
 
 from genlib.runtime.native.cache import folder, sealed
+from genlib.runtime.replacing import drafted
 
 
 def write(name: str, contents: bytes) -> None:
@@ -24,12 +25,6 @@ def make_folder() -> None:
 
 def replace(place: str, name: str, contents: bytes, mode: int = 0o600) -> None:
     """Write an entry atomically."""
-    descriptor, draft = tempfile.mkstemp(".draft", "genlib-", place)
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(sealed(name, contents))
-        os.chmod(draft, mode)
-        os.replace(draft, os.path.join(place, name))
-    except BaseException:
-        os.unlink(draft)
-        raise
+    with drafted(Path(place, name), mode=mode) as file:
+        os.chmod(file.name, mode)  # whatever the umask
+        file.write(sealed(name, contents))

@@ -94,7 +94,7 @@ def build(
     """Yields how many kernels each finished batch held. What is finished stays, come what may."""
     batches = []
     for module in dict.fromkeys(kernel.module for kernel in kernels):
-        wanted = [_portable(kernel) for kernel in kernels if kernel.module is module]
+        wanted = [kernel[1:] for kernel in kernels if kernel.module is module]
         batches += [(module.name, wanted[n : n + _BATCH]) for n in range(0, len(wanted), _BATCH)]
     workers = ProcessPoolExecutor(
         min(pool.usable_cores(), _MOST_WORKERS),
@@ -113,16 +113,10 @@ def build(
 
 def compile_bytecode(packages: Iterable[registry.Package]) -> None:
     """An editable install may have none, and parsing would then be most of its start-up."""
-    for folder in ("api", "storage", "runtime"):
+    for folder in ("api", "arrays", "executors", "operations", "runtime", "traversals"):
         compileall.compile_dir(os.path.join(keys.GENLIB, folder), quiet=2)
     for folder in (keys.GENLIB, *(package.folder for package in packages)):
         compileall.compile_dir(folder, maxlevels=0, quiet=2)
-
-
-def _portable(kernel: Kernel) -> tuple[Any, ...]:
-    """For a worker, which has modules of its own."""
-    recipe: Any = kernel.recipe
-    return kernel.listed, kernel.variant, recipe and recipe._replace(loops=recipe.loops.name)
 
 
 def _start_worker(cpu: str, packages: list[tuple[str, str]]) -> None:
@@ -146,9 +140,7 @@ def _build_batch(
     from genlib.compiler.inlining import lower
 
     lower.cache_clear()  # the IR of earlier batches would only fill the memory
-    for listed, variant, recipe in wanted:
-        recipe = recipe and recipe._replace(loops=_modules[recipe.loops])
-        kernel = Kernel(_modules[module], listed, variant, recipe)
+    for kernel in (Kernel(_modules[module], *each) for each in wanted):
         file = kernel.library_name(to.cpu)
         library = _link(compiled(kernel, "library"), linker)
         if not compiler_matches():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import gc
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from genlib.compiler import entries
@@ -57,4 +58,4 @@ def _function(kernel: Kernel) -> Any:
         return getattr(kernel.module.loaded, f"_{kernel.listed.name}")
     loops, factory, others, options = kernel.recipe
     parts = (_function(Kernel(kernel.module, each)).parts for each in (kernel.listed, *others))
-    return getattr(loops.loaded, factory)(*parts, *options)
+    return getattr(importlib.import_module(f"genlib.loops.{loops}"), factory)(*parts, *options)

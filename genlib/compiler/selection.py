@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
 from genlib.arrays.dtypes import resolve
+from genlib.compiler.rehearsals import FORMS, planned
 from genlib.runtime import registry
 from genlib.runtime.block_views import module_of
 from genlib.runtime.format import Format, named
@@ -15,9 +15,9 @@ from genlib.runtime.native.loader import Kernel, Module
 from genlib.runtime.planning.staging import MAX_CHANNELS, near_strides
 from genlib.runtime.registry import Package
 from genlib.spec.mistakes import SpecError, unknown
-from genlib.traversals.folds.recipes import Recipes
-from genlib.traversals.folds.requests import Request, Terms, choose_kernel, settle
-from genlib.traversals.order.readings import module_for, read_as
+from genlib.traversals.folds.requests import choose_kernel
+from genlib.traversals.order.kernel_sets import ORDER_STATISTICS, order_kernels
+from genlib.traversals.order.readings import read_as
 
 CONVERSIONS = ("decode", "encode", "assign")
 # What is built when nothing is chosen.
@@ -26,22 +26,6 @@ COMMON_OPS = (
     *("nansum", "nanmean", "nanvar", "nanstd", "nanmin", "nanmax", "decode", "assign"),
 )
 COMMON_DTYPES = ("uint8", "int16", "uint16", "int32", "int64", "float32", "float64")
-FORMS = {
-    "masked": Terms(is_masked=True),
-    "grouped": Terms(groups=1),
-    "rolling": Terms(reach=(1, 0)),
-    "cumulative": Terms(reach=(None, 0)),
-}
-# The kernels of each order statistic. Long slices take the passes of the first few.
-_PASSES = ("sift", "pick", "blend", "digit")
-_QUANTILES = (*_PASSES, "position", "quantile_row", "quantile_column")
-_CLIPS = ("clip_row", "clip_column", "mad_clip_row", "mad_clip_column")
-ORDER_STATISTICS = {
-    **{nan + op: _QUANTILES for nan in ("", "nan") for op in ("median", "quantile", "percentile")},
-    "sigma_clipped_stats": (*_PASSES, "moment", "distance", *_CLIPS),
-    "histogram": ("even_bin", "listed_bin"),
-    "bincount": (),
-}
 # The roles of kernels that are compiled for a byte order.
 _ORDERED = ("rows", "columns", "into", "pair", "map", "convert", "blocks")
 
@@ -84,56 +68,17 @@ def serving(package: Package, op: str, dtype: Format) -> str | None:
         return None
 
 
-def order_kernels(op: str, dtype: Format, is_masked: bool) -> list[Kernel]:
-    module = module_for(read_as(dtype, clips=op == "sigma_clipped_stats"))
-    wanted = [*((module, x) for x in ORDER_STATISTICS[op]), (module_for(named("int32")), "tally")]
-    if op == "sigma_clipped_stats":  # a long slice's distances from its median are ranked too
-        wanted += [(module_for(named("float64")), x) for x in _PASSES]
-    return [home.kernel("order", _masked(home, x) if is_masked else x) for home, x in wanted]
-
-
-def _masked(module: Module, name: str) -> str:
-    return f"masked_{name}" if ("order", f"masked_{name}") in module.kernels else name
-
-
-def own_kernels(package: Package, op: str, dtype: Format) -> list[Kernel]:
+def own_kernels(package: Package, op: str, dtype: Format, form: str = "") -> list[Kernel]:
     """The kernels that are the operation itself, for a format that it is generated for."""
     if is_order_statistic(package, op):
         return order_kernels(op, dtype, is_masked=False)
-    if op in package.elementwise:
-        module, wanted = package.elementwise[op].module(dtype.name), [("map", op)]
-    elif op in package.reductions:
-        reduction = package.reductions[op]
-        module, results = reduction.module(dtype.name), reduction.results(dtype.name)
-        wanted = [(role, result.state) for result in results for role in ("rows", "columns")]
-        wanted += [("finish", result.finish) for result in results]
-    else:
-        module, codec = dtype.codec.module, dtype.codec
-        names = codec.loads[codec.value][:1] if op == "decode" else codec.stores[codec.value]
-        wanted = [("convert", name) for name in names]
-    verb = "unpack" if op == "decode" else "pack"
+    if op not in CONVERSIONS:
+        module = (package.reductions.get(op) or package.elementwise[op]).module(dtype.name)
+        return [kernel for kernel in planned(package, op, dtype, form) if kernel.module is module]
+    codec, verb = dtype.codec, "unpack" if op == "decode" else "pack"
+    names = codec.loads[codec.value][:1] if op == "decode" else codec.stores[codec.value]
     blocks = [module_of(dtype).kernel("blocks", verb, dtype.order)] if dtype.block else []
-    return blocks + [
-        module.kernel(role, owner, dtype.order if role in _ORDERED else None)
-        for role, owner in dict.fromkeys(wanted)
-    ]
-
-
-def form_kernels(package: Package, op: str, dtype: Format, form: str) -> list[Kernel]:
-    """A reduction's kernels in one of `FORMS`, with no other option."""
-    terms = FORMS[form]
-    given = [dtype] * (1 if terms.reach else 2)  # the second stands for the mask or the labels
-    recipes, kernels = (
-        Recipes(settle(Request(package.reductions[op], terms=terms), (1,), given)),
-        [],
-    )
-    for result, along in itertools.product(recipes.call.results, (True, False)):
-        if terms.reach:
-            kernels.append(recipes.scanning(result, along, is_long=False))
-        if form != "rolling":
-            kernels.append(recipes.taking(result, recipes.rows(result), along))
-            kernels.append(recipes.carrying(result) if terms.reach else recipes.finishing(result))
-    return list(dict.fromkeys(kernels))
+    return blocks + [codec.module.kernel("convert", x, dtype.order) for x in dict.fromkeys(names)]
 
 
 def select(
@@ -213,15 +158,12 @@ def _needed_for(form: str, package: Package, op: str, dtype: Format) -> Iterator
     """With what brings masks and labels to the kernels, and takes a window's results away."""
     name = serving(package, op, dtype) or ""
     for order in ("little", "big"):
-        yield from form_kernels(package, op, named(name, order), form)
+        yield from planned(package, op, named(name, order), form)
     others = {"masked": ["bool"], "grouped": ["int32", "int64"]}.get(form, [])
     for each in map(named, [*others, *(x.type for x in package.reductions[op].results(name))]):
         yield from _needed(registry.built_in(), "assign", each)
-    if form == "grouped":
-        labels = named("int32").codec
-        yield labels.module.kernel("convert", labels.stores["int64"][2], sys.byteorder)
-        for label in others:
-            yield from _needed(registry.built_in(), "max", named(label))
+    for label in others if form == "grouped" else ():  # the largest is found first
+        yield from _needed(registry.built_in(), "max", named(label))
 
 
 def _variants(module: Module, wanted: Iterable[tuple[str, str]], itemsize: int) -> Iterator[Kernel]:

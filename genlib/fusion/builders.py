@@ -39,7 +39,11 @@ def expression_of(given: Any, operation: str) -> Expression:
         return given
     values, mask, metadata = unwrap(given, operation)
     leaf = leaf_of(values, metadata and metadata._replace(is_masked=False), operation)
-    return leaf if mask is None else combine(masking(leaf._format), [leaf, lazy(mask)])
+    return leaf if mask is None else with_mask(leaf, mask)
+
+
+def with_mask(leaf: Expression, mask: Any) -> Expression:
+    return combine(masking(leaf._format), [leaf, lazy(mask)], leaf._span)
 
 
 def leaf_of(a: Any, metadata: Metadata | None, operation: str = "lazy") -> Expression:

@@ -115,8 +115,7 @@ def _module(structure: Structure, for_device: bool = False, reduction: str = "")
         source = _render(*wanted).encode()
         if _rendering_sources() == _rendering_sources.__wrapped__():
             imported("genlib.compiler.entries").write(f"{name}.py", source)
-    loops = registry.built_in().modules["_loops.py"]
-    return Module(name, os.path.join(cache.folder(), f"{name}.py"), _LISTING, loops, source=source)
+    return Module(name, os.path.join(cache.folder(), f"{name}.py"), _LISTING, source=source)
 
 
 @functools.cache

@@ -11,7 +11,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from genlib.arrays.adapters.dask import reshaped as reshaped_chunks
 from genlib.arrays.metadata import Metadata
 from genlib.arrays.places import place_of, refusal
-from genlib.fusion.builders import combine, leaf_of, stack_of, with_span
+from genlib.fusion.builders import combine, leaf_of, stack_of, with_mask, with_span
 from genlib.fusion.expression import Expression
 from genlib.fusion.forms import quantises
 from genlib.fusion.formulas import view_of
@@ -128,7 +128,8 @@ def _viewed(
 def _empty(like: Expression, shape: Shape) -> Expression:
     view = View(np.empty(shape, like._format.value), like._format.decoded)
     leaf = leaf_of(view, like._metadata and like._metadata.without_axes()._replace(is_masked=False))
-    return with_span(leaf, like._span or span_of_format(like._format))
+    leaf = with_span(leaf, like._span or span_of_format(like._format))
+    return with_mask(leaf, np.False_) if like._is_masked() else leaf
 
 
 def _entries(index: tuple[Any, ...], rank: int) -> list[Entry]:

@@ -34,11 +34,11 @@ _RESERVED = _LANES_NAMES | {
     *("abi", "abs", "inf", "lanes", "min", "nan"),
     *("acc", "merged", "misfit", "part"),
 }
-_LOOPS_NAMES = (
+_PLAIN_LOOPS = (
     *("Block", "Constant", "Fold", "Port"),
     *(f"{role}_kernel" for role in ("column", "fields", "finish", "map", "row", "several")),
 )
-_OFFERED = {"": (), "._spans": ("Field", "Layout", "pack_kernel", "unpack_kernel")}
+_LOOPS = {"plain": _PLAIN_LOOPS, "blocks": ("Field", "Layout", "pack_kernel", "unpack_kernel")}
 # Variables that hold one lane, the same for every element.
 _UNIFORM = {"count", "ddof", "size", "index_step"}
 
@@ -230,10 +230,10 @@ def port(operand: Port) -> str:
 
 
 def imports(code: str, loops: str = "") -> str:
-    """The import lines that `code` needs, sorted as linters expect. `loops` names that module."""
-    own = {"genlib": ("abi", "lanes"), "genlib.lanes": _LANES_NAMES}
-    local = {loops: _OFFERED.get(loops, _LOOPS_NAMES), ".._manifest": ("PACKAGE",)}
-    return _import_groups(code, {"": ("np",)}, own, local)
+    """The import lines that `code` needs, sorted as linters expect. `loops` is one of those."""
+    own: dict[str, Iterable[str]] = {"genlib": ("abi", "lanes"), "genlib.lanes": _LANES_NAMES}
+    own[f"genlib.loops.{loops}"] = _LOOPS.get(loops, ())
+    return _import_groups(code, {"": ("np",)}, own, {".._manifest": ("PACKAGE",)})
 
 
 def cuda_imports(code: str) -> str:

@@ -43,7 +43,7 @@ class Definitions:
                 pending += _PRIVATE_NAME.findall(self._texts[name])
         return "\n\n\n".join(text for name, text in self._texts.items() if name in wanted)
 
-    def digest(self, kernel: str, loops: str) -> str:
+    def digest(self, kernel: str) -> str:
         """Equal for kernels that differ only in what their definitions are called."""
         numbers: dict[str, str] = {}
 
@@ -53,11 +53,11 @@ class Definitions:
 
         text = _PRIVATE_NAME.sub(renamed, self.excerpt([f"_{kernel}"]))
         text = re.sub(r"(?<=[(,])\s+|,?\s+(?=\))", "", text)  # longer names make a call wrap
-        return hashlib.sha256((loops + text).encode()).hexdigest()[:20]
+        return hashlib.sha256(text.encode()).hexdigest()[:20]
 
 
-def list_kernels(path: str, source: str, loops: str) -> list[tuple[str, str, str, str]]:
-    """Each kernel's role, owner, name and digest. `loops` is the source that it runs inside."""
+def list_kernels(path: str, source: str) -> list[tuple[str, str, str, str]]:
+    """Each kernel's role, owner, name and digest."""
     definitions, listed = Definitions(source), []
     for private, node in definitions.nodes.items():
         name = private[1:]
@@ -71,5 +71,5 @@ def list_kernels(path: str, source: str, loops: str) -> list[tuple[str, str, str
                 role, owner = "channels" if has_variants else "move", name
             case _:
                 continue
-        listed.append((role, owner, name, definitions.digest(name, loops)))
+        listed.append((role, owner, name, definitions.digest(name)))
     return listed

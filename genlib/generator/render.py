@@ -23,18 +23,15 @@ from genlib.spec.project import BUILT_IN_TEMPLATES, Project
 from genlib.spec.template_tables import UserTemplate
 
 _ITEM_SIZES = sorted({types.size(name) for name in (*types.VALUE_TYPES, *types.NARROW_CARRIERS)})
-_TRAVERSALS = ("tallies", "groups", "scans", "long_windows")
-_SPANS = "_blocks/_spans.py"
-_ORDER_LOOPS = ("sorting", "keys", "quantiles", "bins", "points", "deviations", "clipping")
 _ORDER_TYPES = ("int32", "int64", "uint64", "float32", "float64")  # between them, hold any real
 _FOLDERS = {
     "codec": "Conversions, a module per format.",
-    "_blocks": "Packs and unpacks blocks: the loops, and a module per format.",
+    "_blocks": "Packs and unpacks blocks, a module per format.",
     "_rows": "Functions of whole rows, a module per template and type.",
     "reduce": "Reductions, a module per format.",
     "elementwise": "Elementwise operations, a module per format.",
     "move": "Copies between layouts, a module per item size.",
-    "order": "Order statistics and counts: loops, and a module per type that values are read as.",
+    "order": "Order statistics and counts, a module per type that values are read as.",
     "cuda": "Private parts of CUDA kernels, by format and by item size, and those of reductions.",
 }
 
@@ -83,26 +80,12 @@ class _Renderer:
                 self.kernels(family, f"size{size}", {"size": str(size)}, size=size)
             self.kernels("cuda/kernels", "kernels", {})
             for name in _ORDER_TYPES:
-                self.kernels("order/type", name, {"dtype": name}, value=name, size=types.size(name))
-        loops = self.templates.render(f"{BUILT_IN_PREFIX}loops.py.j2", {})
-        orders = [f"order/_{name}.py" for name in _ORDER_LOOPS if project.is_built_in]
-        for path in orders:
-            self.built_in(path, path.replace("_", "") + ".j2")
-        if "_blocks/__init__.py" in self.files:
-            self.built_in(_SPANS, "blocks/spans.py.j2")
-        own_loops = {
-            "order": "".join(self.files[path] for path in orders),
-            "_blocks": self.files.get(_SPANS, ""),
-        }
+                self.kernels("order", name, {"dtype": name}, value=name, size=types.size(name))
         kernels: dict[str, Sequence[tuple[str, ...]]] = {
-            path: list_kernels(path, text, own_loops.get(path.partition("/")[0], loops))
+            path: list_kernels(path, text)
             for path, text in sorted(self.files.items())
             if not path.startswith("cuda/") and "/_" not in path
         }
-        if kernels:
-            self.built_in("_loops.py", "loops.py.j2")
-        for name in _TRAVERSALS if reducers else ():
-            self.built_in(f"_{name}.py", f"{name}.py.j2")
         listed = [path for path in self.files if not path.endswith("__init__.py")]
         for template in project.user_templates.values():
             self.user_template(template)
@@ -115,9 +98,7 @@ class _Renderer:
             if (found := read_stamp(self.files[path]))
         }
         crcs = {
-            path: binascii.crc32(self.files[path].encode())
-            for path in checksums
-            if path in (*kernels, *orders, "_loops.py", _SPANS)
+            path: binascii.crc32(self.files[path].encode()) for path in checksums if path in kernels
         }
         self.built_in("py.typed", "py.typed.j2")
         self.built_in(

@@ -11,9 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from genlib.generator.stamp import MARK, read_stamp
+from genlib.runtime.replacing import drafted, sweep
 from genlib.spec.mistakes import SpecError
-
-_DRAFT_SUFFIX = ".genlib-draft"
 
 
 class Status(enum.StrEnum):
@@ -65,25 +64,15 @@ def apply(changes: list[Change], output: Path) -> None:
 
     An edited file that is no longer generated is somebody's work, and stays.
     """
-    for path in _walk(output):
-        if path.name.endswith(_DRAFT_SUFFIX):  # left by a run that was killed
-            path.unlink()
-    drafts = {}
-    try:
-        for change in changes:
+    for folder in {path.parent for path in _walk(output)}:
+        sweep(folder)
+    with contextlib.ExitStack() as drafts:  # which replace their files last to first
+        for change in reversed(changes):
             if change.new is not None:
                 change.path.parent.mkdir(parents=True, exist_ok=True)
-                drafts[change.path] = draft = change.path.with_name(
-                    change.path.name + _DRAFT_SUFFIX
-                )
-                with draft.open("xb") as file:
+                drafts.callback(_forget_bytecode, change.path)
+                with drafts.enter_context(drafted(change.path)) as file:
                     file.write(change.new.encode())
-        for path, draft in drafts.items():
-            draft.replace(path)
-            _forget_bytecode(path)
-    finally:
-        for draft in drafts.values():
-            draft.unlink(missing_ok=True)
     for change in changes:
         if change.status is Status.ORPHANED:
             change.path.unlink()

@@ -1,10 +1,7 @@
 """Kernels that move a reduction's states between a traversal's table and an array for each field.
 
-They are factories, as in a package's `_tallies.py`, and are loaded only on a cache miss. A tallied
-state has a count as its last field.
+A tallied state has a count as its last field.
 """
-
-# mypy: allow-untyped-decorators
 
 from collections.abc import Callable
 from typing import Any

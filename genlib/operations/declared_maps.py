@@ -95,9 +95,9 @@ class ApplyToRows(Operation):
         landing = next((x for x in clear if type(x) is View), None)
         landing = landing or packed_view(shape, writes, task.name)
         if 0 not in shape:
-            address = self.declared.module(reads.name).address("map", self.name, reads.order)
+            code = self.declared.module(reads.name).kernel("map", self.name, reads.order)
             rows = View(np.expand_dims(landing.array, task.over.lost), landing.format)
-            kernel = RowKernel(address, reads, writes, self.words)
+            kernel = RowKernel(code, reads, writes, self.words)
             write_rows(rows, task.sources, kernel, task.whole, *task.over.reduced)
         for target in (x for x in task.outs if x is not landing):
             write(target, landing)

@@ -43,7 +43,7 @@ class BlockView(View):
 
     def stream(self, shape: Shape, to: Format, overflow: str = "ignore") -> Stream:
         dtype, codec = self.format, self.format.codec
-        unpack = Stage(module_of(dtype).address("blocks", "unpack", dtype.order), dtype.itemsize)
+        unpack = Stage(module_of(dtype).kernel("blocks", "unpack", dtype.order), dtype.itemsize)
         is_ready = to.name == dtype.name or (
             to is dtype.decoded and codec.copy == codec.loads[codec.value][0]
         )

@@ -15,11 +15,8 @@ _plans: dict[Hashable, Any] = {}
 _charged = 0
 
 recall = _plans.get
-
-
-@registry.on_shadowing.append
-def _forget(old: str, new: str) -> None:
-    _plans.clear()  # some keys name formats
+forget = _plans.clear
+registry.on_shadowing.append(lambda old, new: forget())  # some keys name formats
 
 
 def keep(key: Hashable, plan: Kept, program_bytes: int) -> Kept:

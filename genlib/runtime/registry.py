@@ -15,24 +15,6 @@ from genlib.runtime.native import loader
 from genlib.runtime.native.protocol import ALERT
 
 _BUILT_IN = "genlib_kernels"
-_LOOPS = "_loops.py"
-# The modules of loops, in order, and the last one that each needs loaded.
-_SHARED = {
-    _LOOPS: "",
-    "_tallies.py": _LOOPS,
-    "_groups.py": "_tallies.py",
-    "_scans.py": "_tallies.py",
-    "_long_windows.py": "_scans.py",
-    "order/_sorting.py": "",
-    "order/_keys.py": "order/_sorting.py",
-    "order/_quantiles.py": "order/_keys.py",
-    "order/_bins.py": "order/_quantiles.py",
-    "order/_points.py": "order/_bins.py",
-    "order/_deviations.py": "order/_points.py",
-    "order/_clipping.py": "order/_deviations.py",
-    "_blocks/_spans.py": "",
-}
-_FOLDER_LOOPS = {"order": "order/_clipping.py", "_blocks": "_blocks/_spans.py", "_rows": ""}
 
 packages: "dict[str, Package]" = {}
 _codecs: "dict[str, Codec]" = {}
@@ -165,13 +147,10 @@ class Package:
     def register(
         self, checksums: dict[str, str], kernels: dict[str, str], crcs: dict[str, int]
     ) -> None:
-        for path in dict.fromkeys([*filter(checksums.get, _SHARED), *checksums]):
+        for path, checksum in checksums.items():
             name = f"{self.name}.{path.removesuffix('.py').replace('/', '.')}"
-            listing = kernels.get(path, "")
-            usual = _FOLDER_LOOPS.get(path.partition("/")[0], _LOOPS)
-            loops = self.modules.get(_SHARED.get(path, usual if listing else ""))
-            file, crc = f"{self.folder}/{path}", crcs.get(path)
-            self.modules[path] = loader.Module(name, file, listing, loops, checksums[path], crc=crc)
+            file, listing = f"{self.folder}/{path}", kernels.get(path, "")
+            self.modules[path] = loader.Module(name, file, listing, checksum, crc=crcs.get(path))
         if self.name != _BUILT_IN and self.codecs:
             built_in()
         for name, codec in self.codecs.items():

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import functools
 import os
 import secrets
 import stat
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
+
+DRAFTS = f".genlib-{'[0-9a-f]' * 16}.draft"
 
 # Elsewhere an open file can be neither deleted nor renamed, which serves as a lock.
 if _IS_POSIX := os.name == "posix":
@@ -35,30 +38,39 @@ def replacing(name: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     real = path.resolve()  # a link keeps pointing to the new contents
     if real.exists() and not os.access(real, os.W_OK):
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
-    _sweep(real.parent)
-    draft = real.with_name(f".genlib-{secrets.token_hex(8)}.draft")
+    sweep(real.parent)
+    with drafted(real, path) as stream:
+        if real.exists() and _IS_POSIX:
+            _take_over(stream.fileno(), real.stat())
+        yield stream
+        stream.flush()
+        os.fsync(stream.fileno())  # some file systems report a full disk only here
+
+
+@contextlib.contextmanager
+def drafted(path: Path, shown: Path | None = None, mode: int = 0o666) -> Iterator[BinaryIO]:
+    """A new file, which takes the place of `path` if all goes well. An error names `shown`."""
+    draft = path.with_name(f".genlib-{secrets.token_hex(8)}.draft")
     try:
-        with _locked(draft) as stream:
-            if real.exists() and _IS_POSIX:
-                _take_over(stream.fileno(), real.stat())
+        with _locked(draft, mode) as stream:
             yield stream
-            stream.flush()
-            os.fsync(stream.fileno())  # some file systems report a full disk only here
+            if not stream.closed:
+                stream.flush()
             if not _IS_POSIX:
                 stream.close()
-            draft.replace(real)
+            draft.replace(path)
     except OSError as error:
         if error.filename == str(draft):
-            error.filename = str(path)
+            error.filename = str(shown or path)
         raise
     finally:
         draft.unlink(missing_ok=True)
 
 
-def _locked(draft: Path) -> BinaryIO:
+def _locked(draft: Path, mode: int) -> BinaryIO:
     """A new file, which is locked for as long as this process lives."""
     while True:
-        stream = draft.open("xb")
+        stream = open(draft, "xb", opener=functools.partial(os.open, mode=mode))  # noqa: SIM115
         with contextlib.suppress(OSError):  # on a file system with no locks, nothing is swept
             if _IS_POSIX:
                 fcntl.flock(stream, fcntl.LOCK_EX)
@@ -67,9 +79,9 @@ def _locked(draft: Path) -> BinaryIO:
         stream.close()  # another process swept it away before it was locked
 
 
-def _sweep(folder: Path) -> None:
+def sweep(folder: Path) -> None:
     """Delete the drafts of processes that were killed."""
-    for draft in folder.glob(f".genlib-{'[0-9a-f]' * 16}.draft"):
+    for draft in folder.glob(DRAFTS):
         with contextlib.suppress(OSError), contextlib.ExitStack() as held:
             if _IS_POSIX and draft.is_file():
                 fcntl.flock(held.enter_context(draft.open("rb")), fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -127,7 +127,7 @@ class Computed(Source):
 
     def stream(self, shape: Shape, to: Format, overflow: str = "ignore") -> Stream:
         module, role, owner, order, *_ = self.formula
-        stage = Stage(module.address(role, owner, order), self.format.itemsize)
+        stage = Stage(module.kernel(role, owner, order), self.format.itemsize)
         return Stream((), 0, [stage, *onward(self.format, to, overflow)], self.inputs(shape))
 
     def split(self, axis: int, extent: int) -> "list[Computed]":

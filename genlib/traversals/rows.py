@@ -10,6 +10,7 @@ from numpy.lib.array_utils import normalize_axis_index
 
 from genlib.runtime import plans
 from genlib.runtime.format import Format
+from genlib.runtime.native.loader import Kernel
 from genlib.runtime.planning.axes import Axis, Shape, arrange
 from genlib.runtime.planning.program import Nest, Program, assemble
 from genlib.runtime.planning.routes import onward
@@ -25,7 +26,7 @@ _WORK_PER_BYTE = 2  # beside a plain copy, for the number of threads to wake
 
 
 class RowKernel(NamedTuple):
-    address: int
+    code: Kernel
     reads: Format
     writes: Format
     parameters: bytes
@@ -85,7 +86,7 @@ def _plan(
     ending, place = TileSteps(nest, columns=target.shape[axis]), next(places)
     stages = onward(kernel.writes, target.format)
     landing = ending.landing(kernel.writes.itemsize, stages, place)
-    body.add(kernel.address, *operands, landing)
+    body.add(kernel.code, *operands, landing)
     ending.deliver([landing], stages, place)
     traffic = _WORK_PER_BYTE * math.prod(shape) * sum(x.traffic for x in arrays)
     return assemble(nest, body.steps + ending.steps, traffic=traffic, parameters=kernel.parameters)

@@ -90,9 +90,8 @@ def _check_template(package: registry.Package, template: UserTemplate, dtype: Fo
         module = importlib.import_module(name)
     if template.function:
         with _authors(f"compiling {name}"):
-            package.elementwise[template.name].module(dtype.name).address(
-                "map", template.name, sys.byteorder
-            )
+            rows = package.elementwise[template.name].module(dtype.name)
+            rows.kernel("map", template.name, sys.byteorder).address()
     if template.check:
         with _authors(f"{template.check}()"):
             outcome = getattr(module, template.check)()

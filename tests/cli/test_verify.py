@@ -1,32 +1,39 @@
 """`genlib verify` must fail what is wrong, with a small input, and pass what is right."""
 
 import re
+import shutil
 
 import pytest
 
 from support.depth import examples, full_only
-from support.processes import genlib
+from support.processes import ROOT, genlib
 from support.projects import SUMSQ, build, run, write
 
 ONE_FORMAT = SUMSQ.replace('"float32", "int16"', '"float32"')
+
+
+def verified_with_a_fault(folder, loops, old, new):
+    """By a copy of genlib, which `python -m` finds first."""
+    path = shutil.copytree(ROOT / "genlib", folder / "genlib") / f"loops/{loops}.py"
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+    return genlib(folder, "verify", GENLIB_CACHE_DIR=folder / "cache")
 
 
 @full_only
 @pytest.mark.parametrize(
     ("file", "old", "new", "form"),
     [
-        ("_scans.py", "ring + slot + 1", "ring + slot", "rolling"),
-        ("_scans.py", "spread(acc, width - 1,", "spread(acc, 0,", "cumulative"),
-        ("_groups.py", "range(row, row + run)", "range(row, row + 1)", "grouped"),
-        ("_tallies.py", "(after, acc[1] + 1), acc)", "(after, acc[1]), (after, acc[1]))", "masked"),
+        ("scans", "ring + slot + 1", "ring + slot", "rolling"),
+        ("scans", "spread(acc, width - 1,", "spread(acc, 0,", "cumulative"),
+        ("groups", "range(row, row + run)", "range(row, row + 1)", "grouped"),
+        ("tallies", "(after, acc[1] + 1), acc)", "(after, acc[1]), (after, acc[1]))", "masked"),
     ][examples(3, 0) :],
 )
 def test_verify_finds_a_fault_in_any_form(tmp_path, file, old, new, form):
     write(tmp_path, ONE_FORMAT)
     run(tmp_path, "generate")
-    path = tmp_path / "kernels" / file
-    path.write_text(path.read_text().replace(old, new))
-    status, output = genlib(tmp_path, "verify")
+    status, output = verified_with_a_fault(tmp_path, file, old, new)
     assert status == 1 and f"FAILED sumsq on float32: {form}, shape" in output
 
 
@@ -36,10 +43,8 @@ def test_verify_finds_a_lane_that_is_lost_only_in_a_run_of_labels(tmp_path):
     peak = ONE_FORMAT.replace("acc + x * x", "maximum(acc, x)").replace("a + b", "maximum(a, b)")
     write(tmp_path, peak.replace('"0"', '"-inf"'))
     run(tmp_path, "generate")
-    path = tmp_path / "kernels/_groups.py"
     lossy = "merge_lanes(lanes.where(abi.live(width, width - 1), acc, fold.identity()))"
-    path.write_text(path.read_text().replace("merge_lanes(acc)", lossy))
-    status, output = genlib(tmp_path, "verify")
+    status, output = verified_with_a_fault(tmp_path, "groups", "merge_lanes(acc)", lossy)
     assert status == 1 and "FAILED sumsq on float32: grouped, in runs of 64" in output
 
 

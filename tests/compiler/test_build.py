@@ -183,7 +183,7 @@ def test_all_leaves_no_kernel_out():
     chosen = {kernel.key for kernel in selection.select([package], [], [], everything=True)}
     for path, module in package.modules.items():
         source = Path(module.path).read_text()
-        if not path.startswith(("cuda/", "_", "order/_")):
+        if not path.startswith("cuda/"):
             assert len(module.kernels) == source.count("_kernel(") + source.count("@abi.kernel")
         for role, owner in module.kernels:
             variants = None, "little", *range(2, 17)

@@ -128,7 +128,7 @@ sys.addaudithook(refuse)
             "gl.sum(a)",
             "-12",
         ),
-        ("genlib_kernels/_loops.py", "x = result(", "x = -result(", "gl.sum(a)", "-12"),
+        ("genlib/loops/plain.py", "x = result(", "x = -result(", "gl.sum(a)", "-12"),
         (
             "genlib_templates/maps.j2",
             'statement("return ", map.body) }}',

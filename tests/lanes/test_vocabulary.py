@@ -45,7 +45,7 @@ def run(nodes, inputs, path):
     axes = [Axis(extent, tuple(a.itemsize for a in arrays)) for extent in (1, len(inputs[0]))]
     window = TileSteps(Nest(axes, 0, 1, 1, len(inputs[0])))
     window.add(
-        Module("vocabulary", str(path), "map all all").address("map", "all"),
+        Module("vocabulary", str(path), "map all all").kernel("map", "all"),
         *(window.nest.place(n, n, 0) for n in range(len(arrays))),
     )
     assemble(window.nest, window.steps).run(*arrays)

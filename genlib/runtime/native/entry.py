@@ -60,7 +60,9 @@ def _definition() -> int:
     if ctypes.sizeof(ctypes.c_void_p) != WORD:
         raise RuntimeError("genlib needs a 64-bit Python")
     _check_offsets()
-    definition = _MethodDef(b"run", DRIVER.address("driver", "plans"), _METH_FASTCALL, None)
+    definition = _MethodDef(
+        b"run", DRIVER.kernel("driver", "plans").address(), _METH_FASTCALL, None
+    )
     # Every builtin made from it reads it until freed, which may be after this module is gone.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))
     return ctypes.addressof(definition)

@@ -39,7 +39,7 @@ def toolchain() -> str:
     """Equal for two installs that make the same code for the same CPU. It leads entries' names."""
     # The suffix names the architecture, the system and the interpreter's binary interface.
     platform = EXTENSION_SUFFIXES[0], sys.byteorder, bytes.__basicsize__, object.__basicsize__
-    folders = _HERE, f"{GENLIB}/compiler", f"{GENLIB}/lanes"
+    folders = _HERE, *(f"{GENLIB}/{x}" for x in ("compiler", "lanes", "loops", "loops/order"))
     inlined = [*(read(f"{GENLIB}/{name}.py") for name in _INLINED), *sources(*folders)]
     return digest(*inlined, _version("numba"), _version("llvmlite"), platform, length=16)
 

@@ -37,12 +37,11 @@ class Module:
         name: str,
         path: str,
         listing: str = "",
-        loops: "Module | None" = None,
         checksum: str = "",
         source: bytes = b"",
         crc: int | None = None,
     ) -> None:
-        self.name, self.path, self._listing, self._loops = name, path, listing, loops
+        self.name, self.path, self._listing = name, path, listing
         self._checksum, self._given, self._crc = checksum, source, crc
         self.addresses: dict[Kernel, int] = {}
 
@@ -54,9 +53,6 @@ class Module:
 
     def kernel(self, role: str, owner: str, variant: Variant = None) -> "Kernel":
         return Kernel(self, self.kernels[role, owner], variant)
-
-    def address(self, role: str, owner: str, variant: Variant = None) -> int:
-        return self.kernel(role, owner, variant).address()
 
     @functools.cached_property
     def _source(self) -> bytes:
@@ -71,17 +67,14 @@ class Module:
     @functools.cached_property
     def is_as_generated(self) -> bool:
         """Only then do the listed digests hold."""
-        is_intact = binascii.crc32(self._source.replace(b"\r\n", b"\n")) == self._crc
-        return is_intact and (self._loops is None or self._loops.is_as_generated)
+        return binascii.crc32(self._source.replace(b"\r\n", b"\n")) == self._crc
 
     @functools.cached_property
     def digest(self) -> str:
-        return keys.digest(self.name, self._source, self._loops and self._loops.digest)
+        return keys.digest(self.name, self._source)
 
     @functools.cached_property
     def loaded(self) -> types.ModuleType:
-        if self._loops is not None:  # so that its import gives the bytes that were hashed
-            sys.modules[self._loops.name] = self._loops.loaded
         module = types.ModuleType(self.name)
         module.__package__ = self.name.rpartition(".")[0]
         with uninterrupted():
@@ -92,7 +85,7 @@ class Module:
 class Recipe(NamedTuple):
     """A factory of loops, to be given the parts of listed kernels and then `options`."""
 
-    loops: Module
+    loops: str  # its module in `genlib.loops`
     factory: str
     others: tuple[Listed, ...]
     options: tuple[Any, ...]
@@ -117,7 +110,7 @@ class Kernel(NamedTuple):
         if self.recipe:
             loops, factory, others, options = self.recipe
             parts = (Kernel(self.module, each).key for each in (self.listed, *others))
-            return keys.digest(loops.digest, factory, *parts, options, self.variant)
+            return keys.digest(loops, factory, *parts, options, self.variant)
         if self.listed.digest and self.module.is_as_generated:
             return keys.digest(self.listed.digest, self.variant)
         return keys.digest(self.module.digest, self.listed.name, self.variant)

@@ -1,15 +1,19 @@
 """A loop nest and its steps, packed for the driver, and how that is run."""
 
+import contextlib
 import functools
 import itertools
 import math
 import struct
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from typing import NamedTuple
 
+from genlib.runtime import plans
 from genlib.runtime.guard import imported
 from genlib.runtime.native import entry, protocol
+from genlib.runtime.native.loader import Kernel
 from genlib.runtime.native.protocol import LINE
 from genlib.runtime.planning.axes import Axis
 
@@ -24,6 +28,7 @@ _GIL_ELEMENTS = 1 << 12  # less work than this is not worth a wait to get the GI
 _AT = protocol.Header._make(
     n for n, _ in enumerate(protocol.Header._fields, len(protocol.PythonApi._fields))
 )
+_rehearsed: ContextVar[list[Kernel] | None] = ContextVar("rehearsed", default=None)
 
 
 class Operand(NamedTuple):
@@ -43,7 +48,7 @@ RESULT_CONSTANTS = struct.Struct("3dq16s16s")
 
 
 class Step(NamedTuple):
-    kernel: int
+    kernel: Kernel
     places: Sequence[Operand]
     rows: int
     columns: int
@@ -122,6 +127,25 @@ class Program:
         return Program(words.tobytes())
 
 
+class _Idle(Program):
+    def __init__(self) -> None:
+        self.run, self.nbytes = lambda *arrays: 0, plans.MAX_BYTES  # too large to be kept
+
+    def guarded(self, guard: int) -> Program:
+        return self
+
+
+@contextlib.contextmanager
+def rehearsal() -> Iterator[list[Kernel]]:
+    """Inside, a new program only lists its kernels. None is compiled, and it runs nothing."""
+    plans.forget()
+    token = _rehearsed.set(kernels := list[Kernel]())
+    try:
+        yield kernels
+    finally:
+        _rehearsed.reset(token)
+
+
 def assemble(
     nest: Nest,
     body: Sequence[Step],
@@ -139,6 +163,9 @@ def assemble(
     The tiles of one result are cut into `parts` units. `traffic` is the bytes moved in all,
     which decides how many threads are worth waking.
     """
+    if (rehearsed := _rehearsed.get()) is not None:
+        rehearsed += [step.kernel for step in (*body, *ending)]
+        return _Idle()
     span, units = nest.tiles(reduced=True), nest.tiles(reduced=False) * parts
     useful_threads = min(units, traffic // _BYTES_PER_THREAD)
     shared = useful_threads > 1
@@ -169,7 +196,7 @@ def assemble(
 def _pack(steps: Sequence[Step], axes: int) -> bytes:
     words: list[int] = []
     for kernel, places, rows, columns, flags in steps:
-        words += protocol.StepWords(kernel, rows, columns, flags, len(places))
+        words += protocol.StepWords(kernel.address(), rows, columns, flags, len(places))
         for source, offset, row_stride, stride, strides, unit_stride in places:
             words += protocol.OperandWords(source, offset, unit_stride, row_stride, stride)
             words += strides or (0,) * axes

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from genlib.runtime import registry
 from genlib.runtime.errors import unsupported
 from genlib.runtime.format import Format, named, swapped
+from genlib.runtime.native.loader import Kernel
 
 OVERFLOW_MODES = ("ignore", "raise", "saturate")
 
@@ -12,7 +13,7 @@ OVERFLOW_MODES = ("ignore", "raise", "saturate")
 class Stage(NamedTuple):
     """A kernel, and the size of the items that it writes."""
 
-    kernel: int
+    kernel: Kernel
     itemsize: int
 
 
@@ -20,7 +21,7 @@ def copier(dtype: Format, swap: bool = False) -> Stage:
     """The kernel that copies a format bit for bit, or reverses its byte order."""
     native = named(dtype.name)
     order = (swapped(native) if swap else native).order
-    return Stage(dtype.codec.module.address("convert", dtype.codec.copy, order), dtype.itemsize)
+    return Stage(dtype.codec.module.kernel("convert", dtype.codec.copy, order), dtype.itemsize)
 
 
 def route(source: Format, target: Format, overflow: str = "ignore") -> list[Stage]:
@@ -28,7 +29,7 @@ def route(source: Format, target: Format, overflow: str = "ignore") -> list[Stag
     if source is not target and not steps:
         return [copier(source, swap=True)]
     return [
-        Stage(dtype.codec.module.address("convert", name, dtype.order), size)
+        Stage(dtype.codec.module.kernel("convert", name, dtype.order), size)
         for dtype, name, size in steps
     ]
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from genlib.runtime import registry
+from genlib.runtime.native.loader import Kernel
 from genlib.runtime.native.protocol import COLUMNS, LINE, ROWS, SCRATCH
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.planning.program import Nest, Operand, Step, round_up
@@ -58,7 +59,7 @@ class TileSteps:
         self.nest, self.rows, self.columns, self.move_flags = nest, rows, columns, move_flags
         self.steps: list[Step] = []
 
-    def add(self, kernel: int, *places: Operand, flags: int = 0) -> None:
+    def add(self, kernel: Kernel, *places: Operand, flags: int = 0) -> None:
         self.steps.append(Step(kernel, places, self.rows, self.columns, flags))
 
     def scratch(self, itemsize: int, rows: int = 0) -> Operand:
@@ -114,7 +115,7 @@ class TileSteps:
         name, variant = "strided", None
         if itemsize in _VECTOR_SIZES and itemsize in (source.stride, target.stride):
             name, variant = self._mover(source if gathers else target, itemsize, gathers)
-        kernel = registry.movers(itemsize).address("channels" if variant else "move", name, variant)
+        kernel = registry.movers(itemsize).kernel("channels" if variant else "move", name, variant)
         if name == "transpose" and not gathers:
             places = [
                 p._replace(row_stride=p.stride, stride=p.row_stride) for p in (source, target)

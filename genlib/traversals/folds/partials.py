@@ -100,7 +100,7 @@ class States(NamedTuple):
         streams = (Stream(view.strides(shape), view.format.itemsize) for view in self.views)
         outputs = ((stream.itemsize, stream) for stream in streams)
         return [
-            Ending(module.address("fields", name), name, [next(outputs) for _ in state.fields])
+            Ending(module.kernel("fields", name), name, [next(outputs) for _ in state.fields])
             for name, state in call.states.items()
         ]
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from genlib.runtime.format import Format
+from genlib.runtime.native.loader import Kernel
 from genlib.runtime.native.protocol import COLUMNS, CONTINUES, LINE, NOWHERE, ROWS, SCRATCH
 from genlib.runtime.planning.axes import Axis, Shape, arrange
 from genlib.runtime.planning.program import (
@@ -48,7 +49,7 @@ class Fold(NamedTuple):
     formats: Sequence[Format]  # that the loops read: the arguments', any mask's, any labels'
     arity: int  # of the reduction. An expression's loops have more inputs.
     states: Mapping[str, Result]
-    taking: Callable[[str, bool], int]  # a state's kernel, along the tile's rows or not
+    taking: Callable[[str, bool], Kernel]  # a state's kernel, along the tile's rows or not
     steps: Shape  # of the elements' numbers, along each axis
     constants: bytes
     is_stacked: bool
@@ -74,7 +75,7 @@ class Round(NamedTuple):
 class Ending(NamedTuple):
     """A kernel that reads a state, and for each output the item size that it writes."""
 
-    kernel: int
+    kernel: Kernel
     state: str
     outputs: Sequence[tuple[int, Stream]]
     group_stride: int = 0

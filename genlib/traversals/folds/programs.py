@@ -10,6 +10,7 @@ import numpy as np
 
 from genlib.runtime import plans
 from genlib.runtime.guard import imported
+from genlib.runtime.native.loader import Kernel
 from genlib.runtime.planning.axes import Shape, packed_strides
 from genlib.runtime.planning.program import Program
 from genlib.runtime.planning.staging import Stream
@@ -97,8 +98,8 @@ def _plan(
     else:
         inputs = list(map(streams, rounds))
 
-    def taking(name: str, along: bool) -> int:
-        return recipes.taking(call.states[name], rows[name], along).address()
+    def taking(name: str, along: bool) -> Kernel:
+        return recipes.taking(call.states[name], rows[name], along)
 
     known = recipes.constants(), is_stacked, call.request.terms, recipes.reduction.parameters
     how = Fold(formats, arity, states, taking, steps, *known)

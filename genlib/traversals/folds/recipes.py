@@ -7,16 +7,13 @@ from typing import Any
 import numpy as np
 
 from genlib.runtime.format import Format, named
-from genlib.runtime.native.keys import GENLIB
-from genlib.runtime.native.loader import Kernel, Listed, Module, Recipe
+from genlib.runtime.native.loader import Kernel, Listed, Recipe
 from genlib.runtime.planning.program import CONSTANTS, RESULT_CONSTANTS, Operand
 from genlib.runtime.registry import Result
 from genlib.runtime.sources import View
 from genlib.traversals.folds.requests import Call, Terms
 from genlib.traversals.maps.writing import converted
 from genlib.traversals.over import Number
-
-_STATE_LOOPS = Module("genlib.loops.states", f"{GENLIB}/loops/states.py")
 
 
 def constants_of(result: int) -> Operand:
@@ -89,8 +86,7 @@ class Recipes:
     def _made(
         self, kernel: Kernel, loops: str, factory: str, others: tuple[Listed, ...], *options: Any
     ) -> Kernel:
-        module = self.reduction.package.modules[f"_{loops}.py"]
-        return kernel._replace(recipe=Recipe(module, f"{factory}_kernel", others, options))
+        return kernel._replace(recipe=Recipe(loops, f"{factory}_kernel", others, options))
 
     def _tally(self, result: Result) -> tuple[bool, bool] | None:
         """Whether there is a mask, and NaN is not counted; or None, if nothing need be counted."""
@@ -119,12 +115,12 @@ def states_of(call: Call) -> dict[str, Result]:
     return dict(zip(call.states, map(Recipes(call).state, call.states.values()), strict=True))
 
 
-def state_kernel(call: Call, result: Result, factory: str) -> int:
-    """The address of what one of `loops/states.py` makes for a result's state."""
+def state_kernel(call: Call, result: Result, factory: str) -> Kernel:
+    """What one of `loops/states.py` makes for a result's state."""
     recipes = Recipes(call)
     state = recipes.state(result)
-    recipe = Recipe(_STATE_LOOPS, f"{factory}_kernel", (), (state != result, len(state.fields)))
-    return recipes.module.kernel("finish", result.finish)._replace(recipe=recipe).address()
+    recipe = Recipe("states", f"{factory}_kernel", (), (state != result, len(state.fields)))
+    return recipes.module.kernel("finish", result.finish)._replace(recipe=recipe)
 
 
 def number_in(to: Format, given: Number | None, is_fill: bool) -> bytes:

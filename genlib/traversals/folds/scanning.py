@@ -116,11 +116,11 @@ class Scan:
             if self.parts > 1:
                 taking, unit = list(body.steps), Operand(NOWHERE, 0, 0, self.parts, unit_stride=1)
                 for result, (name, total) in zip(self.results, totals.items(), strict=True):
-                    kernel = recipes.taking(result, recipes.rows(result), self.along).address()
+                    kernel = recipes.taking(result, recipes.rows(result), self.along)
                     operands = [*inputs, *[number] * result.indexed, total._replace(row_stride=1)]
                     taking.append(Step(kernel, operands, ROWS, COLUMNS))
                     operands = [total._replace(row_stride=unit_bytes), unit, homes[name]]
-                    body.steps.append(Step(recipes.carrying(result).address(), operands, 1, across))
+                    body.steps.append(Step(recipes.carrying(result), operands, 1, across))
             if self.seeds:
                 body.steps += self._resuming([next(sources) for _ in self.seeds], homes, across)
             tails = [[number, home] for home in homes.values()]
@@ -246,7 +246,7 @@ class Scan:
                 self.recipes.scanning(result, self.along, self.is_long),
             )
             operands = *inputs, landing, constants_of(n), *tails[n]
-            body.add(kernel.address(), *operands, flags=CONTINUES * continues)
+            body.add(kernel, *operands, flags=CONTINUES * continues)
             start = len(body.steps)
             body.deliver([landing], stages, target)
             _clip(body.steps, start, bounds)

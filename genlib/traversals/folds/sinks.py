@@ -34,7 +34,7 @@ class Results(NamedTuple):
             # A group's stride is that of the first reduced axis. To the loops, results have none.
             strides = tuple(0 if n in call.reduced else x for n, x in enumerate(stream.strides))
             between = stream.strides[min(call.reduced)] if call.reduced else 0
-            kernel, output = recipes.finishing(result).address(), stream._replace(strides=strides)
+            kernel, output = recipes.finishing(result), stream._replace(strides=strides)
             endings.append(Ending(kernel, result.state, [(size, output)], between))
         return endings
 

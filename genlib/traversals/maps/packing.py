@@ -1,4 +1,4 @@
-"""Writes any source to blocks. Tiles are cut between blocks, so no two threads share a byte."""
+"""Plans a write to blocks. Tiles are cut between blocks, so no two threads share a byte."""
 
 from __future__ import annotations
 
@@ -6,16 +6,12 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from genlib.runtime import plans
 from genlib.runtime.block_views import BlockView, module_of
 from genlib.runtime.native.protocol import NOWHERE
-from genlib.runtime.overlap import overlaps
 from genlib.runtime.planning.axes import Axis, Shape, arrange
 from genlib.runtime.planning.program import Nest, Operand, Program, assemble
-from genlib.runtime.planning.routes import conversions
 from genlib.runtime.planning.staging import TileSteps
-from genlib.runtime.sources import Source, View, piece_shape, pieces
-from genlib.traversals.maps.writing import check_fits, converted, warn_of_lost_imaginary_part, write
+from genlib.runtime.sources import Source
 
 _TILE_ELEMENTS = 1 << 11
 _DEPTH = 32  # rows in a tile, if a source runs down them
@@ -40,40 +36,7 @@ class Tried(NamedTuple):
         return self._replace(trial=self.trial.guarded(guard))
 
 
-def pack(target: BlockView, source: Source, overflow: str, fresh: bool) -> Program | Tried | None:
-    """As `writing.write`. After an OverflowError, a target that is not `fresh` is unchanged."""
-    to = target.format
-    if _is_verbatim(target, source):
-        assert isinstance(source, BlockView)
-        write(target.as_bytes(), source.as_bytes())
-        return None
-    given = source.format if target.block.is_stream else source.format.decoded
-    conversions(given, to, overflow)  # for its refusals
-    is_special = warn_of_lost_imaginary_part(source.format, to, overflow)
-    if 0 in target.shape:
-        return None
-    if -1 in source.stacked or any(overlaps(target.array, x) for x in source.arrays):
-        source = View(converted(source, source.format.decoded), source.format.decoded)
-        is_special = True
-    if source.stacked and overflow == "raise":
-        check_fits(source, to)
-    shape = piece_shape(target.shape, source.stacked)
-    for values, part in pieces([source, target], source.stacked):
-        key = "pack", shape, part.layout, part.is_padded, values.layout, overflow, fresh
-        program = plans.cached(key, _plan_write, shape, part, values, overflow, fresh)
-        if program.run(*values.arrays, part.array):
-            check_fits(source, to)  # which names the value
-    return None if is_special or source.stacked else program
-
-
-def _is_verbatim(target: BlockView, source: Source) -> bool:
-    """Encoding a block's values again need not give the same block, and may not be possible."""
-    is_alike = isinstance(source, BlockView) and source.is_plain and source.format is target.format
-    length = target.shape[-1]
-    return is_alike and source.shape[-1] == length and not length % target.block.count
-
-
-def _plan_write(
+def plan_packing(
     shape: Shape, target: BlockView, source: Source, overflow: str, fresh: bool
 ) -> Program | Tried:
     if overflow != "raise" or fresh:
@@ -106,6 +69,6 @@ def _plan(shape: Shape, target: BlockView, source: Source, overflow: str, is_dry
     tile = body.fetch(values, iter(places))
     if not is_dry:
         kept = Operand(NOWHERE, 0 if target.is_padded else 0xFF, 0, 0)
-        body.add(module_of(to).address("blocks", "pack", to.order), tile, numbers, starts, kept)
+        body.add(module_of(to).kernel("blocks", "pack", to.order), tile, numbers, starts, kept)
     traffic = math.prod(shape) * (1 + sum(x.traffic for x in inputs))
     return assemble(nest, body.steps, traffic=traffic)

@@ -32,7 +32,7 @@ def write(
     if source.shape != target.shape:
         check_broadcast(source.shape, target.shape)
     if type(target) is not View:
-        return imported("genlib.traversals.maps.packing").pack(target, source, overflow, fresh)  # type: ignore[no-any-return]
+        return _pack(target, source, overflow, fresh)  # type: ignore[no-any-return]
     is_special = source.format.value.kind == "c" and warn_of_lost_imaginary_part(
         source.format, to, overflow
     )
@@ -100,6 +100,46 @@ def warn_of_lost_imaginary_part(given: Format, to: Format, overflow: str = "igno
         message = "Casting complex values to real discards the imaginary part"
         warn(message, np.exceptions.ComplexWarning)
     return is_lost
+
+
+def _pack(target: Any, source: Source, overflow: str, fresh: bool) -> Any:
+    """Into blocks. After an OverflowError, a target that is not `fresh` is unchanged."""
+    to = target.format
+    if _is_verbatim(target, source):
+        write(target.as_bytes(), source.as_bytes())  # type: ignore[attr-defined]
+        return None
+    given = source.format if target.block.is_stream else source.format.decoded
+    routes.conversions(given, to, overflow)  # for its refusals
+    is_special = warn_of_lost_imaginary_part(source.format, to, overflow)
+    if 0 in target.shape:
+        return None
+    if -1 in source.stacked or any(overlaps(target.array, x) for x in source.arrays):
+        source = View(converted(source, source.format.decoded), source.format.decoded)
+        is_special = True
+    if source.stacked and overflow == "raise":
+        check_fits(source, to)
+    shape = piece_shape(target.shape, source.stacked)
+    for values, part in pieces([source, target], source.stacked):
+        key = "pack", shape, part.layout, part.is_padded, values.layout, overflow, fresh
+        program = plans.cached(
+            key,
+            imported("genlib.traversals.maps.packing").plan_packing,
+            shape,
+            part,
+            values,
+            overflow,
+            fresh,
+        )
+        if program.run(*values.arrays, part.array):
+            check_fits(source, to)  # which names the value
+    return None if is_special or source.stacked else program
+
+
+def _is_verbatim(target: Any, source: Any) -> bool:
+    """Encoding a block's values again need not give the same block, and may not be possible."""
+    is_alike = type(source) is type(target) and source.is_plain and source.format is target.format
+    length = target.shape[-1]
+    return is_alike and source.shape[-1] == length and not length % target.block.count
 
 
 def _clear_of(target: View, source: Source) -> tuple[Source, int]:

@@ -15,6 +15,7 @@ import numpy as np
 
 from genlib.runtime import plans
 from genlib.runtime.format import Format
+from genlib.runtime.native.loader import Kernel
 from genlib.runtime.native.protocol import SCRATCH
 from genlib.runtime.planning.axes import Axis, arrange
 from genlib.runtime.planning.program import Nest, Operand, Program, Step, assemble
@@ -51,11 +52,11 @@ class Pass(NamedTuple):
 
 def call(to: Format, kernel: str, *arrays: np.ndarray) -> int:
     """Run a kernel once, on these arrays' addresses."""
-    return _single_step(module_for(to).address("order", kernel), len(arrays)).run(*arrays)
+    return _single_step(module_for(to).kernel("order", kernel), len(arrays)).run(*arrays)
 
 
 @functools.cache
-def _single_step(kernel: int, operands: int) -> Program:
+def _single_step(kernel: Kernel, operands: int) -> Program:
     # A whole tile's extent, so that the GIL is released.
     nest = Nest([Axis(1, ()), Axis(TILE_ELEMENTS, ())], 0, 1, 1, TILE_ELEMENTS)
     return assemble(nest, [Step(kernel, [Operand(n, 0, 0, 0) for n in range(operands)], 1, 1)])

@@ -11,7 +11,7 @@ import numpy as np
 
 from genlib.runtime import registry
 from genlib.runtime.format import Format, named
-from genlib.runtime.native.loader import Module
+from genlib.runtime.native.loader import Kernel, Module
 from genlib.runtime.native.protocol import NOWHERE
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.planning.program import Operand
@@ -66,8 +66,8 @@ class Reading(NamedTuple):
     def formats(self) -> list[Format]:
         return [self.to, named("bool")][: len(self.rounds[0])]
 
-    def kernel(self, name: str) -> int:
-        return module_for(self.to).address("order", "masked_" * (len(self.rounds[0]) > 1) + name)
+    def kernel(self, name: str) -> Kernel:
+        return module_for(self.to).kernel("order", "masked_" * (len(self.rounds[0]) > 1) + name)
 
     def streams(self) -> list[list[Stream]]:
         formats = self.formats

@@ -94,8 +94,8 @@ def plan_slices(reading: Reading, reduced: Shape, kernel: str, outputs: list[Out
         tiling.deliver([landings[-1]], output.stream.stages, target)
         ending += tiling.steps
     operands = [*[*tables, NO_MASK][:2], work, Operand(len(places), 0, 0, 0), *landings]
-    address = reading.kernel(f"{kernel}_{'column' if is_network else 'row'}")
-    ending.insert(0, Step(address, operands, length, across))
+    code = reading.kernel(f"{kernel}_{'column' if is_network else 'row'}")
+    ending.insert(0, Step(code, operands, length, across))
     return assemble(nest, body.steps, ending, traffic=_WORK_PER_BYTE * reading.size * size)
 
 

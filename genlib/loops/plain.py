@@ -1,17 +1,13 @@
-{#
-  Every loop of a package's conversions, elementwise operations and reductions, written once.
-  The order of arithmetic depends only on a tile's shape and the lane count, never on an address
-  or on the CPU.
-#}
 """The loops. Each factory makes a kernel out of one format's typed parts.
 
 A kernel works on a tile whose rows are contiguous. Typed parts, and whatever is `abi.traced`, run
-as Python while the kernel compiles, so their `if` and `for` leave nothing behind in it.
+as Python while the kernel compiles, so their `if` and `for` leave nothing behind in it. The order
+of arithmetic depends only on a tile's shape and the lane count, never on an address or the CPU.
 """
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from genlib import abi, lanes
 
@@ -25,7 +21,7 @@ _UNROLLED = 12  # a block of up to this many vectors is straight-line code; a lo
 class Port(NamedTuple):
     """An operand's carrier, and its byte order unless that is the kernel's own."""
 
-    carrier: Callable
+    carrier: Callable[..., Any]
     order: str = ""
 
     def load(self, tile, row, column, width, size, order):
@@ -44,7 +40,7 @@ class Port(NamedTuple):
 class Constant(NamedTuple):
     """An operand of one native element, which stands for every other."""
 
-    carrier: Callable
+    carrier: Callable[..., Any]
 
     def load(self, tile, row, column, width, size, order):
         return lanes.splat(lanes.load(tile.address, self.carrier, 1), width)
@@ -127,10 +123,10 @@ class Block(NamedTuple):
     """A cheaper reduction of up to `size` vectors, which is redone step by step unless `valid`."""
 
     size: int
-    begin: Callable
-    advance: Callable
-    end: Callable
-    valid: Callable | None = None
+    begin: Callable[..., Any]
+    advance: Callable[..., Any]
+    end: Callable[..., Any]
+    valid: Callable[..., Any] | None = None
 
 
 class Fold(NamedTuple):
@@ -141,15 +137,17 @@ class Fold(NamedTuple):
 
     inputs: list[Port | Constant]
     width: int
-    identity: Callable
-    merge: Callable
-    step: Callable
+    identity: Callable[..., Any]
+    merge: Callable[..., Any]
+    step: Callable[..., Any]
     lifts: bool = False  # `step` takes no state, and gives that of its elements alone
-    decode: Callable | None = None  # of each input, for `step`; a block reads the carrier
-    formula: Callable | None = None  # of all the inputs, which are then an expression's operands
+    decode: Callable[..., Any] | None = None  # of each input, for `step`; a block reads the carrier
+    formula: Callable[..., Any] | None = (
+        None  # of all the inputs, which are then an expression's operands
+    )
     block: Block | None = None
     samples: int = 0  # how many of a block's first elements its `begin` reads
-    settled: Callable | None = None
+    settled: Callable[..., Any] | None = None
     indexed: bool = False
     turns: int = 1  # states that take turns along a row: 1, 2 or 4
 
@@ -394,11 +392,11 @@ def fields_kernel(identity, merge, width, fields):
 
 
 class Finish(NamedTuple):
-    identity: Callable
-    merge: Callable
+    identity: Callable[..., Any]
+    merge: Callable[..., Any]
     width: int
-    result: Callable
-    alert: Callable | None
+    result: Callable[..., Any]
+    alert: Callable[..., Any] | None
 
 
 def signal(mask, constants):

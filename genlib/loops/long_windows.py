@@ -1,4 +1,3 @@
-{# Rolling results of any reduction, for windows whose states would not stay in cache. #}
 """Windows that keep their elements, since a state can be many times an element's size.
 
 The axis is cut into groups of about the root of a window's length. A window is a suffix of two old
@@ -7,8 +6,7 @@ suffixes that it needs are made from a ring of the elements.
 """
 
 from genlib import abi, lanes
-
-from ._scans import Window
+from genlib.loops.scans import Window
 
 
 def long_window_kernel(fold, finish, tally, rules, along):

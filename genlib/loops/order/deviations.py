@@ -1,4 +1,3 @@
-{# The median absolute deviation, for clipping by `mad_std`. #}
 """The median distance of the kept values from their median.
 
 Where their keys are at hand, it is found among the ranks with no second ordering. A long slice's
@@ -8,10 +7,9 @@ distances are a formula of its values, and are ranked like any others.
 import math
 
 from genlib import abi, lanes
-
-from ._bins import table_kernel
-from ._points import points_for
-from ._quantiles import between, within
+from genlib.loops.order.bins import table_kernel
+from genlib.loops.order.points import points_for
+from genlib.loops.order.quantiles import between, within
 
 
 def median_distance_of(ordering, pair):

@@ -1,4 +1,3 @@
-{# Running and rolling forms of any reduction. The runtime applies these factories on first use. #}
 """A result at every element: of all before it, or of a window. Nothing is ever subtracted.
 
 The operands are the inputs, the results, the constants, any that a window needs, the elements'
@@ -9,9 +8,8 @@ down its columns in a column kernel.
 from functools import partial
 
 from genlib import abi, lanes
-
-from ._loops import column_kernel, row_kernel
-from ._tallies import concluder, tallied
+from genlib.loops.plain import column_kernel, row_kernel
+from genlib.loops.tallies import concluder, tallied
 
 
 def _writer(fold, finish, tally, rules):

@@ -1,5 +1,4 @@
-{# The arithmetic of clipping, by value type. genlib/order/points.py has the same for long slices. #}
-"""Centres and bounds that keep the digits of the values.
+"""Centres and bounds that keep the digits of the values, as `traversals/order/points.py` does.
 
 A point, such as a mean, is an anchor and a float64 offset from it. The anchor of 64-bit integers is
 a key among them, so only their differences are rounded; and a bound is a key too. Floats need no
@@ -9,11 +8,10 @@ anchor, and their bounds are float64.
 import math
 import sys
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from genlib import abi, lanes
-
-from ._quantiles import interpolated
+from genlib.loops.order.quantiles import interpolated
 
 _LARGEST = sys.float_info.max
 _WIDEST_KEYS = -(2**63), 2**63 - 1
@@ -24,13 +22,15 @@ _BIAS, _BIAS_BITS, _SMALL = 1.5 * 2**52, 0x4338 << 48, 2**51
 
 
 class Points(NamedTuple):
-    bound: Callable  # the type of bounds and anchors
-    widest: tuple  # the bounds that take in every finite value
-    comparable: Callable  # a value, as a bound
-    deviation: Callable  # of such a value from a point, at a scale that keeps its square in range
-    halfway: Callable  # the point between two keys
-    bounds: Callable  # that take in just what lies between two offsets from an anchor
-    rounded: Callable  # a point, as a float64
+    bound: Callable[..., Any]  # the type of bounds and anchors
+    widest: tuple[Any, ...]  # the bounds that take in every finite value
+    comparable: Callable[..., Any]  # a value, as a bound
+    deviation: Callable[
+        ..., Any
+    ]  # of such a value from a point, at a scale that keeps its square in range
+    halfway: Callable[..., Any]  # the point between two keys
+    bounds: Callable[..., Any]  # that take in just what lies between two offsets from an anchor
+    rounded: Callable[..., Any]  # a point, as a float64
 
 
 def points_for(ordering):

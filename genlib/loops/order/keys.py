@@ -1,4 +1,3 @@
-{# Brings values to sorting.py.j2 as keys: slices that fit in cache, and passes over longer ones. #}
 """Values as integer keys that have the same order.
 
 A kernel's first operands are the values and a mask, which only its masked form reads. In a slice's
@@ -6,11 +5,10 @@ keys, NaN and what the mask leaves out are the largest: with fewer ranks to choo
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from genlib import abi, lanes
-
-from ._sorting import BLOCK, LINE, in_order, networker, ranker
+from genlib.loops.order.sorting import BLOCK, LINE, in_order, networker, ranker
 
 _PREFETCH_BYTES = 1024
 _PENDING = 512  # keys that a thread gathers before it claims room for them
@@ -20,13 +18,13 @@ _RANKED, _WANTED, _BELOW, _AT_LOW, _INSIDE, _AT_HIGH, _WAITING = range(0, 56, 8)
 
 
 class Ordering(NamedTuple):
-    value: Callable
-    key: Callable
+    value: Callable[..., Any]
+    key: Callable[..., Any]
     size: int
     has_nan: bool
-    to_key: Callable
-    to_value: Callable
-    doubles: Callable  # the nearest float64, and then the rest if there can be any
+    to_key: Callable[..., Any]
+    to_value: Callable[..., Any]
+    doubles: Callable[..., Any]  # the nearest float64, and then the rest if there can be any
 
     @property
     def width(self):

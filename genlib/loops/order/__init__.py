@@ -1,0 +1,1 @@
+"""The loops of order statistics and counts."""

@@ -1,0 +1,28 @@
+"""What each order statistic can run. Its passes depend on the values, so no plan shows all."""
+
+from genlib.runtime.format import Format, named
+from genlib.runtime.native.loader import Kernel, Module
+from genlib.traversals.order.readings import module_for, read_as
+
+# The kernels of each order statistic. Long slices take the passes of the first few.
+_PASSES = ("sift", "pick", "blend", "digit")
+_QUANTILES = (*_PASSES, "position", "quantile_row", "quantile_column")
+_CLIPS = ("clip_row", "clip_column", "mad_clip_row", "mad_clip_column")
+ORDER_STATISTICS = {
+    **{nan + op: _QUANTILES for nan in ("", "nan") for op in ("median", "quantile", "percentile")},
+    "sigma_clipped_stats": (*_PASSES, "moment", "distance", *_CLIPS),
+    "histogram": ("even_bin", "listed_bin"),
+    "bincount": (),
+}
+
+
+def order_kernels(op: str, dtype: Format, is_masked: bool) -> list[Kernel]:
+    module = module_for(read_as(dtype, clips=op == "sigma_clipped_stats"))
+    wanted = [*((module, x) for x in ORDER_STATISTICS[op]), (module_for(named("int32")), "tally")]
+    if op == "sigma_clipped_stats":  # a long slice's distances from its median are ranked too
+        wanted += [(module_for(named("float64")), x) for x in _PASSES]
+    return [home.kernel("order", _masked(home, x) if is_masked else x) for home, x in wanted]
+
+
+def _masked(module: Module, name: str) -> str:
+    return f"masked_{name}" if ("order", f"masked_{name}") in module.kernels else name
