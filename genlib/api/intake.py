@@ -18,7 +18,6 @@ from genlib.arrays.units import check_same
 from genlib.arrays.unwrapping import unmasked, unwrap
 from genlib.operations.protocol import Task
 from genlib.runtime.guard import imported
-from genlib.runtime.planning.axes import Shape
 from genlib.runtime.sources import Elsewhere, Source, shape_of
 from genlib.traversals.groups import Groups
 from genlib.traversals.over import Axes
@@ -28,26 +27,31 @@ WHERE, BY = "`where`", "`by`"
 
 
 class Intake:
+    """Small arrays feel each step, so one that has nothing to do is skipped."""
+
     dims: tuple[Hashable, ...] = ()  # if the call goes by their names
     keep: Any = None  # the task's own, as an array or an expression
     metadata: Metadata | None = None  # of all the arrays together
+    carries_more = False  # whether any array has a mask or metadata
+    place: str | None = None  # of any array that is not in host memory
 
     def __init__(self, name: str, job: Job[Any]) -> None:
-        self.name, self.job, operation = name, job, job.operation
-        self.outs = self._outs()
-        self.given = self._unwrapped()
+        self.name, self.job, self.over, operation = name, job, job.over, job.operation
+        self.given: dict[str, Unwrapped] = {}
         self.axes: dict[str, Sequence[int]] = {}  # of the arrays that do not simply broadcast
-        self.is_wrapped = any(type(x) is not np.ndarray for x in job.arguments.values())
-        self.is_chunked = any(place_of(x.values) == "dask" for x in self.given.values())
-        hides = self._hides()
-        targets = [self._target(x.data if hides else x) for x in self.outs]
-        bare = {self._subject(role): self._seen(role) for role in job.arguments}
-        self.sources = dict(zip(job.arguments, operation.sources(bare, targets), strict=True))
-        self.over = self._by_name() if self._goes_by_name() else job.over
-        self._line_up()
-        self._check_metadata()
-        sources, keep, labels = [*self.sources.values()], self._keep(), self._labels()
-        self.task = Task(name, operation, self.over, sources, keep, labels, targets, hides)
+        self.outs = () if job.out is None else self._outs()
+        bare = self._unwrap()
+        hides = self.carries_more and self._hides()
+        targets = self.outs and [self._target(x.data if hides else x) for x in self.outs]
+        self.sources = operation.sources(bare, targets)
+        if self._goes_by_name():
+            self._line_up_by_name()
+        self._settle()
+        if self.carries_more:
+            self._check_metadata()
+        keep = self._keep() if self.carries_more or job.where is not True else None
+        labels = self._labels() if BY in self.given else None
+        self.task = Task(name, operation, self.over, self.sources, keep, labels, targets, hides)
 
     @property
     def may_repeat(self) -> bool:
@@ -61,15 +65,24 @@ class Intake:
 
     def _outs(self) -> tuple[Any, ...]:
         out, count = self.job.out, self.job.operation.count
-        return () if out is None else as_outs(out, count, self.name) if count else (out,)
+        return as_outs(out, count, self.name) if count else (out,)
 
-    def _unwrapped(self) -> dict[str, Unwrapped]:
-        job = self.job
-        given = {**job.arguments}
-        given |= {} if job.where is True else {WHERE: job.where}
-        given |= {BY: job.by} if isinstance(job.over, Groups) else {}
-        take_apart = unwrap if job.over.takes_masks else unmasked
-        return {role: take_apart(x, self._subject(role)) for role, x in given.items()}
+    def _unwrap(self) -> dict[str, Any]:
+        """Returns the arguments' values, under the names that errors give them."""
+        job, bare = self.job, {}
+        take_apart, arrays = unwrap if job.over.takes_masks else unmasked, job.arguments
+        if job.where is not True:
+            arrays = arrays | {WHERE: job.where}
+        if isinstance(job.over, Groups):
+            arrays = arrays | {BY: job.by}
+        for role, x in arrays.items():
+            subject = self._subject(role)
+            values, mask, metadata = self.given[role] = take_apart(x, subject)
+            self.carries_more |= mask is not None or metadata is not None
+            self.place = self.place or place_of(values)
+            if role in job.arguments:
+                bare[subject] = values
+        return {key: self._as_operand(x, key) for key, x in bare.items()} if self.place else bare
 
     def _hides(self) -> bool:
         job, arguments = self.job, (self.given[role].metadata for role in self.job.arguments)
@@ -82,12 +95,10 @@ class Intake:
             return self._elsewhere(out, place, f"{self.name}: {self.job.operation.out_name}")
         return self.job.operation.target(self.name, out)
 
-    def _seen(self, role: str) -> Any:
-        return self._as_operand(self.given[role].values, self._subject(role))
-
     def _as_operand(self, values: Any, subject: str) -> Any:
         """Dask's executor reads an expression's tree, even one that is all in host memory."""
-        place = place_of(values) or (self.is_chunked and isinstance(values, Deferred) and "dask")
+        is_tree = self.place == "dask" and isinstance(values, Deferred)
+        place = place_of(values) or ("dask" if is_tree else None)
         return self._elsewhere(values, place, subject) if place else values
 
     def _elsewhere(self, values: Any, place: str, subject: str) -> Elsewhere:
@@ -102,46 +113,44 @@ class Intake:
 
     def _goes_by_name(self) -> bool:
         job = self.job
-        if job.operation.keeps_kind and self.is_wrapped and job.out is None:
+        if job.operation.keeps_kind and self.carries_more and job.out is None:
             return any(is_instance(x, "xarray", "DataArray") for x in job.arguments.values())
         return bool(job.over.names)
 
-    def _by_name(self) -> Any:
-        """What the call goes over, with numbers for its axes."""
+    def _line_up_by_name(self) -> None:
         naming = imported("genlib.api.dimensions")
         self.dims, self.axes = naming.positions(self.name, self.job, self.given)
-        return naming.numbered(self.name, self.job.over, self.dims, self.axes.get(BY, ()))
+        self.over = naming.numbered(self.name, self.over, self.dims, self.axes.get(BY, ()))
+        for n, role in enumerate(self.job.arguments):
+            if role in self.axes:
+                self.sources[n] = placed(self.sources[n], self.axes[role], len(self.dims))
 
-    def _line_up(self) -> None:
-        """Settles the shape of the whole, and so what the call goes over."""
-        operation, sources = self.job.operation, self.sources
-        for role in sources.keys() & self.axes.keys():
-            sources[role] = placed(sources[role], self.axes[role], len(self.dims))
-        is_loose = operation.weights in sources and operation.weights not in self.axes
-        spanning = [
-            x for role, x in sources.items() if not (is_loose and role == operation.weights)
-        ]
-        if self.is_chunked and any(math.isnan(sum(x.shape)) for x in sources.values()):
-            is_plain = len(self.given) == len(sources) and self.over.missing is None
-            if not is_plain or len({x.shape for x in sources.values()} - {()}) > 1:
-                raise needs_sizes(self.name)
-        self.whole = whole = self._broadcast(spanning)
+    def _settle(self) -> None:
+        """The shape of the whole, and so what the call goes over and where weights lie."""
+        name, operation, sources = self.name, self.job.operation, self.sources
+        has_loose_weights = operation.weights in self.given and operation.weights not in self.axes
+        if self.place == "dask":
+            self._check_sizes()
+        try:
+            self.whole = whole = shape_of(sources[:-1] if has_loose_weights else sources)
+        except ValueError:
+            shapes = " and ".join(str(x.shape) for x in sources)
+            raise ValueError(f"{name}: the shapes {shapes} do not broadcast") from None
         if self.dims and len(whole) > len(self.dims):
-            raise ValueError(f"{self.name}: an array has more axes than the dimensions {self.dims}")
-        self.over = self.over.settled(self.name, whole)
-        if is_loose:
-            role, shape = operation.weights, sources[operation.weights].shape
-            self.axes[role] = operation.weights_axes(self.name, shape, whole, self.over.axis)
-            sources[role] = placed(sources[role], self.axes[role], len(whole))
+            raise ValueError(f"{name}: an array has more axes than the dimensions {self.dims}")
+        self.over = self.over.settled(name, whole)
+        if has_loose_weights:
+            axes = operation.weights_axes(name, sources[-1].shape, whole, self.over.axis)
+            sources[-1], self.axes[operation.weights] = placed(sources[-1], axes, len(whole)), axes
         if BY in self.given:
             self.axes.setdefault(BY, self.over.reduced)
 
-    def _broadcast(self, sources: list[Source]) -> Shape:
-        try:
-            return shape_of(sources)
-        except ValueError:
-            shapes = " and ".join(str(x.shape) for x in sources)
-            raise ValueError(f"{self.name}: the shapes {shapes} do not broadcast") from None
+    def _check_sizes(self) -> None:
+        """Chunks of unknown size will do where no position matters."""
+        shapes = {x.shape for x in self.sources} - {()}
+        is_plain = len(self.given) == len(self.sources) and self.over.missing is None
+        if any(math.isnan(sum(shape)) for shape in shapes) and not (is_plain and len(shapes) == 1):
+            raise needs_sizes(self.name)
 
     def _check_metadata(self) -> None:
         """Only the values have a unit that matters."""
@@ -203,7 +212,7 @@ class Intake:
             raise ValueError(
                 f"{subject} has shape {labels.shape}, but the reduced axes have {wanted}"
             )
-        self.over = self.over.counted(labels, checks_now=bool(self.outs) or self.is_chunked)
+        self.over = self.over.counted(labels, checks_now=bool(self.outs) or self.place == "dask")
         return placed(labels, axes, len(self.whole))
 
 

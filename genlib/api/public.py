@@ -25,68 +25,67 @@ from genlib.runtime.repeats import Repeat
 Arguments = ParamSpec("Arguments")
 
 # Of these, equal values mean the same.
-_PLAIN = frozenset({type(None), bool, int, str, type, FunctionType, Format, DType})
-_IN_ROWS = frozenset({bool, int, float})
+_PLAIN = frozenset({bool, type, FunctionType, Format, DType})
+_INTEGERS, _NUMBERS = {int}, {bool, int, float}
+_SCALARS = {*_PLAIN, *_NUMBERS, str, type(None)}
 _LONGEST_ROW = 32
+_NONE: tuple[Any, ...] = ()
 
 
 def public(describe: Callable[Arguments, Job[Result]]) -> Callable[Arguments, Result]:
-    name = describe.__name__
+    name, head = describe.__name__, (describe, *_NONE)
 
     @functools.wraps(describe)
     def call(*args: Any, **options: Any) -> Any:
+        given, key, leaves = args, head, _NONE
         if options:
-            given, parts = (*args, *options.values()), [describe, *options]
-        elif len(args) == 1 and type(a := args[0]) is ndarray:  # the commonest, and the quickest
-            known = recall((describe, a.shape, a.strides, a.dtype))
-            if known and not known[1] and (result := known[0](a)) is not None:
-                return result
-            given, parts = args, [describe]
-        else:
-            given, parts = args, [describe]
-        leaves = []
+            given, key = (*args, *options.values()), (describe, *options)
         for x in given:
             kind = type(x)
             if kind is ndarray:
-                parts += x.shape, x.strides, x.dtype
-                leaves.append(x)
+                key += x.shape, x.strides, x.dtype
+                leaves += (x,)
+            elif kind is int or kind is str or x is None:
+                key += (x,)
             elif kind in _PLAIN:
-                parts += kind, x
+                key += kind, x
             elif isinstance(x, Repeatable) and (part := x._signature()):
-                parts.append(part)
+                key += kind, part
                 leaves += x._leaves
-            elif (part := _part_of_key(x, leaves)) is not None:
-                parts += kind, part
+            elif part := _part_of_key(x):
+                key += kind, part[0]
+                leaves += part[1:]
             else:
                 return run(name, describe(*args, **options)).results
-        if known := recall(key := tuple(parts)):
+        if known := recall(key):
             again, pick, writes, returned = known
-            arrays = pick(leaves) if pick else leaves
-            if not writes:
-                if (result := again(*arrays)) is not None:
-                    return result
-            elif arrays[-1].flags.writeable and not again(*arrays):
-                return None if returned is None else given[returned]
+            if pick:
+                leaves = pick(leaves)
+            if writes:
+                if leaves[-1].flags.writeable and not again(*leaves):
+                    return None if returned is None else given[returned]
+            elif (result := again(leaves[0]) if len(leaves) == 1 else again(*leaves)) is not None:
+                return result
         return _run_and_keep(name, describe, key, given, [*options])
 
     vars(call)["_describe"] = describe
     return call
 
 
-def _part_of_key(given: Any, leaves: list[ndarray]) -> Hashable:
-    """For the rarer kinds of argument; or None, if the call must go the long way."""
+def _part_of_key(given: Any) -> tuple[Any, ...]:
+    """For the rarer kinds of argument, with any leaf; or nothing, if it must go the long way."""
     kind = type(given)
     if kind is float:  # -0.0 equals 0.0, and NaN equals nothing
-        return given if given and given == given else repr(given)
-    if kind is tuple or kind is list:
-        is_plain = len(given) <= _LONGEST_ROW and _IN_ROWS.issuperset(map(type, given))
-        return repr(given) if is_plain else None
+        return (given if given and given == given else repr(given),)
+    if (kind is tuple or kind is list) and len(given) <= _LONGEST_ROW:
+        if (kinds := set(map(type, given))) == _INTEGERS:
+            return (tuple(given),)
+        return (repr(given),) if kinds <= _NUMBERS else ()
     if kind is bytes:
-        leaves.append(np.frombuffer(given, np.uint8))
-        return len(given)
+        return len(given), np.frombuffer(given, np.uint8)
     if isinstance(given, np.number | np.bool_):
-        return given.tobytes()
-    return given if isinstance(given, np.dtype) else None
+        return (given.tobytes(),)
+    return (given,) if isinstance(given, np.dtype) else ()
 
 
 def _run_and_keep(
@@ -108,7 +107,10 @@ def _picker(given: Sequence[Any], repeat: Repeat) -> Any:
 
     It is NotImplemented unless each leaf is read in place, and all else is a constant.
     """
-    leaves: list[ndarray] = []
+    leaves = [x for x in given if type(x) not in _SCALARS]
+    if [*map(id, leaves)] == [*map(id, repeat.arrays)]:
+        return None
+    leaves.clear()
     places: dict[int, set[int]] = {}
     for x in given:
         x = np.frombuffer(x, np.uint8) if type(x) is bytes else x
@@ -135,4 +137,4 @@ def _picker(given: Sequence[Any], repeat: Repeat) -> Any:
     if order == list(range(len(leaves))):
         return None
     pick = operator.itemgetter(*order if len(order) > 1 else [slice(order[0], order[0] + 1)])
-    return (lambda leaves: pick(leaves + constants)) if constants else pick
+    return (lambda leaves: pick((*leaves, *constants))) if constants else pick

@@ -8,19 +8,20 @@ import numpy as np
 
 from genlib.api.intake import Intake
 from genlib.api.job import Job
-from genlib.arrays.sources import Deferred
+from genlib.arrays.places import PLAIN_TYPES, place_of
+from genlib.arrays.sources import Deferred, Repeatable
 from genlib.executors.protocol import executor_for
-from genlib.operations.protocol import Operation, Task, each_of
-from genlib.operations.reductions import Reduce
+from genlib.operations.protocol import Operation, Task
 from genlib.runtime.guard import imported
 from genlib.runtime.repeats import Outcome
-from genlib.traversals.over import Axes, Elements
+from genlib.traversals.over import Elements
 
 
 def run(name: str, job: Job[Any]) -> Outcome:
     """What the user gets of the function `name`, and any way to repeat the call."""
-    if any(isinstance(x, Deferred) and x._is_traced() for x in job.operands):
-        return Outcome(_pending(name, job))
+    for x in job.operands:
+        if isinstance(x, Deferred) and x._is_traced():
+            return Outcome(_pending(name, job))
     intake = Intake(name, job)
     task, operation = intake.task, job.operation
     results, repeat = executor_for(task).execute(task)
@@ -31,7 +32,7 @@ def run(name: str, job: Job[Any]) -> Outcome:
             None if operation.assigns else job.out, repeat if intake.may_repeat else None
         )
     results = operation.presented(task, results)
-    if intake.dims or (operation.keeps_kind and intake.is_wrapped):
+    if intake.dims or (operation.keeps_kind and not all(map(_is_bare, job.operands))):
         return Outcome(imported("genlib.api.rewrapping").rewrapped(job, intake, results))
     if repeat and type(operation).presented is not Operation.presented:
         bare = task._replace(sources=(), keep=None, labels=None)
@@ -39,10 +40,16 @@ def run(name: str, job: Job[Any]) -> Outcome:
     return Outcome(results, repeat if intake.may_repeat else None)
 
 
+def _is_bare(given: Any) -> bool:
+    return type(given) in PLAIN_TYPES or isinstance(given, Repeatable)
+
+
 def masked(name: str, values: Any, mask: Any) -> Any:
     """An `np.ma` array, or a dask array of them."""
-    masking = imported("genlib.operations.masking").Masking()
-    return run(name, Job(masking, {"values": values, "mask": mask}, Elements())).results
+    masking = imported("genlib.operations.masking")
+    if not (place_of(values) or isinstance(mask, Deferred) or place_of(mask)):
+        return masking.with_mask(values, mask)
+    return run(name, Job(masking.Masking(), {"values": values, "mask": mask}, Elements())).results
 
 
 def _hidden(intake: Intake, results: Any) -> Any:
@@ -51,15 +58,15 @@ def _hidden(intake: Intake, results: Any) -> Any:
     if keep is None or task.keep is None or task.keep.shape != task.whole:
         everywhere = np.broadcast_to(True, task.whole)
         keep = everywhere if keep is None else imported("genlib").lazy(everywhere) & keep
-    over = Axes(task.over.reduced, task.over.keepdims)
-    is_empty = ~run(task.name, Job(Reduce("any"), {"where": keep}, over)).results
+    is_empty = ~imported("genlib").any(keep, task.over.reduced, keepdims=task.over.keepdims)
     for out in intake.outs:
         out.mask = np.broadcast_to(is_empty, out.shape)
     if intake.outs:
         return None
-    pairs = zip(each_of(results), task.operation.results(task), strict=True)
-    hidden = tuple(x if kind.is_count else masked(task.name, x, is_empty) for x, kind in pairs)
-    return hidden if task.operation.count else hidden[0]
+    if not task.operation.count:
+        return masked(task.name, results, is_empty)
+    pairs = zip(results, task.operation.results(task), strict=True)
+    return tuple(x if kind.is_count else masked(task.name, x, is_empty) for x, kind in pairs)
 
 
 def _presented(task: Task, again: Callable[..., Any], *arrays: np.ndarray) -> Any:

@@ -63,8 +63,8 @@ def combined(
 ) -> Metadata | None:
     """That of the vocabulary's `op` of operands, which broadcast by position."""
     known = [each for each in given if each is not None]
-    if not known:
-        return None
+    if not known or (len(known) == 1 and op == "stack"):
+        return known[0] if known else None
     return Metadata(
         unit_after(operation, op, [each and each.unit for each in given][op == "where" :]),
         _dims(operation, known),

@@ -19,7 +19,7 @@ from genlib.runtime.planning.axes import Shape
 from genlib.runtime.sources import Source, View
 from genlib.traversals.maps.writing import converted
 
-_PYTHON_SCALARS = (bool, int, float, complex)
+_PYTHON_SCALARS = frozenset({bool, int, float, complex})
 
 
 class Repeatable:
@@ -88,9 +88,9 @@ def as_source(given: Any, operation: str) -> Source:
 
 def as_sources(arguments: Mapping[str, Any]) -> list[Source]:
     """Each is under the name that errors give it. Python's scalars are weak, as in NumPy 2."""
+    if len(arguments) == 1 or _PYTHON_SCALARS.isdisjoint(map(type, arguments.values())):
+        return [*map(as_source, arguments.values(), arguments)]
     arrays = {n: as_source(x, n) for n, x in arguments.items() if type(x) not in _PYTHON_SCALARS}
-    if len(arrays) == len(arguments) or len(arguments) == 1:
-        return [arrays.get(name) or as_source(x, name) for name, x in arguments.items()]
     scalars = [x for name, x in arguments.items() if name not in arrays]
     common = np.result_type(*(each.format.value for each in arrays.values()), *scalars)
     return [

@@ -33,9 +33,9 @@ def unwrap(given: Any, operation: str) -> Unwrapped:
 
 def unmasked(given: Any, operation: str) -> Unwrapped:
     """For a use that has nowhere to keep a mask."""
-    found = unwrap(given, operation)
-    is_known = isinstance(found.mask, np.ndarray | np.generic)
-    if found.mask is not None and (not is_known or found.mask.any()):
+    if (found := unwrap(given, operation)).mask is None:
+        return found
+    if not isinstance(found.mask, np.ndarray | np.generic) or found.mask.any():
         raise ignored_mask(operation)
     return Unwrapped(found.values, None, found.metadata)
 
@@ -49,7 +49,8 @@ def ignored_mask(operation: str) -> TypeError:
 
 def _of_items(given: list[Any] | tuple[Any, ...], operation: str) -> Unwrapped:
     """NumPy would drop a mask, copy from a device or compute a graph."""
-    if all(kind in _NUMBERS or issubclass(kind, np.generic) for kind in set(map(type, given))):
+    others = set(map(type, given)) - _NUMBERS
+    if not others or all(issubclass(kind, np.generic) for kind in others):
         return Unwrapped(given)
     items = [unwrap(item, operation) for item in given]
     for place in filter(None, (place_of(item.values) for item in items)):

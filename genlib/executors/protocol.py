@@ -7,7 +7,6 @@ from genlib.operations.protocol import Task
 from genlib.runtime.guard import imported
 from genlib.runtime.repeats import Outcome
 
-# A device comes first, since it alone can say why it does not mix with another.
 _EXECUTORS = {"cuda": "genlib.executors.cuda", "dask": "genlib.executors.dask"}
 
 
@@ -17,8 +16,7 @@ class Executor(Protocol):
 
 
 def executor_for(task: Task) -> Executor:
-    places = {x.place for x in (*task.operands, *task.outs)}
-    for place, module in _EXECUTORS.items():
-        if place in places:
-            return imported(module)  # type: ignore[no-any-return]
+    places = [x.place for x in (*task.operands, *task.outs) if x.place]
+    if places:  # a device comes first, since it alone can say why it does not mix with another
+        return imported(_EXECUTORS["cuda" if "cuda" in places else places[0]])  # type: ignore[no-any-return]
     return host

@@ -36,7 +36,7 @@ class Task(NamedTuple):
 
     @property
     def operands(self) -> list[Source]:
-        return [x for x in (*self.sources, self.keep, self.labels) if x is not None]
+        return [*self.sources, *filter(None, (self.keep, self.labels))]
 
 
 class ResultType(NamedTuple):
@@ -66,7 +66,7 @@ class Operation:
     loops: tuple[type[Over], ...] = (Axes,)  # what `on_host` goes over; the rest comes in batches
     count = 0  # of its results, if they are a tuple
     units: Mapping[str, Any] = {}  # those of the options that must have the values' own
-    weights = ""  # an argument that has no unit, and whose axes `weights_axes` places
+    weights = ""  # a last argument that has no unit, and whose axes `weights_axes` places
     hides = True  # whether masked arrays give results that are masked where nothing is left
     keeps_kind = False  # whether a Series or a DataArray gives one, as with a ufunc
     assigns = False  # whether it is there only to fill `out`, whatever that takes

@@ -26,8 +26,6 @@ from genlib.traversals.groups import Groups
 from genlib.traversals.over import Axes
 from genlib.traversals.windows import Windows
 
-_PLAIN = Terms()
-
 
 class Reduce(Operation):
     loops = Axes, Groups, Windows
@@ -55,7 +53,13 @@ class Reduce(Operation):
             self.units, self.hides = {"initial": unit_of(name, "initial", initial)}, False
 
     def request(self, task: Task) -> Request:
+        options = task.over.keepdims, self.dtype, self.ddof, self._terms(task)
+        return Request(self.reduction, task.over.reduced, *options, task.name)
+
+    def _terms(self, task: Task) -> Terms | None:
         over = task.over
+        if not (task.keep or self.initial or task.allows_empty or over.missing):
+            return None
         terms = Terms(task.keep is not None, self.initial, task.allows_empty)
         if over.missing:
             terms = terms._replace(
@@ -65,8 +69,7 @@ class Reduce(Operation):
                 fill=over.missing.fill,
                 lacks_nan=not all(map(_casting().keeps_nan, self._later_formats(task))),
             )
-        options = over.keepdims, self.dtype, self.ddof, None if terms == _PLAIN else terms
-        return Request(self.reduction, over.reduced, *options, task.name)
+        return terms
 
     def results(self, task: Task) -> list[ResultType]:
         call = self._call(task)

@@ -45,6 +45,8 @@ class Over:
     @property
     def names(self) -> tuple[Any, ...]:
         """The dimensions that it goes along, if `axis` names any."""
+        if self.axis is None or type(self.axis) is int:
+            return ()
         axes = tuple(self.axis) if isinstance(self.axis, tuple | list) else (self.axis,)
         return axes if any(isinstance(x, str) for x in axes) else ()
 
@@ -76,7 +78,7 @@ class Over:
 
     def changed(self, **fields: Any) -> Self:
         other = object.__new__(type(self))
-        vars(other).update(vars(self), **fields)
+        other.__dict__ = self.__dict__ | fields
         return other
 
 
@@ -97,6 +99,8 @@ class Elements(Over):
 def axis_numbers(name: str, axis: Any, rank: int) -> Shape:
     if axis is None or (not rank and axis in (0, -1)):
         return tuple(range(rank))
+    if type(axis) is int and -rank <= axis < rank:
+        return (axis % rank,)
     numbers = axis if isinstance(axis, tuple) else (axis,)
     for x in numbers:
         if isinstance(x, bool | np.bool_) or not hasattr(x, "__index__"):

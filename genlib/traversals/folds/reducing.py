@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy import empty
 
 from genlib.runtime import plans, registry
 from genlib.runtime.overlap import coincide, overlaps
@@ -147,9 +148,9 @@ def _answerer(run: Callable[..., int], call: Call, order: list[int]) -> Callable
             alert(call, status)
         return tuple([each.transpose(axes) if axes else each[()] for each in results])
 
-    def one(*arrays: np.ndarray) -> Any:
-        result = np.empty(shape, dtype)
-        if status := run(*arrays, result):
+    def one(first: np.ndarray, *others: np.ndarray) -> Any:
+        result = empty(shape, dtype)
+        if status := run(first, *others, result) if others else run(first, result):
             alert(call, status)
         return result.transpose(axes) if axes else result
 
