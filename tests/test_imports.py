@@ -51,7 +51,11 @@ UPWARD = {
     "genlib.arrays.operators": ["genlib.api.in_place"],
     "genlib.arrays.slicing_by_dask": ["genlib.executors.dask.host_arrays"],
     "genlib.fusion.expression": ["genlib.fusion", "genlib.api.expressions"],
+    # Only named: what generated code imports, and what a traced function cannot rely on.
+    "genlib.generator.code": ["genlib.lanes"],
+    "genlib.fusion.surroundings": ["genlib.api.settings", "genlib.files"],
     # A miss in the cache is compiled.
+    "genlib.executors.cuda.cubins": ["genlib.compiler.entries"],
     "genlib.fusion.formulas": ["genlib.compiler.entries"],
     "genlib.runtime.native.entry": ["genlib.compiler.driver"],
     "genlib.runtime.native.loader": ["genlib.compiler.misses"],

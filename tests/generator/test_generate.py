@@ -1,10 +1,10 @@
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from genlib.runtime import replacing
 from support.depth import full_only
 from support.processes import ROOT, finish, genlib, start
 from support.projects import SUMSQ, run, snapshot, write
@@ -146,14 +146,15 @@ def test_an_unused_template_is_parsed_too(project):
 
 def test_a_failed_write_changes_nothing(project, monkeypatch):
     write(project, SUMSQ.replace("x * x", "x"))
-    before, real = snapshot(project), Path.open
+    before, real, drafts = snapshot(project), replacing._locked, []
 
-    def full_disk(path, mode="r", *args, **kwargs):
-        if "x" in mode and path.name.startswith("_manifest"):
-            raise OSError(28, "No space left on device", str(path))
-        return real(path, mode, *args, **kwargs)
+    def full_after_two(draft, mode):
+        drafts.append(draft)
+        if len(drafts) > 2:
+            raise OSError(28, "No space left on device", str(draft))
+        return real(draft, mode)
 
-    monkeypatch.setattr(Path, "open", full_disk)
+    monkeypatch.setattr(replacing, "_locked", full_after_two)
     status, output = run(project, "generate")
     assert status == 2 and "No space left" in output and snapshot(project) == before
 
@@ -164,6 +165,7 @@ def test_a_killed_run_is_mended_by_the_next(project, replacements):
     write(project, SUMSQ.replace("x * x", "x"))
     code = f"""
 import os, pathlib
+from genlib.runtime import replacing
 from genlib.cli import main
 left, real = iter(range({replacements})), pathlib.Path.replace
 pathlib.Path.replace = lambda a, b: real(a, b) if next(left, None) is not None else os._exit(9)
