@@ -15,16 +15,17 @@ __version__ = _VERSION
 _HOMES = {
     "api.clipping": ("sigma_clipped_stats",),
     "api.conversions": ("assign", "astype", "byteswap", "decode", "encode"),
-    "api.expressions": ("scaled", "stack"),
+    "api.expressions": ("scaled", "stack", "take"),
     "api.fusing": ("fuse",),
     "api.histograms": ("bincount", "histogram"),
     "api.quantiles": (
         *("median", "percentile", "quantile"),
         *("nanmedian", "nanpercentile", "nanquantile"),
     ),
-    "api.segments": ("cumsum", "cumulative", "grouped", "nancumsum", "rolling"),
+    "api.segments": ("coarsen", "cumsum", "cumulative", "grouped", "nancumsum", "rolling"),
     "api.settings": ("get_num_threads", "native_byte_order", "set_num_threads"),
     "api.summaries": ("average", "minmax", "stats"),
+    "api.top": ("top_k",),
     "files.opening": ("contents", "open"),
     "fusion.expression": ("lazy",),
     "runtime.errors": ("UnsupportedDTypeError",),
@@ -35,7 +36,7 @@ _HOMES = {
 if _typing.TYPE_CHECKING:
     from genlib.api.clipping import sigma_clipped_stats
     from genlib.api.conversions import assign, astype, byteswap, decode, encode
-    from genlib.api.expressions import scaled, stack
+    from genlib.api.expressions import scaled, stack, take
     from genlib.api.fusing import fuse
     from genlib.api.histograms import bincount, histogram
     from genlib.api.quantiles import (
@@ -47,9 +48,10 @@ if _typing.TYPE_CHECKING:
         quantile,
     )
     from genlib.api.reductions import *  # noqa: F403
-    from genlib.api.segments import cumsum, cumulative, grouped, nancumsum, rolling
+    from genlib.api.segments import coarsen, cumsum, cumulative, grouped, nancumsum, rolling
     from genlib.api.settings import get_num_threads, native_byte_order, set_num_threads
     from genlib.api.summaries import average, minmax, stats
+    from genlib.api.top import top_k
     from genlib.arrays.buffer import Buffer
     from genlib.arrays.workspace import Workspace
     from genlib.files.opening import contents, open

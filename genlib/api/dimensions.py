@@ -19,7 +19,7 @@ def positions(
     sizes: dict[Hashable, int] = {}
     named = {}
     for role, (values, _, metadata) in given.items():
-        if metadata and metadata.names_all(np.ndim(values)):
+        if metadata and metadata.names_all(len(np.shape(values))):
             named[role] = metadata.dims
             for dim, size in zip(metadata.dims, values.shape, strict=True):
                 if role not in job.arguments and dim not in sizes:
@@ -41,6 +41,8 @@ def positions(
 
 def numbered(name: str, over: Over, dims: Dims, labelled: Sequence[int]) -> Over:
     """`labelled` are the axes of any labels that have names."""
+    if not over.names:  # then the labels' own dimensions are the default
+        return over.changed(axis=tuple(labelled)) if labelled and over.axis is None else over
     for each in over.names:
         if each not in dims:
             raise ValueError(f"{name}: {each!r} is not one of the dimensions {dims}")

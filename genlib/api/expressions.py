@@ -1,4 +1,4 @@
-"""Expressions that come ready-made: scaled storage, and stacks."""
+"""Expressions that come ready-made: scaled storage, stacks, and elements at some indices."""
 
 from __future__ import annotations
 
@@ -24,8 +24,10 @@ from genlib.fusion.structure import STACK, Unknown
 from genlib.fusion.value_checks import SCALED
 from genlib.operations.options import unit_of
 from genlib.runtime.format import Format, named
+from genlib.runtime.guard import imported
 from genlib.runtime.sources import View
 from genlib.traversals.maps.writing import converted
+from genlib.traversals.over import axis_numbers
 
 
 def scaled(
@@ -172,6 +174,26 @@ def stack(items: Iterable[Any]) -> Expression:
         empty = lazy(np.empty((len(expressions), *first.shape), first.dtype))
         return with_span(empty, first._span)
     return stack_of(expressions)
+
+
+def take(a: Any, indices: Any, axis: int | str | None = None) -> Expression:
+    """The expression `np.take(a, indices, axis)`. Neither argument is copied.
+
+    With no axis, the elements count in C order. An index out of range raises IndexError.
+
+    >>> gl.take(np.array([[1, 2], [3, 4]], ">i2"), [1, 1, 0], axis=0).sum(axis=1)
+    array([7, 7, 3])
+    """
+    values = expression_of(a, "take")
+    if isinstance(axis, str):
+        dims = values._metadata.padded(values.ndim).dims if values._metadata else ()
+        if axis not in dims:
+            raise ValueError(f"take: axis={axis!r} is not one of the dimensions {dims}")
+        axis = dims.index(axis)
+    if isinstance(axis, tuple):
+        raise TypeError(f"take takes one axis, not {axis}")
+    axis = None if axis is None or not values.ndim else axis_numbers("take", axis, values.ndim)[0]
+    return imported("genlib.fusion.taking").take(values, indices, axis)  # type: ignore[no-any-return]
 
 
 def masked_values(expression: Expression) -> Any:

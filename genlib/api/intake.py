@@ -33,6 +33,8 @@ class Intake:
     keep: Any = None  # the task's own, as an array or an expression
     metadata: Metadata | None = None  # of all the arrays together
     carries_more = False  # whether any array has a mask or metadata
+    group_names: Any = None  # unless the labels are positions
+    _are_labels_new = False  # whether they had to be numbered
     place: str | None = None  # of any array that is not in host memory
 
     def __init__(self, name: str, job: Job[Any]) -> None:
@@ -56,7 +58,8 @@ class Intake:
     @property
     def may_repeat(self) -> bool:
         """Not if the plan depends on the labels' values."""
-        return not (isinstance(self.job.over, Groups) and self.job.over.size is None)
+        over = self.job.over
+        return not isinstance(over, Groups) or (over.size is not None and not self._are_labels_new)
 
     def _subject(self, role: str) -> str:
         """How an error names an array."""
@@ -77,6 +80,9 @@ class Intake:
             arrays = arrays | {BY: job.by}
         for role, x in arrays.items():
             subject = self._subject(role)
+            take_apart = (
+                _labels().unwrap_labels if role == BY and not _is_numbers(x) else take_apart
+            )
             values, mask, metadata = self.given[role] = take_apart(x, subject)
             self.carries_more |= mask is not None or metadata is not None
             self.place = self.place or place_of(values)
@@ -115,7 +121,16 @@ class Intake:
         job = self.job
         if job.operation.keeps_kind and self.carries_more and job.out is None:
             return any(is_instance(x, "xarray", "DataArray") for x in job.arguments.values())
+        if self._names_groups() and job.out is None and not job.over.names:
+            first = self.given[next(iter(job.arguments))].metadata
+            return bool(first and first.names_all(len(self.sources[0].shape)))
         return bool(job.over.names)
+
+    def _names_groups(self) -> bool:
+        """Whether the labels that occur are the groups, as in xarray."""
+        over = self.job.over
+        is_open = isinstance(over, Groups) and over.size is None
+        return is_open and is_instance(self.job.by, "xarray", "DataArray")
 
     def _line_up_by_name(self) -> None:
         naming = imported("genlib.api.dimensions")
@@ -204,8 +219,8 @@ class Intake:
         if not isinstance(self.over, Groups):
             return None
         (values, mask, _), subject, axes = self.given[BY], self._subject(BY), self.axes[BY]
-        if mask is not None and mask is not np.False_ and _lazy(values).dtype.kind in "biu":
-            values = np.where(_lazy(mask), -1, _lazy(values).astype(np.int64))
+        if mask is not None or self.over.wanted is not None or self.dims or not _is_numbers(values):
+            values = self._numbered(self.over, values, mask)
         place = place_of(values)
         labels = self._elsewhere(values, place, subject) if place else as_source(values, subject)
         if labels.shape != (wanted := tuple(self.whole[n] for n in axes)):
@@ -214,6 +229,25 @@ class Intake:
             )
         self.over = self.over.counted(labels, checks_now=bool(self.outs) or self.place == "dask")
         return placed(labels, axes, len(self.whole))
+
+    def _numbered(self, over: Groups, values: Any, mask: Any) -> Any:
+        names_all = bool(self.dims) and self._names_groups()
+        positions, self.group_names = _labels().numbered(values, mask, over.wanted, names_all)
+        self._are_labels_new = positions is not values
+        if self.group_names is not None:
+            if over.size not in (None, count := len(self.group_names)):
+                raise ValueError(f"{self.name}: size is {over.size}, but there are {count} groups")
+            self.over = over.changed(size=count, wanted=None)
+        return positions
+
+
+def _is_numbers(labels: Any) -> bool:
+    """The usual labels, which need nothing done to them."""
+    return type(labels) is np.ndarray and labels.dtype.kind in "biu"
+
+
+def _labels() -> Any:
+    return imported("genlib.arrays.labels")
 
 
 def _lazy(values: Any) -> Any:

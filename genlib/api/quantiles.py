@@ -1,6 +1,7 @@
 """Exact medians and quantiles. The input is never copied or changed.
 
 `axis`, `out`, `keepdims` and `where` are as for the reductions. `overwrite_input` has no effect.
+`dtype` is the result's. An integer one must hold the values, and a result is rounded toward zero.
 """
 
 from __future__ import annotations
@@ -18,6 +19,7 @@ def median(
     a: Any,
     axis: Axis = None,
     *,
+    dtype: Any = None,
     out: Any = None,
     keepdims: bool = False,
     where: Any = True,
@@ -28,7 +30,7 @@ def median(
     >>> gl.median(np.array([[1, 9], [4, 2], [3, 5]], ">i2"), axis=0)
     array([3., 5.])
     """
-    return Job(Quantiles("median"), {"a": a}, Axes(axis, keepdims), where, out)
+    return Job(Quantiles("median", dtype), {"a": a}, Axes(axis, keepdims), where, out)
 
 
 @public
@@ -36,6 +38,7 @@ def nanmedian(
     a: Any,
     axis: Axis = None,
     *,
+    dtype: Any = None,
     out: Any = None,
     keepdims: bool = False,
     where: Any = True,
@@ -46,7 +49,7 @@ def nanmedian(
     >>> gl.nanmedian([1, np.nan, 4])
     np.float64(2.5)
     """
-    return Job(Quantiles("nanmedian"), {"a": a}, Axes(axis, keepdims), where, out)
+    return Job(Quantiles("nanmedian", dtype), {"a": a}, Axes(axis, keepdims), where, out)
 
 
 @public
@@ -56,6 +59,7 @@ def quantile(
     axis: Axis = None,
     *,
     method: str = "linear",
+    dtype: Any = None,
     out: Any = None,
     keepdims: bool = False,
     where: Any = True,
@@ -69,7 +73,7 @@ def quantile(
     >>> gl.quantile(np.array([-128, 127], "i1"), [0, 0.75])
     array([-128.  ,   63.25])
     """
-    return Job(Quantiles("quantile", q, method), {"a": a}, Axes(axis, keepdims), where, out)
+    return Job(Quantiles("quantile", dtype, q, method), {"a": a}, Axes(axis, keepdims), where, out)
 
 
 @public
@@ -79,6 +83,7 @@ def nanquantile(
     axis: Axis = None,
     *,
     method: str = "linear",
+    dtype: Any = None,
     out: Any = None,
     keepdims: bool = False,
     where: Any = True,
@@ -89,7 +94,9 @@ def nanquantile(
     >>> gl.nanquantile([1, np.nan, 5], 0.25)
     np.float64(2.0)
     """
-    return Job(Quantiles("nanquantile", q, method), {"a": a}, Axes(axis, keepdims), where, out)
+    return Job(
+        Quantiles("nanquantile", dtype, q, method), {"a": a}, Axes(axis, keepdims), where, out
+    )
 
 
 @public
@@ -99,6 +106,7 @@ def percentile(
     axis: Axis = None,
     *,
     method: str = "linear",
+    dtype: Any = None,
     out: Any = None,
     keepdims: bool = False,
     where: Any = True,
@@ -109,7 +117,9 @@ def percentile(
     >>> gl.percentile([10, 40, 20, 30], 99, method="lower")
     np.int64(30)
     """
-    return Job(Quantiles("percentile", q, method), {"a": a}, Axes(axis, keepdims), where, out)
+    return Job(
+        Quantiles("percentile", dtype, q, method), {"a": a}, Axes(axis, keepdims), where, out
+    )
 
 
 @public
@@ -119,6 +129,7 @@ def nanpercentile(
     axis: Axis = None,
     *,
     method: str = "linear",
+    dtype: Any = None,
     out: Any = None,
     keepdims: bool = False,
     where: Any = True,
@@ -129,4 +140,6 @@ def nanpercentile(
     >>> gl.nanpercentile([1, np.nan, 5], 75)
     np.float64(4.0)
     """
-    return Job(Quantiles("nanpercentile", q, method), {"a": a}, Axes(axis, keepdims), where, out)
+    return Job(
+        Quantiles("nanpercentile", dtype, q, method), {"a": a}, Axes(axis, keepdims), where, out
+    )

@@ -37,7 +37,9 @@ def _labeller(job: Job[Any], intake: Intake) -> Callable[[Any], Any]:
     others = [dim for n, dim in enumerate(dims) if n not in over.replaced]
     if isinstance(over, Groups):
         dims[over.reduced[0]] = group = (xarray.is_data_array(job.by) and job.by.name) or "group"
-        added[group] = np.arange(over.size or 0)
+        added[group] = (
+            np.arange(over.size or 0) if intake.group_names is None else intake.group_names
+        )
     for dim in (dim for dim in added if dim in coords or dim in others):
         raise ValueError(f"{intake.name}: the result needs a new dimension {dim!r}; rename the old")
     kept = [*leading, *(dim for n, dim in enumerate(dims) if n not in over.lost)]

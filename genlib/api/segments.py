@@ -1,4 +1,4 @@
-"""Any reduction by groups, over a moving window, or as running results."""
+"""Any reduction by groups or blocks, over a moving window, or as running results."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ from genlib.api.job import Axis, Job
 from genlib.api.public import public
 from genlib.operations.options import as_number, at_least, unit_of
 from genlib.operations.summaries import RunningSum
+from genlib.runtime.guard import imported
 from genlib.traversals.groups import Groups
-from genlib.traversals.over import Missing
+from genlib.traversals.over import Axes, Missing, Over
 from genlib.traversals.windows import FlatPrefixes, Prefixes, Windows
 
 Function = Callable[..., Any]
@@ -24,30 +25,38 @@ def grouped(
     by: Any,
     axis: Axis = None,
     size: int | None = None,
+    groups: Any = None,
     fill_value: Any = None,
     min_count: int = 0,
     **options: Any,
 ) -> Job[Any]:
     """`op` of the elements with each label. The groups take the place of the first reduced axis.
 
-    `by` holds integers, in the shape of the reduced axes; a negative one is skipped. `size`
-    defaults to the largest plus one. A group with no result, or with fewer than `min_count`
-    elements, gives `fill_value`, or else NaN. `options` are the keywords of `op`.
+    `by` has the shape of the reduced axes. Whole numbers in it are positions, and a negative one is
+    skipped; `size` defaults to the largest plus one. Text and dates are numbered in sorted order,
+    and a categorical by its categories. NaN, NaT and nulls are skipped. `groups` lists the only
+    labels that are wanted, in the result's order.
+
+    A group with no result, or with fewer than `min_count` elements, gives `fill_value`, or else
+    NaN. `options` are the keywords of `op`.
 
     >>> gl.grouped(gl.mean, [4, 6, 1, 9], by=[0, 0, 2, -1])
     array([ 5., nan,  1.])
+    >>> gl.grouped(gl.median, [4, 6, 1], by=["west", "west", "east"])
+    array([1., 5.])
     """
+    (groups,) = _unless_its_own(op, options, groups=(groups, None))
     job, missing = _job_of("grouped", op, args, options), _missing("grouped", min_count, fill_value)
     size = None if size is None else at_least("grouped", "size", size, 0)
-    return job._replace(over=Groups(axis, job.over.keepdims, size, missing), by=by)
+    return job._replace(over=Groups(axis, job.over.keepdims, size, missing, groups), by=by)
 
 
 @public
 def rolling(
     op: Function,
     *args: Any,
-    window: int,
-    axis: int | str = -1,
+    window: int | tuple[int, ...],
+    axis: Axis = None,
     center: bool = False,
     min_count: int = 0,
     fill_value: Any = None,
@@ -62,8 +71,30 @@ def rolling(
     array([3., 5.])
     """
     job, missing = _job_of("rolling", op, args, options), _missing("rolling", min_count, fill_value)
-    window = at_least("rolling", "window", window, 1)
-    return _along("rolling", job, Windows(axis, window, bool(center), missing))
+    return _along("rolling", job, Windows(axis, _sides("rolling", window), bool(center), missing))
+
+
+@public
+def coarsen(
+    op: Function,
+    *args: Any,
+    window: int | tuple[int, ...],
+    axis: Axis = None,
+    fill_value: Any = None,
+    min_count: int = 0,
+    **options: Any,
+) -> Job[Any]:
+    """`op` of each block of the shape `window`. The last along each axis is cut short.
+
+    `axis` defaults to the last axes, one for each side. The rest is as for `grouped`.
+
+    >>> gl.coarsen(gl.sum, np.ones((3, 4), "u1"), window=(2, 2))
+    array([[4, 4],
+           [2, 2]], dtype=uint64)
+    """
+    job, missing = _job_of("coarsen", op, args, options), _missing("coarsen", min_count, fill_value)
+    blocks = imported("genlib.traversals.blocks").Blocks(axis, _sides("coarsen", window), missing)
+    return _along("coarsen", job, blocks)
 
 
 @public
@@ -113,6 +144,20 @@ def _running_sum(name: str, a: Any, axis: int | str | None, dtype: Any, out: Any
     return Job(RunningSum(name, dtype=dtype), {"a": a}, over, out=out)
 
 
+def _sides(name: str, window: Any) -> tuple[int, ...] | int:
+    if isinstance(window, tuple | list):
+        return tuple(at_least(name, "window", side, 1) for side in window)
+    return at_least(name, "window", window, 1)
+
+
+def _unless_its_own(op: Any, options: dict[str, Any], **given: tuple[Any, Any]) -> list[Any]:
+    """Each keyword's value; or its default, if `op` has such a parameter and so is handed it."""
+    code = getattr(getattr(getattr(op, "func", op), "_describe", None), "__code__", None)
+    own = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if code else ()
+    options |= {name: x for name, (x, default) in given.items() if name in own and x is not default}
+    return [default if name in own else x for name, (x, default) in given.items()]
+
+
 def _missing(name: str, min_count: Any, fill_value: Any) -> Missing:
     fill, unit = (check(name, "fill_value", fill_value) for check in (as_number, unit_of))
     return Missing(at_least(name, "min_count", min_count, 0), fill, unit)
@@ -131,7 +176,7 @@ def _job_of(name: str, op: Any, args: tuple[Any, ...], options: dict[str, Any]) 
     code, own = describe.__code__, describe.__name__
     names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     if "axis" not in names or "where" not in names:
-        raise TypeError(f"{name} of {own} is not offered; it takes reductions and order statistics")
+        raise _not_offered(name, own)
     positional = [x for x in names[: code.co_argcount] if x != "axis"]
     for keyword in options.keys() - {*names} | options.keys() & {*positional[: len(args)], "axis"}:
         raise TypeError(f"{name} of {own} got an unexpected keyword argument {keyword!r}")
@@ -140,10 +185,17 @@ def _job_of(name: str, op: Any, args: tuple[Any, ...], options: dict[str, Any]) 
         raise TypeError(f"{name} of {own} needs the argument {lacking!r}")
     if len(args) > len(positional):
         raise TypeError(f"{name} of {own} takes {', '.join(positional)} by position, and no more")
-    return describe(**dict(zip(positional, args, strict=False)), **options)  # type: ignore[no-any-return]
+    job: Job[Any] = describe(**dict(zip(positional, args, strict=False)), **options)
+    if type(job.over) is not Axes:
+        raise _not_offered(name, own)
+    return job
 
 
-def _along(name: str, job: Job[Any], over: Windows) -> Job[Any]:
+def _not_offered(name: str, own: str) -> TypeError:
+    return TypeError(f"{name} of {own} is not offered; it takes reductions and order statistics")
+
+
+def _along(name: str, job: Job[Any], over: Over) -> Job[Any]:
     if job.over.keepdims:
         raise TypeError(f"{name} takes no keepdims")
     return job._replace(over=over)

@@ -44,6 +44,18 @@ class Metadata(NamedTuple):
                 indexes.append(None if index is None else index[entry])
         return self._replace(dims=tuple(dims), indexes=tuple(indexes))
 
+    def spliced(
+        self, rank: int, start: int, end: int, other: "Metadata | None", added: int
+    ) -> "Metadata":
+        """With so many axes, which are those of `other`, in place of some of its own."""
+        own, new = self.padded(rank), (other or Metadata()).padded(added)
+        dims = (*own.dims[:start], *new.dims, *own.dims[end:])
+        for dim in (x for x in new.dims if x is not None and dims.count(x) > 1):
+            raise ValueError(f"take: the array and `indices` both have the dimension {dim!r}")
+        return self._replace(
+            dims=dims, indexes=(*own.indexes[:start], *new.indexes, *own.indexes[end:])
+        )
+
     def without_axes(self) -> "Metadata":
         return self._replace(dims=(), indexes=())
 
@@ -52,6 +64,18 @@ class Unwrapped(NamedTuple):
     values: Any
     mask: Any = None  # true where an element is missing; it broadcasts
     metadata: Metadata | None = None
+
+
+class Factors(NamedTuple):
+    """Labels, as the number of each among the distinct ones. It is -1 for a null."""
+
+    codes: Any
+    names: Any
+    are_categories: bool  # and so are the groups, in order, whether they occur or not
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.codes.shape  # type: ignore[no-any-return]
 
 
 class Columns(list[Any]):

@@ -24,7 +24,7 @@ from genlib.fusion.value_checks import EXPONENT, negative_exponent
 from genlib.runtime.guard import imported
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.plans import keep, recall
-from genlib.runtime.sources import View
+from genlib.runtime.sources import Source, View
 from genlib.spec.vocabulary import COMPARISONS, is_multiplied_out
 
 _WEAK = (int, float, complex)
@@ -58,11 +58,11 @@ def leaf_of(a: Any, metadata: Metadata | None, operation: str = "lazy") -> Expre
         view = imported("genlib.arrays.device_views").as_view(a, operation)
         dtype, identity = view.format, view[:4]
         leaf = node_of((None, view.shape, dtype, 0, None, None), ((view, dtype), identity, a))
-    elif type(stored := a if isinstance(a, View) else as_view(a, operation)) is not View:  # blocks
+    elif type(stored := a if isinstance(a, Source) else as_view(a, operation)) is not View:
         leaves = tuple({id(x): x for x in stored.arrays}.values())
         identity = *map(id, leaves), stored.shape, stored.layout
         outline = leaf_outline(stored.shape, stored.layout, stored.format)
-        leaf = node_of(outline, ((stored, stored.format), identity, stored.array), leaves)
+        leaf = node_of(outline, ((stored, stored.format), identity, stored), leaves)
     else:
         array, dtype = stored.array.view(), stored.format
         outline = leaf_outline(array.shape, array.strides, dtype)

@@ -149,7 +149,11 @@ class Expression(Node):
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, index: Any) -> Expression:
-        return _views().indexed(self, index)  # type: ignore[no-any-return]
+        entries = index if isinstance(index, tuple) else (index,)
+        for n, x in enumerate(entries):
+            if type(x) in (list, range, ndarray) or len(getattr(x, "shape", ())):
+                return imported("genlib.fusion.taking").indexed_by_array(self, entries, n)  # type: ignore[no-any-return]
+        return _views().indexed(self, entries)  # type: ignore[no-any-return]
 
     def __getattr__(self, name: str) -> Any:
         """genlib's reductions, and the rest of an ndarray's methods."""

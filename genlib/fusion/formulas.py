@@ -33,9 +33,9 @@ def source_of(node: Node) -> Source:
     return Computed(node._shape, formula_for(structure), sources)
 
 
-def view_of(data: Any, dtype: Format) -> View:
-    """A leaf holds an ndarray; or, for blocks, their view."""
-    return data if isinstance(data, View) else View(data, dtype)
+def view_of(data: Any, dtype: Format) -> Source:
+    """A leaf holds an ndarray; or, for blocks and what is taken, their source."""
+    return data if isinstance(data, Source) else View(data, dtype)
 
 
 def recoded(source: Source, to: Format) -> Source:

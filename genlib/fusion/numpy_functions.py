@@ -34,10 +34,11 @@ _POSITIONS = {
     "q axis out overwrite_input method keepdims": "quantile nanquantile percentile nanpercentile",
     "bins range density weights": "histogram",
     "weights minlength": "bincount",
+    "k axis": "top_k",
 }
 _REDUCTIONS = {name: words.split() for words, names in _POSITIONS.items() for name in names.split()}
 _OTHER_NAMES = {"amin": "min", "amax": "max", "around": "round", "conjugate": "conj"}
-_METHODS = ("clip", "round", "conj", "swapaxes", "squeeze", "ravel")
+_METHODS = ("clip", "round", "conj", "swapaxes", "squeeze", "ravel", "take")
 
 
 def call_ufunc(ufunc: np.ufunc, method: str, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
@@ -190,6 +191,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "shape": lambda a: a.shape,
     "ndim": lambda a: a.ndim,
     "size": lambda a, axis=None: a.size if axis is None else a.shape[axis],
+    "take": lambda a, indices, axis=None: imported("genlib").take(a, indices, axis),
     "transpose": lambda a, axes=None: a.transpose(axes),
     "swapaxes": _swapaxes,
     "moveaxis": _moveaxis,

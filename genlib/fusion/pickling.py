@@ -15,20 +15,25 @@ from genlib.fusion.formulas import view_of
 from genlib.fusion.integers import Span
 from genlib.fusion.structure import STACK, Node, in_order
 from genlib.runtime.block_views import BlockView
-from genlib.runtime.sources import View
+from genlib.runtime.sources import Source, View
 from genlib.traversals.maps.writing import converted
 
 Steps = list[tuple[Any, ...]]
 
 
-def copied(view: View) -> Any:
-    """What pickles as the view's elements."""
-    if isinstance(view, BlockView) and not view.is_plain:
-        return converted(view, view.format.decoded)
-    return Buffer._of(view)
+def is_stored_whole(source: Source) -> bool:
+    """Whether its elements lie in its `array`, as they would in a Buffer."""
+    return isinstance(source, View) and (not isinstance(source, BlockView) or source.is_plain)
 
 
-def steps_of(root: Expression, stored: Callable[[View], Any] = copied) -> Steps:
+def copied(source: Any) -> Any:
+    """What pickles as a leaf's elements."""
+    if is_stored_whole(source):
+        return Buffer._of(source)
+    return converted(source, source.format.decoded) if source.format.block else source
+
+
+def steps_of(root: Expression, stored: Callable[[Source], Any] = copied) -> Steps:
     """`stored` gives what stands for each array in host memory."""
     root._check_memory()
     nodes = in_order(root)

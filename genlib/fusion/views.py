@@ -24,11 +24,11 @@ Entry = int | slice | None
 Change = Callable[[Expression], Expression]
 
 
-def indexed(root: Expression, index: Any) -> Expression:
-    entries = _entries(index if isinstance(index, tuple) else (index,), root.ndim)
+def indexed(root: Expression, index: tuple[Any, ...]) -> Expression:
+    entries = _entries(index, root.ndim)
     shape = np.broadcast_to(0, root.shape)[*entries, ...].shape  # and NumPy checks the bounds
     if 0 in shape:
-        return _empty(root, shape)
+        return empty(root, shape)
 
     def change(node: Expression) -> Expression:
         own = _entries_for(node._shape, entries, root._shape)
@@ -42,7 +42,7 @@ def indexed(root: Expression, index: Any) -> Expression:
             result = stack_of([result])
         return result
 
-    return _rebuilt(root, change, keeps_rows=entries[-1:] == [slice(None)])
+    return rebuilt(root, change, keeps_rows=entries[-1:] == [slice(None)])
 
 
 def transposed(root: Expression, axes: Any) -> Expression:
@@ -64,13 +64,13 @@ def transposed(root: Expression, axes: Any) -> Expression:
             [transposed(x, [n - added - 1 for n in order[added + 1 :]]) for x in node._args]
         )
 
-    return _rebuilt(root, change, keeps_rows=order[-1:] == (rank - 1,))
+    return rebuilt(root, change, keeps_rows=order[-1:] == (rank - 1,))
 
 
 def reshaped(root: Expression, wanted: Any) -> Expression:
     shape = np.broadcast_to(False, root.shape).reshape(wanted).shape
     if 0 in shape:
-        return _empty(root, shape)
+        return empty(root, shape)
 
     def change(node: Expression) -> Expression:
         if node._form is STACK:
@@ -86,10 +86,25 @@ def reshaped(root: Expression, wanted: Any) -> Expression:
         except ValueError:
             raise _needs_copy(f"reshape to {shape} would copy an operand") from None
 
-    return root if shape == root._shape else _rebuilt(root, change, shape[-1:] == root._shape[-1:])
+    return root if shape == root._shape else rebuilt(root, change, shape[-1:] == root._shape[-1:])
 
 
-def _rebuilt(root: Expression, change: Change, keeps_rows: bool) -> Expression:
+def broadcast(root: Expression, shape: Shape) -> Expression:
+    def change(node: Expression) -> Expression:
+        if node._form is not STACK:
+            return _viewed(node, lambda x: np.broadcast_to(x, shape), lambda x: x)
+        return stack_of([broadcast(x, shape[1:]) for x in items_along(node, shape)])
+
+    return root if root._shape == shape else rebuilt(root, change, root._shape[-1:] == shape[-1:])
+
+
+def items_along(stack: Expression, shape: Shape) -> list[Expression]:
+    """What lies along the first axis of a shape that a stack broadcasts to."""
+    items = [*stack._args] if stack.ndim == len(shape) else [stack]
+    return items * (shape[0] // len(items))
+
+
+def rebuilt(root: Expression, change: Change, keeps_rows: bool) -> Expression:
     """The same operations, on what `change` makes of each array and stack."""
     done: dict[Any, Expression] = {}
 
@@ -125,7 +140,7 @@ def _viewed(
     return with_span(leaf_of(view, node._metadata and rename(node._metadata)), node._span)
 
 
-def _empty(like: Expression, shape: Shape) -> Expression:
+def empty(like: Expression, shape: Shape) -> Expression:
     view = View(np.empty(shape, like._format.value), like._format.decoded)
     leaf = leaf_of(view, like._metadata and like._metadata.without_axes()._replace(is_masked=False))
     leaf = with_span(leaf, like._span or span_of_format(like._format))
@@ -137,10 +152,7 @@ def _entries(index: tuple[Any, ...], rank: int) -> list[Entry]:
     for x in index:
         is_integer = isinstance(x, int | np.integer) and not isinstance(x, bool)
         if not (is_integer or x is None or x is ... or isinstance(x, slice)):
-            raise IndexError(
-                f"an expression takes integers, slices, None and ... as indices, not "
-                f"{type(x).__name__}; call .evaluate() first, or pass `where=` to a reduction"
-            )
+            raise bad_index(x)
     left = rank - sum(x is not None and x is not ... for x in index)
     if left < 0 or index.count(...) > 1:
         raise IndexError(f"too many indices for an expression with {rank} axes")
@@ -162,6 +174,13 @@ def _entries_for(shape: Shape, entries: list[Entry], whole: Shape) -> list[Entry
             own.append((0 if isinstance(x, int) else slice(None)) if is_broadcast else x)
         axis += x is not None
     return own
+
+
+def bad_index(entry: Any) -> IndexError:
+    return IndexError(
+        "an expression takes integers, slices, None, ... and one array of integers as indices, not "
+        f"this {type(entry).__name__}; call .evaluate() first, or pass `where=` to a reduction"
+    )
 
 
 def _needs_copy(reason: str) -> ValueError:

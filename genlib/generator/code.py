@@ -39,6 +39,7 @@ _PLAIN_LOOPS = (
     *(f"{role}_kernel" for role in ("column", "fields", "finish", "map", "row", "several")),
 )
 _LOOPS = {"plain": _PLAIN_LOOPS, "blocks": ("Field", "Layout", "pack_kernel", "unpack_kernel")}
+_LOOPS |= {"taking": ("item_taker",)}
 # Variables that hold one lane, the same for every element.
 _UNIFORM = {"count", "ddof", "size", "index_step"}
 

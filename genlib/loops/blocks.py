@@ -178,6 +178,7 @@ def unpack_kernel(layout, decode):
                     target += output.row_stride
         return 0
 
+    unpack.parts = unpack  # `taking.py` reads through it
     return unpack
 
 

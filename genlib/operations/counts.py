@@ -172,7 +172,10 @@ def _totals(task: Task, numbers: Source, size: int) -> Outcome:
         x if x.shape else View(converted(x, x.format).reshape(1), x.format)
         for x in (*weights, numbers)
     )
-    terms, reduction = Terms(bool(masks), groups=size), registry.built_in().reductions["sum"]
+    terms, reduction = (
+        Terms(bool(masks), groups=size, fills=True),
+        registry.built_in().reductions["sum"],
+    )
     request = Request(reduction, dtype=named("float64"), terms=terms, caller=task.name)
     return Outcome(reduce(request, [sums, *masks, by]))
 

@@ -64,6 +64,7 @@ class Operation:
 
     name: str
     loops: tuple[type[Over], ...] = (Axes,)  # what `on_host` goes over; the rest comes in batches
+    fills_missing = False  # whether it deals with a batch's missing results, and writes them all
     count = 0  # of its results, if they are a tuple
     units: Mapping[str, Any] = {}  # those of the options that must have the values' own
     weights = ""  # a last argument that has no unit, and whose axes `weights_axes` places

@@ -7,28 +7,36 @@ from typing import Any
 
 import numpy as np
 
+from genlib.arrays.casting import keeps_nan
+from genlib.arrays.dtypes import resolve
 from genlib.operations import ranks
 from genlib.operations.options import as_doubles
 from genlib.operations.protocol import Operation, Pass, ResultType, Task
-from genlib.runtime.errors import warn
+from genlib.runtime.errors import unsupported, warn
 from genlib.runtime.format import Format, named
 from genlib.runtime.guard import imported
 from genlib.runtime.overlap import overlaps
 from genlib.runtime.planning.axes import Shape
+from genlib.runtime.planning.program import Program
 from genlib.runtime.repeats import Outcome, Repeat
 from genlib.runtime.sources import Source, View, gather
-from genlib.traversals.folds.requests import may_overflow
+from genlib.traversals.folds.recipes import fill_for
+from genlib.traversals.folds.requests import may_overflow, needs_fill
 from genlib.traversals.maps.writing import write
 from genlib.traversals.order import long_slices
 from genlib.traversals.order.quantile_methods import METHODS
 from genlib.traversals.order.readings import read_as
 from genlib.traversals.order.slices import Statistic, find
+from genlib.traversals.over import Axes, Missing
+from genlib.traversals.windows import Windows
 
 
 class Quantiles(Operation):
     """Its name says whether it skips NaN, and whether `q` is in percent."""
 
-    def __init__(self, name: str, q: Any = 0.5, method: str = "linear") -> None:
+    loops = Axes, Windows
+
+    def __init__(self, name: str, dtype: Any, q: Any = 0.5, method: str = "linear") -> None:
         if not (isinstance(method, str) and method in METHODS):
             raise ValueError(f"{name}: {method!r} is not a method; use one of {', '.join(METHODS)}")
         self.name, self.q = name, as_doubles(name, "q", q)
@@ -36,29 +44,33 @@ class Quantiles(Operation):
         whole = 100 if in_percent else 1
         for stray in self.q[~((self.q >= 0) & (self.q <= whole))][:1]:
             raise ValueError(f"{name}: q must be from 0 to {whole}, not {stray}")
-        self.picks = METHODS[method].picks
-        self.settings = METHODS[method].settings(self.q.reshape(-1), self.skips_nan, in_percent)
+        self.dtype = None if dtype is None else resolve(dtype, name)
+        if self.dtype and (self.dtype.numpy is None or self.dtype.value.kind == "c"):
+            raise unsupported(name, f"dtype={self.dtype}", ["NumPy's real types as result types"])
+        # Whether the kernels give the values' own type, rather than floats.
+        self.picks = self.dtype.value.kind != "f" if self.dtype else METHODS[method].picks
+        options = self.skips_nan, in_percent, self.picks
+        self.settings = METHODS[method].settings(self.q.reshape(-1), *options)
 
     def results(self, task: Task) -> list[ResultType]:
-        dtype = ranks.real_format(task)
-        return [ResultType(dtype.decoded if self.picks else ranks.mean_format(dtype), self.q.shape)]
+        given, dtype = ranks.real_format(task), self.dtype
+        if dtype and self.picks and not np.can_cast(given.value, dtype.value):
+            raise TypeError(f"{task.name}: dtype={dtype.name} cannot hold every {given.value}")
+        final = dtype or (given if self.picks else ranks.mean_format(given))
+        return [ResultType(final.decoded, self.q.shape)]
 
     def on_host(self, task: Task) -> Outcome:
         final, to = self.results(task)[0].format, read_as(task.sources[0].format)
         shape, rows = self.q.shape + task.shape, (self.q.size, *task.over.extents(task.whole))
-        direct = _landing(task, shape, rows, final)
-        results, status, program = direct or View(np.empty(rows, final.value), final), 0, None
-        if 0 in task.whole and 0 not in rows:
-            status, nothing = 1, np.array(np.nan if final.value.kind == "f" else 0.0)
-            write(results, View(nothing, named("float64")))
-        elif 0 not in rows:
-            statistic = Statistic(
-                "quantile", to, ((to if self.picks else named("float64"), final),)
-            )
-            status, program = find(
-                statistic, self.settings, task.operands, task.over.reduced, [results]
-            )
-        report = functools.partial(self._report, task.name, final, task.allows_empty)
+        may_fail = final.value.kind != "f" and (task.keep is not None or 0 in task.whole)
+        if isinstance(task.over, Windows):
+            search, report, may_fail = self._in_windows(task, to, final)
+        else:
+            search = functools.partial(self._along_axes, task, to, final)
+            report = functools.partial(self._report, task.name, final, task.allows_empty)
+        direct = None if may_fail else _landing(task, shape, rows, final)
+        results = direct or View(np.empty(rows, final.value), final)
+        status, program = (0, None) if 0 in rows else search(results)
         report(status)
         if direct:
             return Outcome(None)
@@ -95,6 +107,32 @@ class Quantiles(Operation):
             )
         return {self.name.removeprefix("nan"): self.q} if self.q.ndim else {}
 
+    def _along_axes(
+        self, task: Task, to: Format, final: Format, results: View
+    ) -> tuple[int, Program | None]:
+        if 0 in task.whole:
+            nothing = np.array(np.nan if final.value.kind == "f" else 0.0)
+            write(results, View(nothing, named("float64")))
+            return 1, None
+        statistic = Statistic("quantile", to, ((to if self.picks else named("float64"), final),))
+        return find(statistic, self.settings, task.operands, task.over.reduced, [results])
+
+    def _in_windows(self, task: Task, to: Format, final: Format) -> tuple[Any, Any, bool]:
+        """What finds the results, what deals with its report, and whether that may raise."""
+        lacks_nan = not all(keeps_nan(x.format) for x in task.outs)
+        missing = (task.over.missing or Missing())._replace(lacks_nan=lacks_nan)
+        fill = fill_for(missing, final)
+        written = to if self.picks else final if final.itemsize >= 4 else named("float64")
+        stored = np.array(0 if fill is None else fill, written.value).tobytes()
+        moving = imported("genlib.traversals.order.moving")
+        moving = moving.Moving(to, written, final, max(missing.min_count, 1), stored)
+        is_unsure = task.keep or missing.min_count > 1 or (self.skips_nan and to.value.kind == "f")
+        return (
+            functools.partial(moving.run, task.over, self.settings, task.operands),
+            functools.partial(_refuse_missing, task.name, fill is None),
+            bool(fill is None and is_unsure),
+        )
+
     def _report(self, name: str, final: Format, allows_empty: bool, status: int) -> None:
         if not status or allows_empty:
             return
@@ -116,11 +154,15 @@ class Quantiles(Operation):
         return (ranks.as_final(found[0], final).reshape(self.q.shape + (1,) * rank),)
 
 
+def _refuse_missing(name: str, lacks_fill: bool, status: int) -> None:
+    if status and lacks_fill:
+        raise needs_fill(name)
+
+
 def _landing(task: Task, shape: Shape, rows: Shape, final: Format) -> View | None:
     """`out` with a row for each quantile, if results can go straight there."""
-    may_fail = final.value.kind != "f" and (task.keep is not None or 0 in task.whole)
     for target in task.outs:
-        is_safe = type(target) is View and not (may_fail or may_overflow(final, target.format))
+        is_safe = type(target) is View and not may_overflow(final, target.format)
         inputs = gather(task.operands)[0]
         if is_safe and target.shape == shape and not any(overlaps(target.array, x) for x in inputs):
             with contextlib.suppress(ValueError):

@@ -28,7 +28,7 @@ from genlib.traversals.windows import Windows
 
 
 class Reduce(Operation):
-    loops = Axes, Groups, Windows
+    loops, fills_missing = (Axes, Groups, Windows), True
 
     def __init__(
         self,
@@ -67,7 +67,10 @@ class Reduce(Operation):
                 reach=(over.behind, over.ahead) if isinstance(over, Windows) else None,
                 min_count=over.missing.min_count,
                 fill=over.missing.fill,
-                lacks_nan=not all(map(_casting().keeps_nan, self._later_formats(task))),
+                lacks_nan=over.missing.lacks_nan
+                or not all(map(_casting().keeps_nan, self._later_formats(task))),
+                fills=True,
+                numbering=over.numbering if isinstance(over, Axes) else None,
             )
         return terms
 

@@ -19,8 +19,7 @@ from genlib.runtime.repeats import Outcome
 from genlib.runtime.sources import Source, View
 from genlib.traversals.folds.requests import Request
 from genlib.traversals.maps.writing import converted, write
-from genlib.traversals.over import axis_numbers
-from genlib.traversals.windows import FlatPrefixes
+from genlib.traversals.over import Missing, axis_numbers, is_nan
 
 _EXACT = 2**53  # float64 has every integer up to this
 
@@ -40,35 +39,41 @@ class Stats:
 
 
 class Summarise(Reduce):
+    """Integers have no NaN, so where one of them may be missing, they are given as floats."""
+
+    def request(self, task: Task) -> Request:
+        request = super().request(task)
+        terms = request.terms and request.terms._replace(allows_empty=True)
+        return request._replace(terms=terms) if task.over.missing else request
+
     def presented(self, task: Task, results: Any) -> Stats:
-        """Integers have no NaN, so where something may be missing, the extremes are floats."""
-        count, nans, infs, low, high, *moments = results
-        if not (task.allows_empty or task.over.missing) and _may_lack_integers(task, count, low):
-            low, high = (_nan_where_empty(x, count) for x in (low, high))
-        return Stats(count, nans, infs, low, high, *moments)
+        count, nans, infs, low, high, total, *moments = results
+        min_count, fill, *_ = task.over.missing or Missing()
+        is_filled = task.allows_empty or not is_nan(fill) or low.dtype.kind == "f"
+        if not is_filled and _may_lack(task, count, least := max(min_count, 1)):
+            low, high = (_nan_where_short(x, count, least) for x in (low, high))
+            total = _nan_where_short(total, count, least) if min_count else total
+        return Stats(count, nans, infs, low, high, total, *moments)
 
 
-def _may_lack_integers(task: Task, count: Any, low: Any) -> bool:
+def _may_lack(task: Task, count: Any, least: int) -> bool:
     if isinstance(count, np.integer | np.ndarray):
-        return low.dtype.kind != "f" and not count.all()
-    if task.sources[0].format.value.kind == "f":
-        return False
+        return bool((count < least).any())
     if math.isnan(size := math.prod(task.whole)):
         raise needs_sizes("stats of integers")
-    return task.keep is not None or not (size or 0 in task.shape)
+    return bool(task.keep or task.labels) or least > 1 or not (size or 0 in task.shape)
 
 
-def _nan_where_empty(extremes: Any, count: Any) -> Any:
+def _nan_where_short(integers: Any, count: Any, least: int) -> Any:
     if isinstance(count, np.integer | np.ndarray):
-        return np.where(count > 0, extremes, np.nan)[()]
+        return np.where(count >= least, integers, np.nan)[()]
     # Off the host the type must be known before the values, and so be able to hold them.
     builders = imported("genlib.fusion.builders")
-    has_any = builders.lazy(count) > 0
-    values = builders.lazy(extremes)
+    is_known, values = builders.lazy(count) >= least, builders.lazy(integers)
     if values.dtype.itemsize == 8:
-        least = -_EXACT * (values.dtype.kind == "i")
-        values = builders.checked(np.where(has_any, values, 0), least, _EXACT, "extreme")
-    return np.where(has_any, values.astype(np.float64), np.nan).evaluate()  # type: ignore[attr-defined]
+        lowest = -_EXACT * (values.dtype.kind == "i")
+        values = builders.checked(np.where(is_known, values, 0), lowest, _EXACT, "extreme")
+    return np.where(is_known, values.astype(np.float64), np.nan).evaluate()  # type: ignore[attr-defined]
 
 
 class Average(Reduce):
@@ -96,7 +101,7 @@ class Average(Reduce):
 class RunningSum(Reduce):
     def on_host(self, task: Task) -> Outcome:
         """If no view makes a vector, the values are copied to where the sums will be."""
-        if not isinstance(task.over, FlatPrefixes):
+        if not task.over.is_flat:
             return super().on_host(task)
         (source,), size, whole = task.sources, math.prod(task.whole), task.whole
         task = task._replace(over=task.over.of_vector())

@@ -44,6 +44,10 @@ class Source:
     def replaced(self, change: "Callable[[View], View]") -> "Source":
         raise NotImplementedError
 
+    def viewed(self, whole: Shape, change: Callable[[np.ndarray], np.ndarray]) -> "Source":
+        """What a view makes of it, once it is broadcast to `whole`. It may have no stacked axis."""
+        return self.replaced(lambda x: View(change(np.broadcast_to(x.array, whole)), x.format))
+
     def part(self, box: tuple[slice, ...]) -> "Source":
         """Of what it broadcasts to. An axis of 1 stays so."""
         index: Any = *self._own(box), ...
@@ -136,6 +140,11 @@ class Computed(Source):
 
     def replaced(self, change: Callable[[View], View]) -> "Computed":
         return Computed(self.shape, self.formula, [each.replaced(change) for each in self.operands])
+
+    def viewed(self, whole: Shape, change: Callable[[np.ndarray], np.ndarray]) -> "Computed":
+        pairs = zip(self.operands, self.formula.inputs, strict=True)
+        operands = [x.viewed(whole, change) if to else x for x, to in pairs]
+        return Computed(change(np.broadcast_to(False, whole)).shape, self.formula, operands)
 
     def part(self, box: tuple[slice, ...]) -> "Computed":
         return Computed(self._shape_in(box), self.formula, [x.part(box) for x in self.operands])

@@ -3,16 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
-import numpy as np
-
-from genlib.runtime.format import named
+from genlib.runtime.guard import imported
 from genlib.runtime.planning.axes import Shape
-from genlib.runtime.sources import Source, View
-from genlib.traversals.boxes import slabs
+from genlib.runtime.sources import Source
 from genlib.traversals.folds.reducing import reduced
 from genlib.traversals.folds.requests import stray_label
-from genlib.traversals.maps.writing import converted, values_in
-from genlib.traversals.over import BATCH_ELEMENTS, Batch, Missing, Over
+from genlib.traversals.over import Batch, Missing, Over
 
 MAX_GROUPS = 1 << 31
 
@@ -22,9 +18,12 @@ class Groups(Over):
 
     description = "groups"
 
-    def __init__(self, axis: Any, keepdims: bool, size: int | None, missing: Missing) -> None:
+    def __init__(
+        self, axis: Any, keepdims: bool, size: int | None, missing: Missing, wanted: Any = None
+    ) -> None:
+        """`wanted` are the only labels that count, in order."""
         super().__init__(axis, keepdims)
-        self.size, self.missing = size, missing
+        self.size, self.missing, self.wanted = size, missing, wanted
 
     @property
     def lost(self) -> Shape:
@@ -38,8 +37,6 @@ class Groups(Over):
     def counted(self, labels: Source, checks_now: bool) -> Self:
         """The kernels find a stray label too, but only after some results may have been written."""
         size = self.size
-        if labels.format.value.kind not in "biu" and 0 not in labels.shape:
-            raise TypeError(f"grouped: labels must be integers, not {labels.format}")
         if labels.place == "dask" and not size:
             raise ValueError(
                 "grouped: labels in a dask array need a `size` above 0, since finding it would "
@@ -61,32 +58,9 @@ class Groups(Over):
     def batches(
         self, whole: Shape, sources: Sequence[Source], keep: Source | None, labels: Source | None
     ) -> Iterator[Batch]:
-        """Groups of about one size are gathered side by side, and padded to the largest."""
         assert labels is not None
         self.counted(labels, checks_now=True)
-        along = tuple(extent if n in self.reduced else 1 for n, extent in enumerate(whole))
-        numbers = np.broadcast_to(converted(labels, named("int64")), along).ravel()
-        members = np.argsort(numbers, kind="stable")
-        starts = np.searchsorted(numbers, np.arange((self.size or 0) + 1), sorter=members)
-        sizes, first = np.diff(starts), self.reduced[0]
-        bits = np.frexp(sizes)[1]
-        for box in slabs(whole, self.reduced, BATCH_ELEMENTS // max(numbers.size, 1)):
-            lines = [self._lines(values_in(x, whole, box)) for x in (*sources, keep) if x]
-            for groups in (np.flatnonzero(bits == each) for each in np.unique(bits)):
-                places = np.arange(sizes[groups].max())
-                is_member = places < sizes[groups, None]
-                picks = members[np.where(is_member, starts[groups, None] + places, 0)]
-                arrays = [np.moveaxis(x[..., picks], -2, first) for x in lines]
-                beside = (1,) * (len(whole) - first - 1)
-                mask = is_member.reshape(len(groups), *beside, len(places))
-                mask = arrays.pop() & mask if keep else np.broadcast_to(mask, arrays[0].shape)
-                views = [View(x, named(x.dtype.name)) for x in (*arrays, mask)]
-                yield Batch(views[:-1], views[-1], (*box[:first], groups, *box[first + 1 :]))
-
-    def _lines(self, values: np.ndarray) -> np.ndarray:
-        """Without the first reduced axis, and with all of the reduced elements along a last one."""
-        rank, count = values.ndim, len(self.reduced)
-        moved = np.moveaxis(values, self.reduced, range(rank - count, rank))
-        extents = [1 if n in self.reduced else x for n, x in enumerate(values.shape)]
-        del extents[self.reduced[0]]
-        return moved.reshape(*extents, -1)
+        gathering = imported("genlib.traversals.gathering").Gathering(
+            whole, self.reduced, self.size
+        )
+        return gathering.batches(*sources, keep, labels)  # type: ignore[no-any-return]

@@ -1,5 +1,6 @@
 """What an operation goes over: which elements go together, and so what shape its results have."""
 
+import math
 import operator
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
@@ -21,11 +22,13 @@ class Missing(NamedTuple):
     min_count: int = 0
     fill: Number | None = None
     unit: Any = None  # of `fill`
+    lacks_nan: bool = False  # the results are bound for a format that has none
 
 
 class Batch(NamedTuple):
-    """Some results' elements, in memory, along an added last axis."""
+    """Some results' elements, as slices."""
 
+    over: "Axes"
     sources: Sequence[Source]
     keep: Source | None
     place: tuple[Any, ...]  # the index of those results
@@ -36,6 +39,7 @@ class Over:
 
     description = "axes"  # as in "median over axes"
     takes_masks = True
+    is_flat = False  # whether it goes along all the elements in C order; see `of_vector`
     missing: Missing | None = None
     reduced: Shape = ()  # the numbers of the axes, once it is settled
 
@@ -76,6 +80,10 @@ class Over:
         """How it serves an operation that can only go along axes."""
         raise NotImplementedError
 
+    def of_vector(self) -> "Over":
+        """What a flat one goes over, once an executor has made a vector of the elements."""
+        return self.changed(axis=0, reduced=(0,), is_flat=False)
+
     def changed(self, **fields: Any) -> Self:
         other = object.__new__(type(self))
         other.__dict__ = self.__dict__ | fields
@@ -84,6 +92,31 @@ class Over:
 
 class Axes(Over):
     """One result for each slice."""
+
+    # Where indices do not count from 0 in each slice: the first, and the step along each axis.
+    numbering: tuple[int, Shape] | None = None
+
+
+class Few(Over):
+    """Some results for each slice along one axis, which take its place."""
+
+    def __init__(self, axis: Any, count: int) -> None:
+        super().__init__(axis, keepdims=True)
+        self.count, self.is_flat = count, axis is None
+
+    def settled(self, name: str, whole: Shape) -> Self:
+        if not whole:
+            raise ValueError(f"{name} needs an array with an axis, not a scalar")
+        if isinstance(self.axis, tuple):
+            raise TypeError(f"{name} takes one axis, not {self.axis}")
+        other = super().settled(name, whole)
+        if self.count > (length := math.prod(whole[n] for n in other.reduced)):
+            raise ValueError(f"{name}: k is {self.count}, but the axis has {length} elements")
+        return other
+
+    def extents(self, whole: Shape) -> Shape:
+        own = tuple(self.count if n in self.reduced else x for n, x in enumerate(whole))
+        return own[:1] if self.is_flat else own
 
 
 class Elements(Over):
@@ -106,3 +139,21 @@ def axis_numbers(name: str, axis: Any, rank: int) -> Shape:
         if isinstance(x, bool | np.bool_) or not hasattr(x, "__index__"):
             raise TypeError(f"{name}: an axis must be an integer, not {type(x).__name__} {x!r}")
     return normalize_axis_tuple(tuple(map(operator.index, numbers)), rank, f"{name}'s axis")
+
+
+def window_axes(name: str, axis: Any, window: Shape | int, rank: int) -> dict[int, int]:
+    """The window's side along each of its axes. Those default to the last, one for each side."""
+    sides = window if isinstance(window, tuple) else (window,)
+    if not rank:
+        raise ValueError(f"{name} needs an array with an axis, not a scalar")
+    if axis is None and len(sides) > rank:
+        raise ValueError(f"{name}: window is {window}, but the array has only {rank} axes")
+    axes = range(rank - len(sides), rank) if axis is None else axis_numbers(name, axis, rank)
+    if not axes or (isinstance(window, tuple) and len(axes) != len(sides)):
+        raise ValueError(f"{name}: window is {window}, so axis must name as many, not {axis}")
+    return dict(zip(axes, sides * len(axes), strict=False))
+
+
+def is_nan(fill: Number | None) -> bool:
+    """Or is left to its default, which is that."""
+    return fill is None or bool(np.isnan(np.frombuffer(fill[1], fill[0])[0]))

@@ -13,7 +13,11 @@ from genlib.runtime.planning.axes import Shape
 from genlib.runtime.sources import Source, View
 from genlib.traversals.boxes import slabs
 from genlib.traversals.maps.writing import values_in
-from genlib.traversals.over import BATCH_ELEMENTS, Batch, Missing, Over
+from genlib.traversals.over import BATCH_ELEMENTS, Axes, Batch, Missing, Over, window_axes
+
+Box = tuple[slice, ...]
+
+_PIECE_WINDOWS = 8  # along a piece, so that its rims are a small part of it
 
 
 class Stretch(NamedTuple):
@@ -30,31 +34,50 @@ class Windows(Over):
 
     description = "windows"
     behind: int | None
+    ahead: int
     stretch: Stretch | None = None
     earlier: Any = None  # for a stretch of `Prefixes`: the partial result of all that precedes it
 
-    def __init__(self, axis: Any, window: int, center: bool, missing: Missing) -> None:
+    def __init__(self, axis: Any, window: Shape | int, center: bool, missing: Missing) -> None:
         super().__init__(axis, keepdims=True)
-        self.ahead, self.missing = (window - 1) // 2 if center else 0, missing
-        self.behind = window - 1 - self.ahead
+        self.window, self.center, self.missing = window, center, missing
 
     @property
     def replaced(self) -> Shape:
         return ()
 
     def settled(self, name: str, whole: Shape) -> Self:
-        if not whole:
-            raise ValueError(f"{name} needs an array with an axis, not a scalar")
-        if self.axis is None or isinstance(self.axis, tuple):
-            raise TypeError(f"{name} takes one axis, not {self.axis}")
-        other = super().settled(name, whole)
-        most = max(whole[other.reduced[0]] - 1, 0)
-        behind = None if self.behind is None else min(self.behind, most)
-        return other.changed(behind=behind, ahead=min(self.ahead, most))
+        (axis, side), *others = window_axes(name, self.axis, self.window, len(whole)).items()
+        if others:
+            raise TypeError(f"{name} takes one axis, not {len(others) + 1}")
+        most, ahead = max(whole[axis] - 1, 0), (side - 1) // 2 if self.center else 0
+        return self.changed(
+            reduced=(axis,), behind=min(side - 1 - ahead, most), ahead=min(ahead, most)
+        )
 
     def extents(self, whole: Shape) -> Shape:
         rims = self.stretch.before + self.stretch.after if self.stretch else 0
         return tuple(x - rims * (n in self.reduced) for n, x in enumerate(whole))
+
+    def span(self, whole: Shape) -> int:
+        """The most elements that a window has."""
+        length = whole[self.reduced[0]]
+        return length if self.behind is None else min(length, self.behind + self.ahead + 1)
+
+    def pieces(self, whole: Shape) -> Iterator[tuple[Box, Box, Stretch]]:
+        """Boxes of a few MiB: what each reads, the index of its results, and its rims."""
+        (axis,), (_, _, first, after) = self.reduced, self.stretch or Stretch(0)
+        length, behind = whole[axis], whole[axis] if self.behind is None else self.behind
+        span = max(_PIECE_WINDOWS * self.span(whole), 1 << 10)
+        for box in slabs(whole, self.reduced, 2 * BATCH_ELEMENTS // min(span, length)):
+            lines = math.prod(x.stop - x.start for n, x in enumerate(box) if n != axis)
+            step = max(span, 2 * BATCH_ELEMENTS // lines)
+            for start in range(first, length - after, step):
+                stop = min(start + step, length - after)
+                low, high = max(start - behind, 0), min(stop + self.ahead, length)
+                read, index = slice(low, high), slice(start - first, stop - first)
+                boxes = ((*box[:axis], x, *box[axis + 1 :]) for x in (read, index))
+                yield *boxes, Stretch(length, low, start - low, high - stop)  # type: ignore[misc]
 
     def batches(
         self, whole: Shape, sources: Sequence[Source], keep: Source | None, labels: Source | None
@@ -83,7 +106,7 @@ class Windows(Over):
                 ]
                 index = (*box[:axis], slice(start - first, stop - first), *box[axis + 1 :])
                 mask = views.pop() if len(views) > len(sources) else None
-                yield Batch(views, mask, index)
+                yield Batch(Axes().changed(reduced=(len(whole),)), views, mask, index)
 
 
 class Prefixes(Windows):
@@ -93,11 +116,17 @@ class Prefixes(Windows):
 
     def __init__(self, axis: Any, missing: Missing) -> None:
         super().__init__(axis, 1, False, missing)
-        self.behind = None
+
+    def settled(self, name: str, whole: Shape) -> Self:
+        if self.axis is None or isinstance(self.axis, tuple):
+            raise TypeError(f"{name} takes one axis, not {self.axis}")
+        return super().settled(name, whole).changed(behind=None)
 
 
 class FlatPrefixes(Prefixes):
-    """Of all the elements in C order. An executor makes a vector of them first."""
+    """Of all the elements in C order."""
+
+    is_flat, behind, ahead = True, None, 0
 
     def __init__(self) -> None:
         super().__init__(None, Missing())
@@ -107,6 +136,3 @@ class FlatPrefixes(Prefixes):
 
     def extents(self, whole: Shape) -> Shape:
         return (math.prod(whole),)
-
-    def of_vector(self) -> Prefixes:
-        return Prefixes(0, Missing()).changed(reduced=(0,))

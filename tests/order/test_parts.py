@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 import genlib as gl
-from genlib.traversals import groups, windows
+from genlib.traversals import windows
 from support.chunks import scattered
 from support.depth import examples
 
@@ -56,8 +56,7 @@ def test_any_shape_axis_mask_and_batch(form, data):
         members = [numbers[: n + 1] for n in numbers]
     options |= {"axis": axis, "where": where, "min_count": least, "fill_value": FILL}
     with pytest.MonkeyPatch.context() as patch:
-        for module in (groups, windows):
-            patch.setattr(module, "BATCH_ELEMENTS", draw(st.sampled_from([16, 1000])))
+        patch.setattr(windows, "BATCH_ELEMENTS", draw(st.sampled_from([16, 1000])))
         (got,) = da.compute(getattr(gl, form)(getattr(gl, op), source, 0.3, **options))
     moved = (np.moveaxis(np.broadcast_to(x, shape), axis, 0) for x in (a, where))
     assert_allclose(np.moveaxis(got, axis, 0), expected(op, *moved, members, least), 1e-6)

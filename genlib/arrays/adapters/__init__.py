@@ -22,7 +22,9 @@ _ADAPTERS = {
 
 
 class Adapter(Protocol):
-    """One may also have `rewrap(like, values)`, which gives an elementwise result its kind."""
+    """One may also have `rewrap(like, values)`, which gives an elementwise result its kind; and
+    `factored(given)`, which unwraps labels that are not numbers as `Factors`, or gives None.
+    """
 
     def unwrap(self, given: Any, operation: str) -> Unwrapped | None:
         """What is under one wrapper; or None, if `given` is none."""

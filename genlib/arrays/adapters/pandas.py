@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from genlib.arrays.adapters.nulls import with_gaps
-from genlib.arrays.metadata import Columns, Metadata, Unwrapped
+from genlib.arrays.metadata import Columns, Factors, Metadata, Unwrapped
 from genlib.arrays.places import is_instance
 
 
@@ -27,6 +27,22 @@ def unwrap(given: Any, operation: str) -> Unwrapped | None:
         return Unwrapped(np.asarray(given))
     is_null = np.asarray(given.isna())
     return with_gaps(np.asarray(given[~is_null]), is_null)
+
+
+def factored(given: Any) -> Unwrapped | None:
+    if getattr(given, "ndim", 0) != 1:
+        return None
+    if getattr(given, "nlevels", 1) > 1:
+        given = given.to_flat_index()
+    values, metadata = getattr(given, "array", given), None
+    if is_instance(given, "pandas", "Series"):
+        metadata = Metadata(indexes=(given.index,))
+    if is_instance(values, "pandas", "Categorical"):
+        return Unwrapped(Factors(values.codes, values.categories.to_numpy(), True), None, metadata)
+    if values.dtype.kind in "biufc":
+        return None
+    codes, names = values.factorize()
+    return Unwrapped(Factors(codes, np.asarray(names), False), None, metadata)
 
 
 def rewrap(like: Any, values: Any) -> Any:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from genlib.arrays.adapters.nulls import with_gaps
-from genlib.arrays.metadata import Columns, Unwrapped
+from genlib.arrays.metadata import Columns, Factors, Unwrapped
 from genlib.arrays.places import is_instance
 
 
@@ -24,6 +24,14 @@ def unwrap(given: Any, operation: str) -> Unwrapped | None:
     if not given.null_count():
         return Unwrapped(given.to_numpy())
     return with_gaps(given.drop_nulls().to_numpy(), given.is_null().to_numpy())
+
+
+def factored(given: Any) -> Unwrapped | None:
+    """A Categorical's own order is that of its text, so only an Enum has one to keep."""
+    if not (is_instance(given, "polars", "Series") and is_instance(given.dtype, "polars", "Enum")):
+        return None
+    codes = given.to_physical().cast(int).fill_null(-1).to_numpy()
+    return Unwrapped(Factors(codes, given.dtype.categories.to_numpy(), True))
 
 
 def rewrap(like: Any, values: Any) -> Any:

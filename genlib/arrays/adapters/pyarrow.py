@@ -4,7 +4,7 @@ import sys
 from typing import Any
 
 from genlib.arrays.adapters.nulls import with_gaps
-from genlib.arrays.metadata import Columns, Unwrapped
+from genlib.arrays.metadata import Columns, Factors, Unwrapped
 from genlib.runtime.guard import imported
 
 
@@ -25,3 +25,17 @@ def unwrap(given: Any, operation: str) -> Unwrapped | None:
     values = given.to_numpy(zero_copy_only=False)
     values.flags.writeable = False  # it may be a copy, in which a write would be lost
     return Unwrapped(values)
+
+
+def factored(given: Any) -> Unwrapped | None:
+    arrow = sys.modules["pyarrow"]
+    if not (
+        isinstance(given, arrow.Array | arrow.ChunkedArray)
+        and arrow.types.is_dictionary(given.type)
+    ):
+        return None
+    whole = given.combine_chunks() if isinstance(given, arrow.ChunkedArray) else given
+    if not whole.type.ordered or whole.dictionary.null_count:  # then it is only an encoding
+        return None
+    codes = whole.indices.cast(arrow.int64()).fill_null(-1).to_numpy()
+    return Unwrapped(Factors(codes, whole.dictionary.to_numpy(zero_copy_only=False), True))

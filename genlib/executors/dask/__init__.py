@@ -16,7 +16,6 @@ from genlib.operations.protocol import ResultType, Task
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.repeats import Outcome
 from genlib.traversals.byte_streams import Packing, Unpacking
-from genlib.traversals.windows import FlatPrefixes
 
 
 def execute(task: Task) -> Outcome:
@@ -27,7 +26,7 @@ def execute(task: Task) -> Outcome:
     types = task.operation.results(task)
     if isinstance(task.over, Unpacking):
         return Outcome(byte_streams.unpacked(task, types[0].format))
-    if isinstance(task.over, FlatPrefixes):
+    if task.over.is_flat:
         task = byte_streams.as_vector(task)
     dtypes = [_dtype(task.name, kind) for kind in types]
     tuples = result_tuples(task)

@@ -4,27 +4,25 @@ from __future__ import annotations
 
 import functools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import dask.array as da
 import numpy as np
 
 from genlib.arrays.casting import misfits_counted_from
-from genlib.arrays.dtypes import resolve
 from genlib.arrays.memory import count_elements, stored_as, stored_bytes, vector_over
 from genlib.arrays.places import needs_sizes
 from genlib.arrays.sources import as_source, as_view
 from genlib.executors.dask.chunks import between, edges, in_whole_blocks, recut
 from genlib.executors.dask.operands import Operands, evaluated
-from genlib.fusion.expression import lazy
 from genlib.operations.casts import Encode
 from genlib.operations.protocol import Task
 from genlib.runtime.format import Blocking, Format
 from genlib.runtime.planning.axes import Shape
-from genlib.runtime.sources import Elsewhere
+from genlib.runtime.sources import Elsewhere, shape_of
 from genlib.traversals.byte_streams import Unpacking
-from genlib.traversals.maps.writing import converted
-from genlib.traversals.windows import FlatPrefixes
+from genlib.traversals.maps.writing import converted, values_in
 
 
 def unpacked(task: Task, to: Format) -> Any:
@@ -65,16 +63,21 @@ def packed(task: Task) -> Any:
 
 
 def as_vector(task: Task) -> Task:
-    assert isinstance(task.over, FlatPrefixes)
+    operands, flat = Operands.of(task.name, task.operands), list[Any]()
+    for n, source in enumerate(task.operands):
+        if task.keep:
+            whole = operands.map("flat", functools.partial(_as_large, n), source.format.value)
+        else:
+            whole = evaluated(source.given)  # type: ignore[attr-defined]
+        vector = _flattened(whole, task.name)
+        flat.append(Elsewhere(vector, "dask", vector.shape, source.format.decoded))
+    return task._replace(over=task.over.of_vector(), sources=flat[:1], keep=task.keep and flat[1])
 
-    (values,), keep = task.sources, task.keep
-    assert isinstance(values, Elsewhere)
-    arrays = [_flattened(values.given, task.name)]
-    if isinstance(keep, Elsewhere):  # which is made as large as the values, in their chunks
-        like = lazy(values.given).astype(bool)
-        arrays.append(_flattened((like | True) & keep.given, task.name))
-    flat = [Elsewhere(x, "dask", x.shape, resolve(x.dtype)) for x in arrays]
-    return task._replace(over=task.over.of_vector(), sources=flat[:1], keep=keep and flat[1])
+
+def _as_large(number: int, chunks: Sequence[Any], block_id: Shape) -> np.ndarray:
+    """One of the chunks, in the shape that all broadcast to."""
+    sources = [as_source(x, "a chunk") for x in chunks]
+    return values_in(sources[number], shape := shape_of(sources), (slice(None),) * len(shape))
 
 
 def _flattened(given: Any, operation: str) -> Any:

@@ -8,7 +8,6 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import dask
 import dask.array as da
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
@@ -17,12 +16,23 @@ from genlib.arrays.casting import misfits_counted_from
 from genlib.arrays.places import needs_sizes
 from genlib.arrays.sources import as_source
 from genlib.executors import host
-from genlib.executors.dask.chunks import Grid, collapsed, edges, map_chunks, merged, meta
+from genlib.executors.dask import shuffling
+from genlib.executors.dask.chunks import (
+    Grid,
+    collapsed,
+    edges,
+    in_whole_blocks,
+    map_chunks,
+    merged,
+    meta,
+)
 from genlib.executors.dask.operands import Operands
 from genlib.executors.dask.rims import with_rims
 from genlib.operations.protocol import Pass, Task, each_of
 from genlib.runtime import pool
 from genlib.runtime.planning.axes import Shape
+from genlib.traversals.blocks import Blocks
+from genlib.traversals.groups import Groups
 from genlib.traversals.over import Over
 from genlib.traversals.windows import Prefixes, Stretch, Windows
 
@@ -36,9 +46,14 @@ def result_tuples(task: Task) -> Any:
         return _each(piece, operands)
     if isinstance(over, Windows) and over.behind is not None:
         return _each(piece, *with_rims(operands, over))
+    if isinstance(over, Blocks):
+        cuts = {n: in_whole_blocks(operands.grid[n], over.sides[n]) for n in over.reduced}
+        return _each(piece, operands.rechunked(cuts))
     # With query planning, dask has no way to chain chunks.
     is_chain = isinstance(over, Prefixes)
     passes = None if is_chain and da.array_expr_enabled() else task.operation.passes(task)
+    if passes is None and isinstance(over, Groups):
+        return _shuffled(piece, operands, over)
     if passes is None:
         return _each(piece, _in_whole_slices(operands, over.reduced))
     return (_chained if is_chain else _merged)(
@@ -56,12 +71,10 @@ def _each(
 
 
 def _merged(piece: Task, operands: Operands, passes: list[Pass]) -> Any:
-    reduced, known = piece.over.reduced, list[Any]()
+    known = list[Any]()
     for each in passes:
-        total = merged(piece.name, _partials(piece, operands, each, known), each.merge, reduced)
-        grid = _results_grid(piece.over, total.chunks)
-        conclude = functools.partial(_conclude, each.conclude)
-        known = [map_chunks(piece.name, conclude, [total, *known], object, grid)]
+        partials = _partials(piece, operands, each, known)
+        known = [_concluded(piece.name, piece.over, partials, each, known)]
     return known[0]
 
 
@@ -84,21 +97,50 @@ def _chained(piece: Task, operands: Operands, passes: list[Pass]) -> Any:
     return operands.map(piece.name, run, others=[earlier])
 
 
+def _shuffled(piece: Task, operands: Operands, over: Groups) -> Any:
+    count = min(over.size or 1, shuffling.USUAL_RANGES)
+    grid = _with_whole_slices(operands := operands.rechunked({}), over.reduced, count)
+    operands = operands.rechunked({n: x for n, x in enumerate(grid) if n not in over.reduced})
+    itemsize, results = _widest(operands).itemsize, []
+    for groups in shuffling.ranges(over, operands.grid, itemsize):
+        total = _partials(piece, operands, each := shuffling.pass_for(piece, groups), [])
+        results.append(_concluded(piece.name, over.changed(size=len(groups)), total, each, []))
+    return da.concatenate(results, over.reduced[0])
+
+
+def _concluded(name: str, over: Over, partials: Any, each: Pass, known: list[Any]) -> Any:
+    total = merged(name, partials, each.merge, over.reduced)
+    conclude, grid = functools.partial(_conclude, each.conclude), _results_grid(over, total.chunks)
+    return map_chunks(name, conclude, [total, *known], object, grid)
+
+
 def _in_whole_slices(operands: Operands, reduced: Shape) -> Operands:
-    """The other axes are cut finer, if chunks would otherwise pass the size that dask aims at."""
-    if math.isnan(sum(shape := operands.shape)):
+    if math.isnan(sum(operands.shape)):
         raise needs_sizes(operands.name)
     operands = operands.rechunked({})
+    return operands.rechunked(dict(enumerate(_with_whole_slices(operands, reduced))))
+
+
+def _with_whole_slices(operands: Operands, reduced: Shape, shares: int = 1) -> Grid:
+    """The other axes are cut finer, if a share of a chunk would pass the size that dask aims at."""
+    shape, widest, limit = operands.shape, _widest(operands), shares * shuffling.chunk_limit()
     grid = [(shape[n],) if n in reduced else sizes for n, sizes in enumerate(operands.grid)]
-    widest = max((x.dtype for x in operands.arrays), key=lambda dtype: dtype.itemsize)
-    limit = dask.utils.parse_bytes(dask.config.get("array.chunk-size"))
-    if grid != operands.grid and math.prod(map(max, grid)) * widest.itemsize > limit:
-        wanted = tuple(-1 if n in reduced else "auto" for n in range(len(shape)))
-        grid = da.core.normalize_chunks(wanted, shape, dtype=widest, previous_chunks=tuple(grid))
-    return operands.rechunked(dict(enumerate(grid)))
+    if grid == operands.grid or math.prod(map(max, grid)) * widest.itemsize <= limit:
+        return grid
+    wanted = tuple(-1 if n in reduced else "auto" for n in range(len(shape)))
+    return da.core.normalize_chunks(wanted, shape, limit, widest, tuple(grid))  # type: ignore[no-any-return]
+
+
+def _widest(operands: Operands) -> Any:
+    return max((x.dtype for x in operands.arrays), key=lambda dtype: dtype.itemsize)
 
 
 def _results_grid(over: Over, grid: Grid) -> list[Shape]:
+    if isinstance(over, Blocks):
+        return [
+            tuple(-(-n // side) for n in sizes)
+            for sizes, side in zip(grid, over.sides, strict=True)
+        ]
     extents = over.extents(tuple(map(sum, grid)))
     return [(extents[n],) if n in over.replaced else sizes for n, sizes in enumerate(grid)]
 
@@ -131,6 +173,9 @@ def _results(
     if stretches:
         stretch = stretches[block_id[piece.over.reduced[0]]]
         piece = piece._replace(over=piece.over.changed(stretch=stretch, earlier=earlier))
+    if isinstance(piece.over, Blocks):
+        within = _start(starts, block_id), tuple(x[-1] for x in starts)
+        piece = piece._replace(over=piece.over.changed(within=within))
     with misfits_counted_from(_start(starts, block_id)):
         return each_of(host.execute(piece).results)
 

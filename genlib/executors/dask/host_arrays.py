@@ -19,7 +19,7 @@ from genlib.fusion.builders import leaf_of
 from genlib.fusion.expression import Expression, lazy
 from genlib.fusion.forms import quantises
 from genlib.fusion.formulas import view_of
-from genlib.fusion.pickling import Steps, copied, from_steps, steps_of
+from genlib.fusion.pickling import Steps, copied, from_steps, is_stored_whole, steps_of
 from genlib.fusion.structure import in_order
 from genlib.runtime import pool
 from genlib.runtime.block_views import BlockView
@@ -29,9 +29,9 @@ from genlib.runtime.sources import View
 from genlib.traversals.maps.writing import converted
 
 
-def chunked(view: View, grid: Grid) -> Any:
+def chunked(view: Any, grid: Grid) -> Any:
     """A file is read when the graph runs. Other memory is copied now, as `da.from_array` does."""
-    if _in_a_file(view):
+    if not isinstance(view, View) or _in_a_file(view):
         reader = ChunkReader(leaf_of(view, None))
         return da.from_array(reader, tuple(grid), meta=meta(reader.ndim, reader.dtype))
     array = view.array if view.format.numpy is not None else converted(view, view.format.decoded)
@@ -141,23 +141,23 @@ def _version(status: os.stat_result) -> tuple[int, int, int]:
 
 def _in_a_file(view: View) -> MappedAt | None:
     """A copy-on-write mapping may hold what its file does not."""
-    if isinstance(view, BlockView) and not view.is_plain:
+    if not is_stored_whole(view):
         return None
     found = mapping_of(view.array)
     return found if found and found.file.mode != "c" else None
 
 
-def _sent(view: View) -> Any:
+def _sent(view: Any) -> Any:
     if not (found := _in_a_file(view)):
         return copied(view)
     found.file.flush()  # for a worker on another machine
     return FilePlace.of(view, found)
 
 
-def _identity(view: View) -> Any:
+def _identity(view: Any) -> Any:
     if found := _in_a_file(view):  # a write through a mapping may leave the file's time as it was
         return FilePlace.of(view, found) if found.file.mode == "r" else uuid.uuid4().hex
-    if isinstance(view, BlockView) and not view.is_plain:
+    if not is_stored_whole(view):
         return copied(view)
     return view.array, view.format, view.shape
 
@@ -165,4 +165,4 @@ def _identity(view: View) -> Any:
 def _as_array(values: Expression) -> np.ndarray | None:
     """The memory itself, if the values are just that and NumPy has their format."""
     is_plain = values._form is None and values._key and values._format.numpy is not None
-    return view_of(*values._args[0]).array if is_plain else None
+    return getattr(view_of(*values._args[0]), "array", None) if is_plain else None

@@ -35,7 +35,7 @@ from genlib.fusion.formulas import view_of
 from genlib.fusion.structure import STACK, Node, in_order
 from genlib.runtime.format import Format
 from genlib.runtime.planning.axes import Shape
-from genlib.runtime.sources import Elsewhere, Source, View
+from genlib.runtime.sources import Computed, Elsewhere, Source, Stack, View
 from genlib.traversals.maps.writing import converted
 
 # An argument, from chunks: None; a chunk's number; or an expression's steps. Each
@@ -114,7 +114,9 @@ def _blueprint(name: str, given: Any, leaves: dict[Hashable, Any]) -> Blueprint:
         if place_of(given) == "dask":
             return number(given.name, given)
         source = as_source(given, name)
-        return number(len(leaves), source if isinstance(source, View) else _computed(source))
+        return number(
+            len(leaves), _computed(source) if isinstance(source, Computed | Stack) else source
+        )
     given._check_memory()
     nodes = in_order(given, _is_operand)
     steps = {id(node): n for n, node in enumerate(nodes)}
@@ -163,21 +165,21 @@ def _aligned(leaves: list[Any]) -> list[Any]:
     """Scalars stay as they are, and so do arrays whose chunks, even if unknown, are alike."""
     shaped = [x for x in leaves if x.shape]
     if len({repr(getattr(x, "chunks", None)) for x in shaped}) <= 1 and not any(
-        isinstance(x, View) for x in shaped
+        isinstance(x, Source) for x in shaped
     ):
-        return [chunked(x, ()) if isinstance(x, View) else x for x in leaves]
+        return [chunked(x, ()) if isinstance(x, Source) else x for x in leaves]
     if any(math.isnan(sum(x.shape)) for x in shaped):
         raise needs_sizes("broadcasting")
     whole, grid = np.broadcast_shapes(*(x.shape for x in shaped)), []
     for axis in range(-len(whole), 0):
         spanning = [x for x in shaped if len(x.shape) >= -axis and x.shape[axis] == whole[axis]]
-        own = [x.chunks for x in spanning if not isinstance(x, View)] or [
+        own = [x.chunks for x in spanning if not isinstance(x, Source)] or [
             da.core.normalize_chunks("auto", x.shape, dtype=x.format.value) for x in spanning[:1]
         ]
         grid.append(between(edge for chunks in own for edge in edges(chunks)[axis]))
     return [
         chunked(x, _share(grid, x.shape))
-        if isinstance(x, View)
+        if isinstance(x, Source)
         else recut(x, _share(grid, x.shape))
         for x in leaves
     ]

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from genlib import abi, lanes
+from genlib.loops.numbers import add_to
 from genlib.loops.order.sorting import BLOCK, LINE, in_order, networker, ranker
 
 _PREFETCH_BYTES = 1024
@@ -192,10 +193,6 @@ def sift_kernel(ordering, masked):
         return _totals((below,))[0], (end - waiting) // size
 
     @abi.inline
-    def add(address, amount):
-        abi.poke(address, abi.peek(address) + amount)
-
-    @abi.inline
     def hand_in(waiting, counts, bracket, shared):
         """Ties at the ends are only counted, so they cannot use up the room."""
         low, high = abi.peek(bracket + _LOW), abi.peek(bracket + _HIGH)
@@ -208,9 +205,9 @@ def sift_kernel(ordering, masked):
         fits = min(inside, abi.peek(bracket + _CAPACITY) - at)
         if fits > 0:
             lanes.move(shared + abi.peek(bracket + _ROOM) + at * size, waiting, fits * size)
-        add(counts + _AT_LOW, at_low)
-        add(counts + _INSIDE, inside)
-        add(counts + _AT_HIGH, count - at_low - inside)
+        add_to(counts + _AT_LOW, at_low)
+        add_to(counts + _INSIDE, inside)
+        add_to(counts + _AT_HIGH, count - at_low - inside)
         abi.poke(counts + _WAITING, 0)
 
     @abi.kernel
@@ -228,9 +225,9 @@ def sift_kernel(ordering, masked):
                     end, seen = take(tiles, row, column, width, low, high, end, seen)
                 end, seen = take(tiles, row, tail, columns - tail, low, high, end, seen)
             ranked, wanted, below = _totals(seen)
-            add(counts + _RANKED, ranked)
-            add(counts + _WANTED, wanted)
-            add(counts + _BELOW, below)
+            add_to(counts + _RANKED, ranked)
+            add_to(counts + _WANTED, wanted)
+            add_to(counts + _BELOW, below)
             abi.poke(counts + _WAITING, (end - waiting) // size)
             if not rows or abi.peek(counts + _WAITING) > _PENDING:
                 hand_in(waiting, counts, bracket, shared.address)

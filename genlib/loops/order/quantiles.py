@@ -34,26 +34,26 @@ class Method(NamedTuple):
     start: object
 
 
-def _method(settings):
+def method_of(settings):
     numbers = range(len(Method._fields))
     return Method(*(lanes.load(settings.address + 8 * n, lanes.float64, 1) for n in numbers))
 
 
 @abi.traced
 def _count_and_kind(settings):
-    method = _method(settings)
+    method = method_of(settings)
     return lanes.first(lanes.int64(method.quantiles)), lanes.any_true(method.picks != 0)
 
 
-def _rounded(method, position):
-    return lanes.where(method.rounds != 0, lanes.rint(position), position) - method.lowers
+def _rounded(method, at):
+    return lanes.where(method.rounds != 0, lanes.rint(at), at) - method.lowers
 
 
 def _at_quantile(method, count, q, offset):
     """The rank before the position, and the fraction of the way to the next."""
-    position = _rounded(method, (count - method.shortens) * q + offset)
-    lower = lanes.floor(position)
-    return lower, position - lower
+    at = _rounded(method, (count - method.shortens) * q + offset)
+    lower = lanes.floor(at)
+    return lower, at - lower
 
 
 def _at_percentage(method, count, p):
@@ -68,17 +68,17 @@ def _at_percentage(method, count, p):
     mark = lanes.rint((scaled + start) * (2 / unit)) * 0.5
     marked = (mark * unit - start) / slope
     beside = lanes.where(p > marked, mark + 0.25, lanes.where(p < marked, mark - 0.25, mark))
-    position = _rounded(method, beside)  # it has the exact position's ranks
-    lower = lanes.floor(position)
+    at = _rounded(method, beside)  # it has the exact position's ranks
+    lower = lanes.floor(at)
     fraction = (scaled - ((lower + method.lowers) * unit - start)) / unit
     fraction = lanes.minimum(lanes.maximum(fraction, _ABOVE_ZERO), _BELOW_ONE)
-    return lower, lanes.where((beside == mark) | (method.rounds != 0), position - lower, fraction)
+    return lower, lanes.where((beside == mark) | (method.rounds != 0), at - lower, fraction)
 
 
 @abi.traced
-def _position(settings, number, ranked, wanted):
+def position(settings, number, ranked, wanted):
     """The fraction is NaN where there is no result. An element has both ranks."""
-    method, place = _method(settings), settings.address + 8 * len(Method._fields) + 24 * number
+    method, place = method_of(settings), settings.address + 8 * len(Method._fields) + 24 * number
     q, offset, percentage = (lanes.load(place + at, lanes.float64, 1) for at in (0, 8, 16))
     lower, fraction = abi.unless(
         method.in_percent == 0,
@@ -97,10 +97,13 @@ def within(rank, count):
     return lanes.where(rank > 0, rank, 0)
 
 
+def counted(settings, ranked, wanted):
+    return lanes.where(method_of(settings).skips_nan != 0, ranked, wanted)
+
+
 @abi.traced
 def _is_empty(settings, ranked, wanted, live):
-    left = lanes.where(_method(settings).skips_nan != 0, ranked, wanted)
-    return lanes.any_true(live & (left == 0))
+    return lanes.any_true(live & (counted(settings, ranked, wanted) == 0))
 
 
 def between(a, b, fraction):
@@ -121,22 +124,38 @@ def interpolated(ordering, low, high, fraction):
     return abi.unless(low == high, lows[0], blended)
 
 
+def as_double(ordering, low, high, fraction):
+    return lanes.where(fraction == fraction, interpolated(ordering, low, high, fraction), math.nan)
+
+
+def as_element(ordering, low, high, fraction):
+    """Between two integers, it is rounded toward zero."""
+    x = ordering.to_value(low)
+    if ordering.has_nan:
+        return lanes.where(fraction == fraction, x, math.nan)
+
+    def truncated():
+        near = ordering.value(interpolated(ordering, low, high, fraction))
+        return lanes.minimum(lanes.maximum(near, x), ordering.to_value(high))
+
+    return lanes.where(fraction == fraction, abi.unless(low == high, x, truncated), 0)
+
+
 def _writer(ordering):
     @abi.traced
-    def write_element(results, row, column, size, low, fraction):
-        x = ordering.to_value(low)
-        x = lanes.where(fraction == fraction, x, math.nan if ordering.has_nan else 0)
+    def write_element(results, row, column, size, low, high, fraction):
+        x = as_element(ordering, low, high, fraction)
         abi.store(results, row, column, ordering.value, x, size, False, "native")
 
     @abi.traced
     def write_double(results, row, column, size, low, high, fraction):
-        x = lanes.where(fraction == fraction, interpolated(ordering, low, high, fraction), math.nan)
+        x = as_double(ordering, low, high, fraction)
         abi.store(results, row, column, lanes.float64, x, size, False, "native")
 
     @abi.inline
     def write(results, row, column, size, low, high, fraction, picks):
         if picks:
-            write_element(results, row, column, size, low, fraction)
+            write_element(results, row, column, size, low, high, fraction)
         else:
             write_double(results, row, column, size, low, high, fraction)
 
@@ -162,7 +181,7 @@ def _quantile_kernel(ordering, slices, width):
         settings, results = tiles[3], tiles[4]
         (rows, picks), noted = _count_and_kind(settings), abi.raw_stack_bytes(_NOTED_BYTES)
         for row in range(min(rows, _NOTED) if is_wide else 0):
-            lanes.store_fields(_position(settings, row, full, full), noted + 24 * row, 8, 0, 1)
+            lanes.store_fields(position(settings, row, full, full), noted + 24 * row, 8, 0, 1)
         for at in range(0, count, width):
             ranked, wanted = prepare(tiles, at, count - at, length)
             if is_wide and lanes.all_true(ranked == full):  # all columns have the same ranks
@@ -170,13 +189,13 @@ def _quantile_kernel(ordering, slices, width):
                     if row < _NOTED:
                         below, above, part = position_at(noted + 24 * row)
                     else:
-                        below, above, part = _position(settings, row, full, full)
+                        below, above, part = position(settings, row, full, full)
                     keys = row_of(tiles, below), row_of(tiles, above)
                     write(results, row, at, count - at, keys[0], keys[1], part, picks)
                 continue
             is_empty |= _is_empty(settings, ranked, wanted, abi.live(width, count - at))
             for row in range(rows):
-                lower, upper, fraction = _position(settings, row, ranked, wanted)
+                lower, upper, fraction = position(settings, row, ranked, wanted)
                 low, high = pair(tiles, length, lower, upper)
                 write(results, row, at, count - at, low, high, fraction, picks)
         return abi.EMPTY * is_empty
@@ -201,7 +220,7 @@ def position_kernel():
         ranked = lanes.float64(abi.peek(counts.address))
         wanted = lanes.float64(abi.peek(counts.address + 8))
         for n in range(_count_and_kind(settings)[0]):
-            lower, upper, fraction = _position(settings, n, ranked, wanted)
+            lower, upper, fraction = position(settings, n, ranked, wanted)
             lanes.store(ranks.address + 16 * n, lanes.int64, lanes.int64(lower))
             lanes.store(ranks.address + 16 * n + 8, lanes.int64, lanes.int64(upper))
             lanes.store(fractions.address + 8 * n, lanes.float64, fraction)

@@ -81,6 +81,8 @@ def _plan(
     extents = tuple(n if axis in call.reduced else 1 for axis, n in enumerate(origin.whole))
     steps = tuple(step * (n in call.reduced) for n, step in enumerate(packed_strides(extents, 1)))
     firsts = [sum(at * step for at, step in zip(origin.start, steps, strict=True))]
+    if terms.numbering:
+        firsts[0], steps = terms.numbering
     for axis, extent in turns.items():
         firsts = [first + n * steps[axis] for first in firsts for n in range(extent)]
 

@@ -13,7 +13,7 @@ from genlib.runtime.registry import Result
 from genlib.runtime.sources import View
 from genlib.traversals.folds.requests import Call, Terms
 from genlib.traversals.maps.writing import converted
-from genlib.traversals.over import Number
+from genlib.traversals.over import Missing, Number, is_nan
 
 
 def constants_of(result: int) -> Operand:
@@ -132,3 +132,10 @@ def number_in(to: Format, given: Number | None, is_fill: bool) -> bytes:
     if is_fill and to.value.kind in "biu" and held.item() != number.item():
         raise ValueError(f"the result is {to}, which cannot hold the fill_value {number}")
     return held.tobytes()
+
+
+def fill_for(missing: Missing, to: Format) -> Any:
+    """What stands for a missing result; or None, if nothing can."""
+    stored = number_in(to, missing.fill, is_fill=True)
+    is_lost = not stored or (missing.lacks_nan and is_nan(missing.fill))
+    return None if is_lost else np.frombuffer(stored, to.value)[0]

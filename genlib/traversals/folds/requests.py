@@ -11,7 +11,7 @@ from genlib.runtime.format import Format, named
 from genlib.runtime.native.protocol import ALERT, EMPTY, MISFIT, STRAY
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.registry import Reduction, Result
-from genlib.traversals.over import Number
+from genlib.traversals.over import Number, is_nan
 
 
 class Terms(NamedTuple):
@@ -26,10 +26,8 @@ class Terms(NamedTuple):
     min_count: int = 0
     fill: Number | None = None
     lacks_nan: bool = False  # the results are bound for a format that has none
-
-    @property
-    def fills(self) -> bool:
-        return self.groups is not None or self.reach is not None
+    fills: bool = False  # whether a result may be missing
+    numbering: tuple[int, Shape] | None = None  # as for `Axes`
 
 
 class Request(NamedTuple):
@@ -100,7 +98,7 @@ def settle(
     left |= {} if terms.groups is None else {min(reduced): terms.groups}
     visible = [n for n in range(len(whole)) if left.get(n) != -1]
     shape = tuple(left.get(n, whole[n]) for n in visible)
-    lacks_fill = terms.fills and _lacks_fill(terms, results, finals + [to for _, to in outs])
+    lacks_fill = _lacks_fill(terms, results, finals + [to for _, to in outs])
     is_narrow = any(map(may_overflow, finals, (to for _, to in outs)))
     known = request, whole, reduced, kernels, results, finals, visible, shape
     call = Call(*known, lacks_fill, is_narrow)
@@ -198,7 +196,7 @@ def stray_label(groups: int | None) -> ValueError:
 
 def _lacks_fill(terms: Terms, results: list[Result], formats: list[Format]) -> bool:
     """`formats` are what the results are returned as, and then any that they are stored in."""
-    if terms.fill and not np.isnan(np.frombuffer(terms.fill[1], terms.fill[0])[0]):
+    if not terms.fills or terms.allows_empty or not is_nan(terms.fill):
         return False
     return any(
         terms.lacks_nan or dtype.value.kind in "biu"

@@ -154,7 +154,7 @@ def _clear_of(target: View, source: Source) -> tuple[Source, int]:
         return source, 0
     if any(id(each) in clashing and holds_blocks(each) for each in source.arrays):
         return View(converted(source, source.format.decoded), source.format.decoded), 0
-    if isinstance(source, View):
+    if type(source) is View:
         read, written = (
             Stream(x.strides(array.shape), x.format.itemsize) for x in (source, target)
         )

@@ -22,9 +22,11 @@ class QuantileMethod(NamedTuple):
     def picks(self) -> bool:
         return self.rounds or self.steps in ((0, 0), (0, 1))
 
-    def settings(self, q: np.ndarray, skips_nan: bool, in_percent: bool = False) -> np.ndarray:
+    def settings(
+        self, q: np.ndarray, skips_nan: bool, in_percent: bool = False, picks: bool = False
+    ) -> np.ndarray:
         alpha, beta = self.alpha_beta or (0, 1)
-        head = len(q), self.picks, skips_nan, *self[:3], bool(self.steps), *(self.steps or (0, 0))
+        head = len(q), picks, skips_nan, *self[:3], bool(self.steps), *(self.steps or (0, 0))
         extra = round(self.parts * (1 - alpha - beta - self.shortens))
         whole_numbers = in_percent, self.parts, extra, round(self.parts * alpha)
         fractions = q / 100 if in_percent else q
