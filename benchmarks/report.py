@@ -30,6 +30,7 @@ _TITLES = {
     "fused": "Expressions",
     "segments": "Masks, groups and windows",
     "order": "Medians, clipping and histograms",
+    "ranks": "Moving and grouped medians, and top k",
     "maths": "Elementary functions",
     "blocks": "Bit-packed and block formats",
 }

@@ -87,6 +87,7 @@ SOURCES = {
     "expression": lambda: gl.lazy(FLOATS + FLOATS[0]) - FLOATS[0],
     "scaled": lambda: gl.scaled((2 * VALUES - 6).astype(">i2"), 0.5, 3, dtype="f4"),
     "stack": lambda: gl.stack([*FLOATS[:3], *FLOATS[3:].astype(">f4")]),
+    "taken": lambda: gl.take(FLOATS[:, ::-1], NUMBERS[::-1], axis=1),
     "masked array": lambda: np.ma.array(np.where(MASK, 1e9, FLOATS), "f4", mask=MASK),
     "opened file": opened,
     "masked expression": lambda: gl.lazy(SOURCES["masked array"]()) + 0,
@@ -117,6 +118,7 @@ STATISTICS = {
 # The same, but that the results are of the whole array.
 OTHERS = {
     "histogram": ("histogram", "histogram", {"bins": 30}, lambda x: np.histogram(x, 30)),
+    "top k": ("top_k", "top_k", {"k": 3}, None),
     "cast": ("assign", "astype", {"dtype": "f8"}, lambda x: x),
     "user's map": ("elementwise", "above", {"level": 7}, lambda x: np.maximum(x - 7, 0)),
     "user's rows": ("rows", "first", {}, lambda x: x[:, 0]),
@@ -126,6 +128,7 @@ OPERATIONS, NUMBERS = STATISTICS | OTHERS, np.arange(64)
 TRAVERSALS = {
     "Axes": (None, {}, [NUMBERS]),
     "Groups": (gl.grouped, {"by": LABELS}, [NUMBERS[n == LABELS] for n in range(5)]),
+    "Blocks": (gl.coarsen, {"window": 10}, np.split(NUMBERS, range(10, 64, 10))),
     "Windows": (gl.rolling, {"window": 9}, [NUMBERS[max(n - 8, 0) : n + 1] for n in NUMBERS]),
     "Running": (gl.cumulative, {}, [NUMBERS[: n + 1] for n in NUMBERS]),
 }
@@ -180,6 +183,9 @@ def check_statistic(function, options, reference, given, executor, traversal, ke
 def check_other(name, call, reference, given, executor, keep):
     if name == "histogram":
         got, want = call(given, where=WHERE), reference(VALUES[keep & WHERE])
+    elif name == "top k":
+        order = np.argsort(np.where(keep & WHERE, -VALUES, 1), kind="stable")[:, :3]
+        got, want = call(given, where=WHERE), (np.take_along_axis(VALUES, order, 1), order)
     elif not keep.all():  # such a result has nowhere to keep a mask
         with pytest.raises(TypeError, match="would ignore the mask"):
             call(given)
@@ -188,7 +194,7 @@ def check_other(name, call, reference, given, executor, keep):
         got, want = call(given), (reference(VALUES),)
     for each, right in zip(computed(got, executor), want, strict=True):
         np.testing.assert_allclose(each, right, strict=False)
-    if name != "histogram" and (name == "cast" or executor == "host"):
+    if name not in ("histogram", "top k") and (name == "cast" or executor == "host"):
         out = np.empty(want[0].shape[::-1], ">f4").T
         gl.assign(out, given) if name == "cast" else call(given, out=out)
         np.testing.assert_array_equal(out, want[0])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from genlib.arrays.dtypes import resolve
 from genlib.compiler.rehearsals import FORMS, planned
@@ -71,7 +71,7 @@ def serving(package: Package, op: str, dtype: Format) -> str | None:
 def own_kernels(package: Package, op: str, dtype: Format, form: str = "") -> list[Kernel]:
     """The kernels that are the operation itself, for a format that it is generated for."""
     if is_order_statistic(package, op):
-        return order_kernels(op, dtype, is_masked=False)
+        return order_kernels(op, dtype, ())
     if op not in CONVERSIONS:
         module = (package.reductions.get(op) or package.elementwise[op]).module(dtype.name)
         return [kernel for kernel in planned(package, op, dtype, form) if kernel.module is module]
@@ -104,7 +104,7 @@ def select(
                 for dtype in chosen or map(named, names):
                     if serving(package, op, dtype) and is_order_statistic(package, op):
                         served |= {op, dtype}
-                        kernels += _needed_for_order(op, dtype, everything or "masked" in forms)
+                        kernels += _needed_for_order(op, dtype, FORMS if everything else forms)
                     elif serving(package, op, dtype):
                         served |= {op, dtype}
                         kernels += _needed(package, op, dtype)
@@ -142,12 +142,11 @@ def _needed(package: Package, op: str, dtype: Format) -> Iterator[Kernel]:
         yield from _variants(movers, movers.kernels, each.itemsize)
 
 
-def _needed_for_order(op: str, dtype: Format, with_masks: bool) -> Iterator[Kernel]:
+def _needed_for_order(op: str, dtype: Format, forms: Collection[str]) -> Iterator[Kernel]:
     """With the conversions on either side, and the reductions that counting uses."""
     package, to = registry.built_in(), read_as(dtype, clips=op == "sigma_clipped_stats")
-    for is_masked in {False, with_masks}:
-        yield from order_kernels(op, dtype, is_masked)
-    for each in {dtype, dtype.decoded, to, *map(named, ["float64", *["bool"] * with_masks])}:
+    yield from order_kernels(op, dtype, forms)
+    for each in {dtype, dtype.decoded, to, *map(named, ["float64", *["bool"] * bool(forms)])}:
         yield from _needed(package, "assign", each)
     yield from _needed(package, "sum", named("int64"))
     if op in ("histogram", "bincount"):

@@ -1,5 +1,7 @@
 """What each order statistic can run. Its passes depend on the values, so no plan shows all."""
 
+from collections.abc import Collection
+
 from genlib.runtime.format import Format, named
 from genlib.runtime.native.loader import Kernel, Module
 from genlib.traversals.order.readings import module_for, read_as
@@ -13,15 +15,26 @@ ORDER_STATISTICS = {
     "sigma_clipped_stats": (*_PASSES, "moment", "distance", *_CLIPS),
     "histogram": ("even_bin", "listed_bin"),
     "bincount": (),
+    "top_k": ("offer", "award"),
 }
+_MOVING = ("short_moving", "long_moving")
 
 
-def order_kernels(op: str, dtype: Format, is_masked: bool) -> list[Kernel]:
+def order_kernels(op: str, dtype: Format, forms: Collection[str]) -> list[Kernel]:
     module = module_for(read_as(dtype, clips=op == "sigma_clipped_stats"))
-    wanted = [*((module, x) for x in ORDER_STATISTICS[op]), (module_for(named("int32")), "tally")]
+    own, labels = ORDER_STATISTICS[op], module_for(named("int32"))
+    if own is _QUANTILES and {"rolling", "cumulative"}.intersection(forms):
+        own += _MOVING
+    wanted = [
+        *((module, x) for x in own),
+        (labels, "tally"),
+        *[(labels, "deal")] * ("grouped" in forms),
+    ]
     if op == "sigma_clipped_stats":  # a long slice's distances from its median are ranked too
         wanted += [(module_for(named("float64")), x) for x in _PASSES]
-    return [home.kernel("order", _masked(home, x) if is_masked else x) for home, x in wanted]
+    if {"masked", "grouped"}.intersection(forms):
+        wanted += [(home, _masked(home, x)) for home, x in wanted]
+    return [home.kernel("order", x) for home, x in wanted]
 
 
 def _masked(module: Module, name: str) -> str:
