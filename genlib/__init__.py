@@ -16,6 +16,7 @@ _HOMES = {
     "api.clipping": ("sigma_clipped_stats",),
     "api.conversions": ("assign", "astype", "byteswap", "decode", "encode"),
     "api.expressions": ("scaled", "stack", "take"),
+    "api.filters": ("convolve", "gaussian_filter"),
     "api.fusing": ("fuse",),
     "api.histograms": ("bincount", "histogram"),
     "api.quantiles": (
@@ -37,6 +38,7 @@ if _typing.TYPE_CHECKING:
     from genlib.api.clipping import sigma_clipped_stats
     from genlib.api.conversions import assign, astype, byteswap, decode, encode
     from genlib.api.expressions import scaled, stack, take
+    from genlib.api.filters import convolve, gaussian_filter
     from genlib.api.fusing import fuse
     from genlib.api.histograms import bincount, histogram
     from genlib.api.quantiles import (

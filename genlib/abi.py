@@ -30,6 +30,7 @@ Methods: TypeAlias = tuple[
     Callable[[np.ndarray, Any], None], Callable[[Any], Any], Callable[[Any, Any], Any]
 ]
 Mask: TypeAlias = Any
+Mode: TypeAlias = str
 Real: TypeAlias = float
 Result: TypeAlias = Any
 Target: TypeAlias = Any
@@ -40,7 +41,7 @@ INF, NAN = np.inf, np.nan
 # Each group loads on first use: a built kernel needs neither the one nor Numba for the other.
 _DESCRIBING = {
     "public": "api.public",
-    **dict.fromkeys(("apply", "apply_to_rows", "reduce"), "api.declared"),
+    **dict.fromkeys(("apply", "apply_stencil", "apply_to_rows", "reduce"), "api.declared"),
 }
 _METHODS = dict.fromkeys(
     ("combine", "fold_row", "methods", "reduce_bytes", "reduce_row"), "api.methods"
@@ -50,9 +51,12 @@ _COMPILE_TIME = {
     **dict.fromkeys(("alignment", "each_row", "field_sizes", "indices"), "compiler.tiles"),
     **dict.fromkeys(("itemsize", "joined", "live", "load", "prefetch", "ramp"), "compiler.tiles"),
     **dict.fromkeys(("slide", "spread", "store", "stream", "tiles"), "compiler.tiles"),
-    **dict.fromkeys(("excerpt", "likes_prefetching"), "compiler.tiles"),
     **dict.fromkeys(
-        ("fetch_add", "peek", "poke", "raw_stack_bytes", "stack_bytes"), "compiler.words"
+        ("excerpt", "has_wide_vectors", "likes_prefetching", "multiply_add"), "compiler.tiles"
+    ),
+    **dict.fromkeys(
+        ("count_bits", "fetch_add", "peek", "poke", "raw_stack_bytes", "stack_bytes"),
+        "compiler.words",
     ),
     **dict.fromkeys(("read_bits", "write_bits"), "lanes._bit_fields"),
     "parameter": "compiler.parameters",

@@ -183,8 +183,7 @@ class Intake:
         if self.metadata and (unit := self.metadata.unit) is not None:
             outs = (unwrap(x, self.name).metadata for x in self.outs)
             check_same(self.name, [unit, *(x.unit for x in outs if x)])
-            fill = {"fill_value": job.over.missing.unit} if job.over.missing else {}
-            for keyword, own in {**job.operation.units, **fill}.items():
+            for keyword, own in {**job.operation.units, **job.over.units}.items():
                 check_same(f"{self.name}: {keyword}", [unit, own])
 
     def _keep(self) -> Source | None:

@@ -8,14 +8,22 @@ from typing import Any
 
 from genlib.api.job import Axis, Job
 from genlib.api.public import public
-from genlib.operations.options import as_number, at_least, unit_of
+from genlib.operations.options import as_edges, as_number, at_least, unit_of
 from genlib.operations.summaries import RunningSum
 from genlib.runtime.guard import imported
 from genlib.traversals.groups import Groups
 from genlib.traversals.over import Axes, Missing, Over
+from genlib.traversals.patches import Patches
 from genlib.traversals.windows import FlatPrefixes, Prefixes, Windows
 
 Function = Callable[..., Any]
+
+
+class _Default(int):
+    """A number that the caller did not pass, which an operation's own parameter must not get."""
+
+
+_ZERO = _Default()
 
 
 @public
@@ -58,20 +66,28 @@ def rolling(
     window: int | tuple[int, ...],
     axis: Axis = None,
     center: bool = False,
+    mode: str | None = None,
+    cval: Any = _ZERO,
     min_count: int = 0,
     fill_value: Any = None,
     **options: Any,
 ) -> Job[Any]:
     """`op` of the `window` elements that end at each one, or are centred on it.
 
-    A window is cut short at the edges. The time does not depend on its length, and a value that
-    has left it leaves no trace. `min_count`, `fill_value` and `options` are as for `grouped`.
+    `window` may have a side for each of several axes, which default to the last. It is cut short at
+    the edges, unless `mode` is SciPy's "reflect", "mirror", "nearest", "wrap" or "constant".
+    A reduction's time does not depend on its size, and a value that has left it leaves no trace.
+    `min_count`, `fill_value` and `options` are as for `grouped`.
 
     >>> gl.rolling(gl.sum, [1e20, 1, 2, 3], window=2)[2:]
     array([3., 5.])
     """
+    mode, cval = _unless_its_own(op, options, mode=(mode, None), cval=(cval, _ZERO))
     job, missing = _job_of("rolling", op, args, options), _missing("rolling", min_count, fill_value)
-    return _along("rolling", job, Windows(axis, _sides("rolling", window), bool(center), missing))
+    shape = axis, _sides("rolling", window), bool(center), missing
+    if mode is None and all(len(x) == 1 for x in shape[:2] if isinstance(x, tuple | list)):
+        return _along("rolling", job, Windows(*shape))
+    return _along("rolling", job, Patches(*shape, as_edges("rolling", mode, cval)))
 
 
 @public

@@ -21,6 +21,7 @@ def list_kernels(config: Path | None) -> None:
     """List the project's formats and operations, or outside a project the built-in ones."""
     project = find_project(config) or built_in_project()
     known = project.known_formats
+    maps = {n: _summary(e.kernels, known) + _params(e) for n, e in project.elementwise.items()}
     sections = {
         "Formats, each in both byte orders": {
             name: f"{_storage(dtype)}. {dtype.doc}" for name, dtype in project.formats.items()
@@ -29,9 +30,8 @@ def list_kernels(config: Path | None) -> None:
         "Reductions": {
             n: _summary(r.finishes, known) + _params(r) for n, r in project.reductions.items()
         },
-        "Elementwise": {
-            n: _summary(e.kernels, known) + _params(e) for n, e in project.elementwise.items()
-        },
+        "Elementwise": {n: x for n, x in maps.items() if n not in project.stencils},
+        "Stencils": {n: maps[n] for n in project.stencils},
         "Templates": {
             name: _summary([dtype.name for dtype in template.dtypes], known)
             for name, template in project.user_templates.items()

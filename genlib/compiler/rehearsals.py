@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from genlib.operations.declared_maps import Apply, ApplyToRows
+from genlib.operations.declared_stencils import ApplyStencil
 from genlib.operations.protocol import Operation, Task
 from genlib.operations.reductions import Reduce
 from genlib.runtime.format import Format, named
@@ -15,6 +16,7 @@ from genlib.runtime.registry import Package
 from genlib.runtime.sources import View
 from genlib.traversals.groups import Groups
 from genlib.traversals.over import Axes, Elements, Missing, Over
+from genlib.traversals.patches import Edges, Patches
 from genlib.traversals.rows import Rows
 from genlib.traversals.windows import Prefixes, Windows
 
@@ -33,7 +35,8 @@ def planned(package: Package, op: str, dtype: Format, form: str = "") -> list[Ke
     operation, over = _job(package, op, form)
     with rehearsal() as kernels:
         for shape in _SHAPES:
-            sources = [_stand_in(shape, dtype)]  # more arguments would take the same kernels
+            shape, count = _fitted(shape, operation)
+            sources = [_stand_in(shape, dtype)] * count
             keep = _stand_in(shape, named("bool")) if form == "masked" else None
             by = (shape[0], 1)[: len(shape)]
             labels = _stand_in(by, named("int64")) if form == "grouped" else None
@@ -48,7 +51,17 @@ def _job(package: Package, op: str, form: str) -> tuple[Operation, Over]:
     defaults = [*declared.params.values()]
     if declared.gives:
         return ApplyToRows(declared, defaults), Rows(0, declared.gives == "row")
+    if declared.taps:
+        return ApplyStencil(declared, defaults), Patches(
+            None, declared.window, True, None, Edges("reflect")
+        )
     return Apply(declared, defaults), Elements()
+
+
+def _fitted(shape: Shape, operation: Operation) -> tuple[Shape, int]:
+    """With how many arguments to give. Unless it is a stencil, more would take the same kernels."""
+    taps = operation.declared.taps if isinstance(operation, ApplyStencil) else [(0, ())]
+    return (1,) * len(taps[0][1]) + shape, 1 + max(n for n, _ in taps)
 
 
 def _stand_in(shape: Shape, dtype: Format) -> View:

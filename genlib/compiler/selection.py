@@ -125,7 +125,8 @@ def _needed(package: Package, op: str, dtype: Format) -> Iterator[Kernel]:
         modes = slice(None if op == "encode" else 1)
         conversions += [store for stores in codec.stores.values() for store in stores[modes]]
     elif op in package.elementwise:
-        written += map(named, package.elementwise[op].results[name].split())
+        declared = package.elementwise[op]
+        written += map(named, f"{declared.results[name]} {declared.reads.get(name, '')}".split())
     elif op in package.reductions:
         written += [named(result.type) for result in package.reductions[op].results(name)]
     if op not in CONVERSIONS:

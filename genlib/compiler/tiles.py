@@ -87,6 +87,11 @@ def itemsize(carrier: Callable[..., Any]) -> int:
     return ELEMENT_OF[carrier].size
 
 
+def has_wide_vectors() -> bool:
+    """Whether a line fits in one register, of 32. Only what changes no bit may depend on it."""
+    return emitter().compresses
+
+
 def likes_prefetching() -> bool:
     """False for an x86 CPU without AVX-512."""
     return emitter().compresses or emitter().is_arm
@@ -134,6 +139,12 @@ def each_row(function: Callable[..., None]) -> Callable[..., int]:
         return 0
 
     return sweep
+
+
+@primitive
+def multiply_add(a: Value, b: Value, c: Value) -> Value:
+    """Of three vectors alike; rounded once, on a CPU that can."""
+    return a.call("fmuladd", b, c)
 
 
 @primitive

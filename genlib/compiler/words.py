@@ -40,6 +40,11 @@ def fetch_add(address: Value, amount: Value) -> Value:
 
 
 @primitive
+def count_bits(word: Value) -> Value:
+    return _number(builder().ctpop(index(word)))
+
+
+@primitive
 def raw_stack_bytes(size: int) -> Value:
     """The address of `size` unwritten bytes that last until the calling function returns."""
     return _number(builder().ptrtoint(_reserved(size), I64))

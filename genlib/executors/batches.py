@@ -20,13 +20,15 @@ def in_batches(task: Task) -> Any:
     """The results; or None, once they are in `out`."""
     operation, whole, types = task.operation, task.whole, task.operation.results(task)
     missing = task.over.missing or Missing()
-    missing = missing._replace(lacks_nan=not all(keeps_nan(x.format) for x in task.outs))
+    missing = (
+        missing if all(keeps_nan(x.format) for x in task.outs) else missing._replace(lacks_nan=True)
+    )
     is_direct = _can_go_straight_out(task, types)
     results = [x.array for x in task.outs] if is_direct else _aside(task, types)
     extents = task.over.extents(whole)
     targets = [x.reshape(kind.leading + extents) for x, kind in zip(results, types, strict=True)]
     fills = [0 if x.is_count else fill_for(missing, x.format) for x in types]
-    batches = task.over.batches(whole, task.sources, task.keep, task.labels)
+    batches = task.over.batches(task.name, whole, task.sources, task.keep, task.labels)
     for over, sources, keep, place in batches if 0 not in extents else ():
         batch = Task(task.name, operation, over.changed(missing=missing), sources, keep)
         if operation.fills_missing:

@@ -14,7 +14,9 @@ def execute(task: Task) -> Outcome:
     if isinstance(task.over, task.operation.loops):
         outcome = task.operation.on_host(task)
     else:
-        outcome = Outcome(imported("genlib.executors.batches").in_batches(task))
+        outcome = Outcome(
+            task.operation.through(task, imported("genlib.executors.batches").in_batches)
+        )
     if not task.outs or outcome.results is None:
         return outcome
     _deliver(task, outcome.results)

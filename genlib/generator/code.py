@@ -39,7 +39,7 @@ _PLAIN_LOOPS = (
     *(f"{role}_kernel" for role in ("column", "fields", "finish", "map", "row", "several")),
 )
 _LOOPS = {"plain": _PLAIN_LOOPS, "blocks": ("Field", "Layout", "pack_kernel", "unpack_kernel")}
-_LOOPS |= {"taking": ("item_taker",)}
+_LOOPS |= {"taking": ("item_taker",), "padding": ("item_cropper", "item_padder")}
 # Variables that hold one lane, the same for every element.
 _UNIFORM = {"count", "ddof", "size", "index_step"}
 
@@ -231,9 +231,9 @@ def port(operand: Port) -> str:
 
 
 def imports(code: str, loops: str = "") -> str:
-    """The import lines that `code` needs, sorted as linters expect. `loops` is one of those."""
+    """The import lines that `code` needs, sorted as linters expect. `loops` names some."""
     own: dict[str, Iterable[str]] = {"genlib": ("abi", "lanes"), "genlib.lanes": _LANES_NAMES}
-    own[f"genlib.loops.{loops}"] = _LOOPS.get(loops, ())
+    own |= {f"genlib.loops.{name}": _LOOPS[name] for name in sorted(loops.split())}
     return _import_groups(code, {"": ("np",)}, own, {".._manifest": ("PACKAGE",)})
 
 

@@ -68,7 +68,7 @@ def list_kernels(path: str, source: str) -> list[tuple[str, str, str, str]]:
                 owner = name if role in ("convert", "order", "blocks") else name.rpartition("_")[0]
             case ast.FunctionDef(decorator_list=[ast.Attribute(attr="kernel")]):
                 has_variants = node.args.args[-1].arg in ("channels", "stride")
-                role, owner = "channels" if has_variants else "move", name
+                role, owner = "channels" if has_variants else path.partition("/")[0], name
             case _:
                 continue
         listed.append((role, owner, name, definitions.digest(name)))

@@ -30,6 +30,7 @@ _FOLDERS = {
     "_rows": "Functions of whole rows, a module per template and type.",
     "reduce": "Reductions, a module per format.",
     "elementwise": "Elementwise operations, a module per format.",
+    "filter": "Convolutions, a module per type that they are summed in.",
     "move": "Copies between layouts, a module per item size.",
     "order": "Order statistics and counts, a module per type that values are read as.",
     "cuda": "Private parts of CUDA kernels, by format and by item size, and those of reductions.",
@@ -81,6 +82,8 @@ class _Renderer:
             self.kernels("cuda/kernels", "kernels", {})
             for name in _ORDER_TYPES:
                 self.kernels("order", name, {"dtype": name}, value=name, size=types.size(name))
+            for name in ("float32", "float64"):
+                self.kernels("filter", name, {"dtype": name}, value=name, size=types.size(name))
         kernels: dict[str, Sequence[tuple[str, ...]]] = {
             path: list_kernels(path, text)
             for path, text in sorted(self.files.items())

@@ -94,7 +94,7 @@ def _signature(emit: Primitive, args: tuple[types.Type, ...]) -> Signature:
     context = cpu_target.target_context
     prototype = ir.FunctionType(ir.VoidType(), [context.get_value_type(arg) for arg in args])
     function = ir.Function(ir.Module(), prototype, "trial")
-    with emitting(Emitter(ir.IRBuilder(function.append_basic_block()), converts_half=True)):
+    with emitting(_emitter_for(context, ir.IRBuilder(function.append_basic_block()))):
         try:
             return signature(_type_of(emit(*map(_unwrap, args, function.args))), *args)
         except TypeError as error:
@@ -104,18 +104,21 @@ def _signature(emit: Primitive, args: tuple[types.Type, ...]) -> Signature:
 def _lower(
     emit: Primitive, context: Any, build: ir.IRBuilder, sig: Signature, args: Any
 ) -> ir.Value:
-    triple, _, listed = context.codegen().magic_tuple()
-    features = set(listed.split(","))
-    is_arm = triple.startswith(("aarch64", "arm64"))
-    target = Emitter(
-        build,
-        converts_half=is_arm or {"+avx", "+f16c"} <= features,
-        permutes=is_arm or {"+avx", "+avx2"} <= features,
-        compresses={"+avx", "+avx2", "+avx512f"} <= features,
-        is_arm=is_arm,
-    )
-    with emitting(target):
+    with emitting(_emitter_for(context, build)):
         return _wrap(context, emit(*map(_unwrap, sig.args, args)))
+
+
+def _emitter_for(context: Any, build: ir.IRBuilder) -> Emitter:
+    triple, _, listed = context.codegen().magic_tuple()
+    return Emitter(build, *_abilities(triple, listed))
+
+
+@functools.cache
+def _abilities(triple: str, listed: str) -> tuple[bool, bool, bool, bool]:
+    features, is_arm = set(listed.split(",")), triple.startswith(("aarch64", "arm64"))
+    converts_half = is_arm or {"+avx", "+f16c"} <= features
+    permutes = is_arm or {"+avx", "+avx2"} <= features
+    return converts_half, permutes, {"+avx", "+avx2", "+avx512f"} <= features, is_arm
 
 
 def _unwrap(numba_type: types.Type, value: ir.Value) -> Any:

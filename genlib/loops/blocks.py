@@ -28,6 +28,11 @@ class Field(NamedTuple):
     length: int | None
 
 
+class Unpacking(NamedTuple):
+    kernel: Callable[..., Any]
+    itemsize: int
+
+
 class Layout(NamedTuple):
     fields: dict[str, Field]
     carrier: Callable[..., Any]
@@ -178,7 +183,7 @@ def unpack_kernel(layout, decode):
                     target += output.row_stride
         return 0
 
-    unpack.parts = unpack  # `taking.py` reads through it
+    unpack.parts = Unpacking(unpack, itemsize)  # `taking.py` and `padding.py` read through it
     return unpack
 
 

@@ -86,14 +86,30 @@ def item_taker(size):
     return _taker(1, read)
 
 
-def block_taker_kernel(unpack):
+def unpacker(blocks):
+    """Calls a block format's own kernel on a tile, given the three words of each of its layouts."""
+    unpack = blocks.kernel
+
+    @abi.inline
+    def unpack_tile(numbers, starts, target, pitch, rows, columns, order):
+        operands = abi.stack_bytes(_UNPACKING_BYTES)
+        for n in range(3):
+            abi.poke(operands + 8 * n, numbers[n])
+            abi.poke(operands + _OPERAND + 8 * n, starts[n])
+        abi.poke(operands + 3 * _OPERAND, target)
+        abi.poke(operands + 3 * _OPERAND + 8, pitch)
+        unpack(operands, rows, columns, 0, order)
+
+    return unpack_tile
+
+
+def block_taker_kernel(blocks):
+    unpack = unpacker(blocks)
+
     @abi.inline
     def read(origin, row, column, count, shifts, target, order):
-        operands = abi.stack_bytes(_UNPACKING_BYTES)
-        for n in range(2):
-            abi.poke(operands + n * _OPERAND, _shifted(origin[n], row, column, shifts + 8 * n))
-            abi.poke(operands + n * _OPERAND + 16, origin[n].stride)
-        abi.poke(operands + 3 * _OPERAND, target)
-        unpack(operands, 1, count, 0, order)
+        numbers = _shifted(origin[0], row, column, shifts), 0, origin[0].stride
+        starts = _shifted(origin[1], row, column, shifts + 8), 0, origin[1].stride
+        unpack(numbers, starts, target, 0, 1, count, order)
 
     return _taker(3, read)

@@ -1,11 +1,12 @@
 """A user's reduction whose results are declared in formats that they are then cast to."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from genlib.arrays.buffer import present
+from genlib.arrays.casting import keeps_nan
 from genlib.arrays.dtypes import format_in
 from genlib.arrays.memory import stored_as
 from genlib.arrays.sources import as_view
@@ -14,8 +15,7 @@ from genlib.operations.reductions import Reduce
 from genlib.runtime.format import Format, named
 from genlib.runtime.repeats import Outcome
 from genlib.runtime.sources import View
-from genlib.traversals.folds.reducing import reduce
-from genlib.traversals.folds.requests import Call
+from genlib.traversals.folds.requests import Call, Request
 from genlib.traversals.maps.writing import check_fits
 
 
@@ -37,12 +37,21 @@ class ReduceAndCast(Reduce):
         return [stored_type(to, x.is_count) if to else x for x, to in pairs]
 
     def on_host(self, task: Task) -> Outcome:
+        return Outcome(self.through(task, lambda plain: plain.operation.on_host(plain).results))
+
+    def through(self, task: Task, run: Callable[[Task], Any]) -> Any:
+        """The executor fills `out`, since results are rounded to their own formats first."""
         self._check_fill(task)
-        if task.outs:  # whose formats the request must know, though the executor will fill them
-            results = self._cast(reduce(self.request(task), task.operands))
-        else:
-            results = self._cast(super().on_host(task).results)
-        return Outcome(results if self.count else results[0])
+        plain, over = Reduce(self.reduction, ddof=self.ddof), task.over
+        if over.missing and not all(map(keeps_nan, self._later_formats(task))):
+            over = over.changed(missing=over.missing._replace(lacks_nan=True))
+        results = self._cast(run(task._replace(operation=plain, over=over, outs=())))
+        return results if self.count else results[0]
+
+    def request(self, task: Task) -> Request:
+        request = super().request(task)
+        lacks_nan = not all(map(keeps_nan, self._later_formats(task)))
+        return request._replace(terms=request.terms and request.terms._replace(lacks_nan=lacks_nan))
 
     def _later_formats(self, task: Task) -> Sequence[Format]:
         return [*filter(None, self.formats), *(x.format for x in task.outs)]

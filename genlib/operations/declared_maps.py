@@ -45,7 +45,7 @@ class Apply(Operation):
     def on_host(self, task: Task) -> Outcome:
         (formula, written, finals), shape = self._kernel(task), task.whole
         if task.outs:
-            _check_outs(task, np.broadcast_shapes(shape, task.outs[0].shape), finals)
+            check_outs(task, np.broadcast_shapes(shape, task.outs[0].shape), finals)
         targets = task.outs or [packed_view(shape or (1,), to, task.name) for to in finals]
         constants = [View(x, named(x.dtype.name)) for x in map(np.array, self.params)]
         source, repeat = Computed(targets[0].shape, formula, [*task.sources, *constants]), None
@@ -89,7 +89,7 @@ class ApplyToRows(Operation):
 
     def on_host(self, task: Task) -> Outcome:
         reads, writes, shape = self._reads(task), self.results(task)[0].format, task.shape
-        _check_outs(task, shape, [writes][: len(task.outs)])
+        check_outs(task, shape, [writes][: len(task.outs)])
         inputs = [x for source in task.sources for x in source.arrays]
         clear = (x for x in task.outs if not any(overlaps(x.array, each) for each in inputs))
         landing = next((x for x in clear if type(x) is View), None)
@@ -108,7 +108,7 @@ class ApplyToRows(Operation):
         return choose_kernel(task.name, given, self.declared.results)
 
 
-def _check_outs(task: Task, shape: Shape, finals: list[Format]) -> None:
+def check_outs(task: Task, shape: Shape, finals: list[Format]) -> None:
     name = task.name
     for n, (target, final) in enumerate(zip(task.outs, finals, strict=True)):
         if target.shape != shape:

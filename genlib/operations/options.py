@@ -12,9 +12,20 @@ from genlib.arrays.units import is_bare
 from genlib.arrays.unwrapping import unmasked
 from genlib.runtime.errors import UnsupportedDTypeError
 from genlib.runtime.format import named
+from genlib.runtime.native.protocol import EDGE_MODES
 from genlib.runtime.sources import Source
 from genlib.traversals.maps.writing import converted
 from genlib.traversals.over import Number
+from genlib.traversals.patches import Edges
+
+# What stands for the modes of `np.convolve` and `np.pad`.
+_OTHERS_MODES = {
+    "same": 'mode="constant"',
+    "valid": 'mode="constant", and slice the result',
+    "full": 'mode="constant", and pad the input',
+    "edge": 'mode="nearest"',
+    "symmetric": 'mode="reflect"',
+}
 
 
 def at_least(name: str, keyword: str, given: Any, least: int) -> int:
@@ -49,6 +60,18 @@ def as_number(name: str, keyword: str, given: Any) -> Number | None:
 def unit_of(name: str, keyword: str, given: Any) -> Any:
     metadata = None if given is None else unmasked(given, f"{name}: {keyword}").metadata
     return metadata and metadata.unit
+
+
+def as_edges(name: str, mode: Any, cval: Any) -> Edges:
+    if mode is not None and not (isinstance(mode, str) and mode in EDGE_MODES):
+        advice = _OTHERS_MODES.get(mode) if isinstance(mode, str) else None
+        raise ValueError(
+            f"{name}: mode is what lies past the edges, so it is None or one of "
+            f"{', '.join(EDGE_MODES)}, not {mode!r}" + f"; write {advice}" * bool(advice)
+        )
+    if mode != "constant":
+        return Edges(mode)
+    return Edges(mode, as_number(name, "cval", cval), unit_of(name, "cval", cval))
 
 
 def as_doubles(name: str, keyword: str, given: Any) -> np.ndarray:

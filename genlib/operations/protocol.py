@@ -91,6 +91,10 @@ class Operation:
         """It may write to `task.outs` itself, or leave that to the executor."""
         raise NotImplementedError
 
+    def through(self, task: Task, run: Callable[[Task], Any]) -> Any:
+        """The results, by way of what an executor has to `run` a task in batches."""
+        return run(task)
+
     def passes(self, task: Task) -> list[Pass] | None:
         """How the results follow from pieces that cut the slices; or None, if they do not."""
         return None

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -28,13 +29,16 @@ from genlib.traversals.order.quantile_methods import METHODS
 from genlib.traversals.order.readings import read_as
 from genlib.traversals.order.slices import Statistic, find
 from genlib.traversals.over import Axes, Missing
+from genlib.traversals.patches import Patches, Stretch
 from genlib.traversals.windows import Windows
+
+_LONG_WINDOW = 64
 
 
 class Quantiles(Operation):
     """Its name says whether it skips NaN, and whether `q` is in percent."""
 
-    loops = Axes, Windows
+    loops = Axes, Patches
 
     def __init__(self, name: str, dtype: Any, q: Any = 0.5, method: str = "linear") -> None:
         if not (isinstance(method, str) and method in METHODS):
@@ -63,8 +67,12 @@ class Quantiles(Operation):
         final, to = self.results(task)[0].format, read_as(task.sources[0].format)
         shape, rows = self.q.shape + task.shape, (self.q.size, *task.over.extents(task.whole))
         may_fail = final.value.kind != "f" and (task.keep is not None or 0 in task.whole)
-        if isinstance(task.over, Windows):
-            search, report, may_fail = self._in_windows(task, to, final)
+        if isinstance(task.over, Patches):
+            writing, report, may_fail = self._writing(task, to, final)
+            if not (along := _along_a_line(task)):
+                return self._in_patches(task, writing, report if may_fail else None)
+            moving = imported("genlib.traversals.order.moving").Moving(*writing)
+            search = functools.partial(moving.run, along[0], self.settings, along[1])
         else:
             search = functools.partial(self._along_axes, task, to, final)
             report = functools.partial(self._report, task.name, final, task.allows_empty)
@@ -117,21 +125,39 @@ class Quantiles(Operation):
         statistic = Statistic("quantile", to, ((to if self.picks else named("float64"), final),))
         return find(statistic, self.settings, task.operands, task.over.reduced, [results])
 
-    def _in_windows(self, task: Task, to: Format, final: Format) -> tuple[Any, Any, bool]:
-        """What finds the results, what deals with its report, and whether that may raise."""
+    def _writing(self, task: Task, to: Format, final: Format) -> tuple[Any, Any, bool]:
+        """For windows. With what deals with the kernels' report, and whether that may raise."""
         lacks_nan = not all(keeps_nan(x.format) for x in task.outs)
         missing = (task.over.missing or Missing())._replace(lacks_nan=lacks_nan)
         fill = fill_for(missing, final)
         written = to if self.picks else final if final.itemsize >= 4 else named("float64")
-        stored = np.array(0 if fill is None else fill, written.value).tobytes()
-        moving = imported("genlib.traversals.order.moving")
-        moving = moving.Moving(to, written, final, max(missing.min_count, 1), stored)
+        known = (
+            max(missing.min_count, 1),
+            np.array(0 if fill is None else fill, written.value).tobytes(),
+        )
         is_unsure = task.keep or missing.min_count > 1 or (self.skips_nan and to.value.kind == "f")
         return (
-            functools.partial(moving.run, task.over, self.settings, task.operands),
+            imported("genlib.traversals.order.moving").Writing(to, written, final, *known),
             functools.partial(_refuse_missing, task.name, fill is None),
             bool(fill is None and is_unsure),
         )
+
+    def _in_patches(self, task: Task, writing: Any, report: Any) -> Outcome:
+        over = task.over
+        assert isinstance(over, Patches)
+        ranking = imported("genlib.traversals.filters.ranking").Ranking(
+            writing,
+            self.settings.tobytes(),
+            self.q.shape,
+            math.prod(over.sides(task.whole)),
+            bool(task.keep or not over.edges.mode),
+            self.picks,
+            bool(report),
+        )
+        filtering = imported("genlib.traversals.filters.running").Filtering
+        return filtering(task.name, ranking, over, task.sources, task.keep, report).outcome(
+            task.outs
+        )  # type: ignore[no-any-return]
 
     def _report(self, name: str, final: Format, allows_empty: bool, status: int) -> None:
         if not status or allows_empty:
@@ -152,6 +178,25 @@ class Quantiles(Operation):
     ) -> tuple[np.ndarray]:
         self._report(name, final, allows_empty, found[1])
         return (ranks.as_final(found[0], final).reshape(self.q.shape + (1,) * rank),)
+
+
+def _along_a_line(task: Task) -> tuple[Windows, list[Source]] | None:
+    """The same work for the loops that follow each line, where those are the better."""
+    over, whole = task.over, task.whole
+    assert isinstance(over, Patches)
+    if isinstance(over, Windows):
+        return over, task.operands
+    axis, *others = [n for n, side in enumerate(over.sides(whole)) if side > 1] or over.reduced
+    if others or over.sides(whole)[axis] <= _LONG_WINDOW or min(whole[axis] - 1, *whole) < 1:
+        return None
+    box = zip(over.corner(whole), over.extents(whole), over.sides(whole), strict=True)
+    read = [range(at, at + extent + side - 1) for at, extent, side in box]
+    stretch = Stretch(len(read[axis]), 0, *over.reaches[axis])
+    line = Windows(axis, 1, False, over.missing)
+    line = line.changed(
+        reduced=(axis,), reaches={axis: over.reaches[axis]}, stretches={axis: stretch}
+    )
+    return line, over.padded(task.name, whole, read, task.sources, task.keep)
 
 
 def _refuse_missing(name: str, lacks_fill: bool, status: int) -> None:

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from genlib.arrays.places import needs_sizes
 from genlib.operations.options import as_ddof, as_number, unit_of
 from genlib.operations.protocol import Operation, Pass, ResultType, Task
 from genlib.runtime import registry
-from genlib.runtime.format import Format
+from genlib.runtime.format import named
 from genlib.runtime.guard import imported
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.planning.program import TEMPLATE_LENGTH, Program
@@ -21,14 +20,15 @@ from genlib.runtime.sources import gather
 from genlib.traversals.folds.programs import Origin
 from genlib.traversals.folds.recipes import Recipes
 from genlib.traversals.folds.reducing import plan_for, reduce_into
-from genlib.traversals.folds.requests import Call, Request, Terms, no_values, settle
+from genlib.traversals.folds.requests import Call, Request, Terms, alert, no_values, settle
 from genlib.traversals.groups import Groups
 from genlib.traversals.over import Axes
+from genlib.traversals.patches import Patches
 from genlib.traversals.windows import Windows
 
 
 class Reduce(Operation):
-    loops, fills_missing = (Axes, Groups, Windows), True
+    loops, fills_missing = (Axes, Groups, Patches), True
 
     def __init__(
         self,
@@ -60,15 +60,22 @@ class Reduce(Operation):
         over = task.over
         if not (task.keep or self.initial or task.allows_empty or over.missing):
             return None
-        terms = Terms(task.keep is not None, self.initial, task.allows_empty)
+        is_cut = type(over) is Patches and not over.edges.mode
+        terms = Terms(task.keep is not None or is_cut, self.initial, task.allows_empty)
         if over.missing:
             terms = terms._replace(
                 groups=over.size if isinstance(over, Groups) else None,
-                reach=(over.behind, over.ahead) if isinstance(over, Windows) else None,
+                reach=over.reach
+                if isinstance(over, Windows)
+                else (0, 0)
+                if isinstance(over, Patches)
+                else None,
                 min_count=over.missing.min_count,
                 fill=over.missing.fill,
                 lacks_nan=over.missing.lacks_nan
-                or not all(map(_casting().keeps_nan, self._later_formats(task))),
+                or not all(
+                    x.format.numpy is not None or _casting().keeps_nan(x.format) for x in task.outs
+                ),
                 fills=True,
                 numbering=over.numbering if isinstance(over, Axes) else None,
             )
@@ -84,6 +91,8 @@ class Reduce(Operation):
         return [ResultType(final, is_count="always" in x.traits) for final, x in pairs]
 
     def on_host(self, task: Task) -> Outcome:
+        if type(task.over) is Patches:
+            return self._in_patches(task)
         request, operands, over = self.request(task), task.operands, task.over
         if task.outs:
             return self._into(request, task)
@@ -101,11 +110,35 @@ class Reduce(Operation):
         return [Pass(*(functools.partial(step, call) for step in steps))]
 
     def _call(self, task: Task) -> Call:
-        return settle(self.request(task), task.whole, [x.format for x in task.operands])
+        """Over patches, it is that for one window."""
+        request, over, formats = self.request(task), task.over, [x.format for x in task.sources]
+        if type(over) is not Patches:
+            return settle(request, task.whole, [x.format for x in task.operands])
+        sides, masks = (
+            over.sides(task.whole),
+            [named("bool")] * bool(task.keep or not over.edges.mode),
+        )
+        call = settle(request, sides, formats + masks, [(sides, x.format) for x in task.outs])
+        if over.edges.mode and any(result.indexed for result in call.results):
+            raise ValueError(
+                f"{task.name}: {self.name} gives an index, and there is none past the edges; "
+                "leave out `mode`"
+            )
+        for dtype in formats:
+            over.edges.fill(task.name, dtype)  # for its refusal
+        return call._replace(lacks_fill=call.lacks_fill and _may_lack(task, call))
 
-    def _later_formats(self, task: Task) -> Sequence[Format]:
-        """Those that the results are cast to. The kernels see for themselves what NumPy's hold."""
-        return [x.format for x in task.outs if x.format.numpy is None]
+    def _in_patches(self, task: Task) -> Outcome:
+        call, over = self._call(task), task.over
+        assert isinstance(over, Patches)
+        work = imported("genlib.traversals.filters.merging").Merging(
+            call, len(task.sources) + call.request.terms.is_masked
+        )  # type: ignore[union-attr]
+        report = functools.partial(alert, call) if call.lacks_fill else None
+        filtering = imported("genlib.traversals.filters.running").Filtering
+        return filtering(task.name, work, over, task.sources, task.keep, report).outcome(
+            task.outs, bool(self.count)
+        )  # type: ignore[no-any-return]
 
     def _into(self, request: Request, task: Task) -> Outcome:
         plan = reduce_into(request, task.operands, task.outs)
@@ -122,6 +155,13 @@ class Reduce(Operation):
         if self.reduction.needs_values and not (call.request.terms or partial.length):
             raise no_values(self.name)
         return tuple(_partials().finish(call, [partial]))
+
+
+def _may_lack(task: Task, call: Call) -> bool:
+    """Every window has an element, unless a mask leaves it out."""
+    return bool(
+        task.keep or call.may_alert or (task.over.missing and task.over.missing.min_count > 1)
+    )
 
 
 def _take(call: Call, piece: Task, start: Shape, known: None) -> Any:

@@ -116,6 +116,15 @@ class Elementwise(NamedTuple):
     is_tuple: bool = False
     stored: Sequence[str] = ()  # for each result, any format that it is then cast to
     gives: str = ""  # a "row" or a "value", if it is a template's function of whole rows
+    # For a stencil: the type that each format is read as; and each input's argument and offsets.
+    reads: Mapping[str, str] = {}
+    taps: Sequence[tuple[int, tuple[int, ...]]] = ()
+
+    @property
+    def window(self) -> tuple[int, ...]:
+        """A stencil's, which is centred."""
+        offsets = zip(*(each for _, each in self.taps), strict=True)
+        return tuple(2 * max(map(abs, along)) + 1 for along in offsets)
 
     def module(self, format_name: str) -> loader.Module:
         folder = f"_rows/{self.name}_" if self.gives else "elementwise/"

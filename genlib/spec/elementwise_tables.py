@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 from genlib.spec import expr, settings_keys, types
 from genlib.spec.expr import Expr
@@ -31,19 +30,25 @@ def read_elementwise(
     name: str, table: Table, formats: Mapping[str, FormatSpec], scope: Scope
 ) -> ElementwiseSpec:
     table.allow(settings_keys.ELEMENTWISE)
-    shared, body = read_operation(name, table), table.require("body", str, dict)
-    results = _results(table, [""] if isinstance(body, str) else list(body))
-    with located(table.at("result")):
-        stored = {label: result_format(given, formats) for label, given in results.items()}
+    shared, (results, stored) = read_operation(name, table), read_results(table, formats)
     operation = ElementwiseSpec(**shared, stored=stored, kernels={})
     for dtype in select(table, formats):
         with table.locating(f" for {dtype.name}"):
-            operation.kernels[dtype.name] = _kernel(operation, body, results, dtype, scope)
+            operation.kernels[dtype.name] = _kernel(operation, results, dtype, scope)
     return operation
 
 
+def read_results(
+    table: Table, formats: Mapping[str, FormatSpec]
+) -> tuple[dict[str, str], dict[str, FormatSpec | None]]:
+    """By their labels: what each is declared as, if anything; and any format that is."""
+    body = table.require("body", str, dict)
+    results = _results(table, [""] if isinstance(body, str) else list(body))
+    with located(table.at("result")):
+        return results, {label: result_format(given, formats) for label, given in results.items()}
+
+
 def _results(table: Table, labels: list[str]) -> dict[str, str]:
-    """What each result is declared as, if anything."""
     given = table.get("result", str, *[dict] * (labels != [""]), default="")
     if len(labels) > MAX_ARGS:
         raise SpecError(f"{table.at('body')}: there may be {MAX_ARGS} results, not {len(labels)}")
@@ -59,7 +64,7 @@ def _results(table: Table, labels: list[str]) -> dict[str, str]:
 
 
 def _kernel(
-    operation: ElementwiseSpec, body: Any, results: dict[str, str], dtype: FormatSpec, scope: Scope
+    operation: ElementwiseSpec, results: dict[str, str], dtype: FormatSpec, scope: Scope
 ) -> Map:
     aliases = types.aliases(dtype.value)
     # float16 is computed in float32 and rounded once, at the end.
@@ -75,9 +80,18 @@ def _kernel(
         arg: expr.let(arg, expr.cast(dtype.decoded(expr.name(port.variable, dtype.raw)), computed))
         for arg, port in zip(operation.args, ports, strict=True)
     }
+    scope = replace(scope, values=values, aliases=aliases)
+    kernel = body_map(operation, results, scope, computed, dtype.value)
+    return replace(kernel, inputs=(*ports, *kernel.inputs))
+
+
+def body_map(
+    operation: ElementwiseSpec, results: dict[str, str], scope: Scope, computed: str, value: str
+) -> Map:
+    """Its inputs are only the parameters. A result of the type `computed` becomes a `value`."""
     params = {name: expr.name(name, to) for name, to in operation.param_types.items()}
-    ports += [Port(x.type, variable=name, is_constant=True) for name, x in params.items()]
-    scope = replace(scope, values=values | as_numbers(params), aliases=aliases)
+    ports = [Port(x.type, variable=name, is_constant=True) for name, x in params.items()]
+    scope, body = scope.including(as_numbers(params)), operation.table.values["body"]
     with located("body"):
         fields: Fields = (
             {"": parse_value(body, scope)} if isinstance(body, str) else parse_fields(body, scope)
@@ -90,7 +104,7 @@ def _kernel(
         x = expr.typed(x)
         if stored := operation.stored[label]:
             return stored.ready(x)
-        natural = dtype.value if x.type == computed else x.type
+        natural = value if x.type == computed else x.type
         return expr.cast(x, scope.type_named(results[label]) if results[label] else natural)
 
     first, *others = (finished(*each) for each in fields.items())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import math
 import textwrap
 import warnings
@@ -56,6 +57,9 @@ class Scope:
     functions: Collection[str] = FUNCTIONS
     has_arrays: bool = False  # whether anything may be indexed
     declared: Mapping[str, Declared] = field(default_factory=dict)
+    neighbour: Callable[[Expr, tuple[int, ...]], Expr] | None = (
+        None  # in a stencil, what that gives
+    )
 
     def including(self, values: Mapping[str, Expr], helpers: Mapping[str, Any] = {}) -> Scope:
         return replace(self, values={**self.values, **values}, helpers={**self.helpers, **helpers})
@@ -182,6 +186,8 @@ def _build(node: ast.expr, scope: Scope, depth: int = 0) -> Expr:
             return expr.apply(_OPERATORS[type(op)], build(left), build(right))
         case ast.Compare(left=left, ops=[op], comparators=[right]) if type(op) in _OPERATORS:
             return expr.apply(_OPERATORS[type(op)], build(left), build(right))
+        case ast.Subscript(value=array, slice=index) if scope.neighbour:
+            return scope.neighbour(build(array), _offsets(index))
         case ast.Subscript(value=array, slice=ast.Slice() as cut) if scope.has_arrays:
             ends = [build(x) if x else None for x in (cut.lower, cut.upper, cut.step)]
             return _slice(expr.typed(build(array)), ends)
@@ -210,6 +216,15 @@ def _inlined(name: str, args: list[Expr], scope: Scope, depth: int) -> Expr:
     except SpecError as error:
         is_named = str(error).startswith("in ")  # the innermost function is enough
         raise error if is_named else SpecError(f"in {function.place}: {error}") from None
+
+
+def _offsets(index: ast.expr) -> tuple[int, ...]:
+    with contextlib.suppress(ValueError, TypeError):
+        given = ast.literal_eval(index)
+        offsets = given if type(given) is tuple else (given,)
+        if all(type(x) is int for x in offsets):
+            return offsets
+    raise SpecError(f"offsets are whole numbers, as in x[-1, 0], not `{ast.unparse(index)}`")
 
 
 def _slice(array: Expr, ends: list[Expr | None]) -> Expr:

@@ -17,6 +17,7 @@ from genlib.spec.parse import Declared, Scope
 from genlib.spec.reduction_tables import ReductionSpec, read_reductions, read_state
 from genlib.spec.settings_keys import FAMILIES, SETTINGS
 from genlib.spec.states import State
+from genlib.spec.stencil_tables import StencilSpec, read_stencil
 from genlib.spec.tables import Table, check_identifier, read_toml
 from genlib.spec.template_tables import RowSpec, UserTemplate, read_template
 
@@ -37,12 +38,16 @@ class Project:
     known_formats: dict[str, FormatSpec]  # and the built-in ones too
     functions: Mapping[str, Declared]
     reductions: dict[str, ReductionSpec]
-    elementwise: dict[str, ElementwiseSpec]
+    elementwise: dict[str, ElementwiseSpec]  # and the stencils, whose kernels are elementwise too
     user_templates: dict[str, UserTemplate]
 
     @property
     def is_built_in(self) -> bool:
         return self.package == BUILT_IN
+
+    @property
+    def stencils(self) -> dict[str, StencilSpec]:
+        return {name: x for name, x in self.elementwise.items() if isinstance(x, StencilSpec)}
 
     @property
     def row_functions(self) -> dict[str, RowSpec]:
@@ -147,7 +152,9 @@ def _read(settings: Table) -> Project:
         functions=scope.declared,
         reductions=read_reductions(declared["reduction"], known, scope, is_built_in),
         elementwise={
-            n: read_elementwise(n, t, known, scope) for n, t in declared["elementwise"].items()
+            name: read(name, table, known, scope)
+            for family, read in (("elementwise", read_elementwise), ("stencil", read_stencil))
+            for name, table in declared[family].items()
         },
         user_templates={n: read_template(n, t, known) for n, t in declared["template"].items()},
     )

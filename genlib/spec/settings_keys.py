@@ -52,6 +52,10 @@ ELEMENTWISE = OPERATION | _keys(
     body=(_FIELDS, "The result, or a table of several."),
     result=(_FIELDS, "The result's type or format, or a table with that of each."),
 )
+STENCIL = ELEMENTWISE | _keys(
+    body=(_FIELDS, "The result, or a table of several. `x[-1, 0]` is a neighbour of `x`."),
+    accumulator=(_TEXT, "The type that the arguments are read as."),
+)
 BLOCK = _keys(
     size=({"type": "integer"}, "The most elements that it takes in each lane."),
     identity=(_FIELDS, "Its state at the start."),
@@ -121,6 +125,7 @@ FAMILIES = _keys(
     function=(_named(_table(FUNCTION, "args", "body")), "Helpers for the project's expressions."),
     reduction=(_named(_table(REDUCTION | COMPOSITION, "dtypes")), "Reductions."),
     elementwise=(_named(_table(ELEMENTWISE, "dtypes", "body")), "Elementwise operations."),
+    stencil=(_named(_table(STENCIL, "dtypes", "body")), "Functions of each element's neighbours."),
     template=(_named(_table(ROW_TEMPLATE, "source", "dtypes")), "Your own Jinja templates."),
 )
 SETTINGS = FAMILIES | _keys(

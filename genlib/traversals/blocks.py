@@ -34,7 +34,12 @@ class Blocks(Over):
         return tuple(-(-extent // side) for extent, side in zip(whole, self.sides, strict=True))
 
     def batches(
-        self, whole: Shape, sources: Sequence[Source], keep: Source | None, labels: Source | None
+        self,
+        name: str,
+        whole: Shape,
+        sources: Sequence[Source],
+        keep: Source | None,
+        labels: Source | None,
     ) -> Iterator[Batch]:
         """Views, in which an axis of blocks is followed by one along each. A stack has none."""
         operands = [*sources, *filter(None, [keep])]

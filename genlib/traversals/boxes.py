@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from genlib.runtime.planning.axes import Shape
+
+# How many times its rims a box may be long, if that takes at most so many times the limit.
+_RIMS_AND_EXCESS = (4, 2), (3, 6), (2, 16), (1, 0)
+_LONG_ROW = 256
 
 
 def boxes(shape: Shape, limit: int, unit: int) -> Iterator[tuple[Shape, Shape]]:
@@ -38,3 +42,24 @@ def _indices(shape: Shape) -> Iterator[Shape]:
     steps = [math.prod(shape[n + 1 :]) for n in range(len(shape))]
     for number in range(math.prod(shape)):
         yield tuple(number // step % extent for step, extent in zip(steps, shape, strict=True))
+
+
+def box_with_rims(shape: Shape, rims: Sequence[int], order: Sequence[int], limit: int) -> Shape:
+    """The extents of equal boxes that cover a shape, and with rims have about `limit` elements.
+
+    A box is some times as long as its rims, even past the limit, so that most of the work on it is
+    useful. It is long along the last axis in `order`.
+    """
+
+    def size() -> int:
+        return math.prod(x + rim for x, rim in zip(box, rims, strict=True))
+
+    for times, excess in _RIMS_AND_EXCESS:
+        box = [min(x, max(times * rim, 1)) for x, rim in zip(shape, rims, strict=True)]
+        box[order[-1]] = min(shape[order[-1]], max(box[order[-1]], _LONG_ROW))
+        if size() <= excess * limit:
+            break
+    for axis in reversed(order):
+        fitting = limit * (box[axis] + rims[axis]) // size() - rims[axis]
+        box[axis] = min(shape[axis], max(box[axis], fitting))
+    return tuple(-(-x // -(-x // n)) for x, n in zip(shape, box, strict=True))

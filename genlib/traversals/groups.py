@@ -56,7 +56,12 @@ class Groups(Over):
         return (*extents[:first], self.size or 0, *extents[first + 1 :])
 
     def batches(
-        self, whole: Shape, sources: Sequence[Source], keep: Source | None, labels: Source | None
+        self,
+        name: str,
+        whole: Shape,
+        sources: Sequence[Source],
+        keep: Source | None,
+        labels: Source | None,
     ) -> Iterator[Batch]:
         assert labels is not None
         self.counted(labels, checks_now=True)

@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -64,6 +64,11 @@ class Over:
         """The axes whose positions the results do not keep."""
         return self.reduced
 
+    @property
+    def units(self) -> Mapping[str, Any]:
+        """Those of the options that must have the values' own."""
+        return {"fill_value": self.missing.unit} if self.missing else {}
+
     def settled(self, name: str, whole: Shape) -> Self:
         return self.changed(reduced=axis_numbers(name, self.axis, len(whole)))
 
@@ -75,7 +80,12 @@ class Over:
         return tuple(x for n, x in enumerate(self.extents(whole)) if n not in self.lost)
 
     def batches(
-        self, whole: Shape, sources: Sequence[Source], keep: Source | None, labels: Source | None
+        self,
+        name: str,
+        whole: Shape,
+        sources: Sequence[Source],
+        keep: Source | None,
+        labels: Source | None,
     ) -> Iterator[Batch]:
         """How it serves an operation that can only go along axes."""
         raise NotImplementedError
@@ -141,16 +151,24 @@ def axis_numbers(name: str, axis: Any, rank: int) -> Shape:
     return normalize_axis_tuple(tuple(map(operator.index, numbers)), rank, f"{name}'s axis")
 
 
-def window_axes(name: str, axis: Any, window: Shape | int, rank: int) -> dict[int, int]:
-    """The window's side along each of its axes. Those default to the last, one for each side."""
-    sides = window if isinstance(window, tuple) else (window,)
+def window_axes(
+    name: str, axis: Any, window: Shape | int, rank: int, subject: str = ""
+) -> dict[int, int]:
+    """The window's side along each of its axes. Those default to the last, one for each side.
+
+    `subject` says where the window comes from, if not from an argument of that name.
+    """
+    sides, subject = (
+        window if isinstance(window, tuple) else (window,),
+        subject or f"window is {window}",
+    )
     if not rank:
         raise ValueError(f"{name} needs an array with an axis, not a scalar")
     if axis is None and len(sides) > rank:
-        raise ValueError(f"{name}: window is {window}, but the array has only {rank} axes")
+        raise ValueError(f"{name}: {subject}, but the array has only {rank} axes")
     axes = range(rank - len(sides), rank) if axis is None else axis_numbers(name, axis, rank)
     if not axes or (isinstance(window, tuple) and len(axes) != len(sides)):
-        raise ValueError(f"{name}: window is {window}, so axis must name as many, not {axis}")
+        raise ValueError(f"{name}: {subject}, so axis must name as many, not {axis}")
     return dict(zip(axes, sides * len(axes), strict=False))
 
 

@@ -18,13 +18,19 @@ from genlib.runtime import registry
 from genlib.spec.format_tables import FormatSpec
 from genlib.spec.mistakes import unknown
 from genlib.spec.project import Project
+from genlib.spec.stencil_tables import StencilSpec
 from genlib.spec.template_tables import UserTemplate
 from genlib.verification import samples
 from genlib.verification.block_checks import check_blocks
 from genlib.verification.comparison import Mismatch, mismatch, slack_of, wrong_places
 from genlib.verification.interpreter import evaluate
 from genlib.verification.operations import check_operation
-from genlib.verification.subjects import ElementwiseSubject, ReductionSubject, RowSubject
+from genlib.verification.subjects import (
+    ElementwiseSubject,
+    ReductionSubject,
+    RowSubject,
+    StencilSubject,
+)
 
 
 @dataclass(frozen=True)
@@ -59,7 +65,9 @@ def checks_of(project: Project, names: Collection[str] = ()) -> list[Check]:
                 name,
                 f"{name} on {each}",
                 check_operation,
-                ElementwiseSubject(package, operation, known[each]),
+                StencilSubject(package, operation, known[each])
+                if isinstance(operation, StencilSpec)
+                else ElementwiseSubject(package, operation, known[each]),
             )
     for name, template in project.user_templates.items():
         for dtype in template.dtypes:

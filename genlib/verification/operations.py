@@ -14,7 +14,7 @@ from genlib.verification import samples
 from genlib.verification.comparison import Mismatch, wrong_places
 from genlib.verification.laws import check_laws
 from genlib.verification.samples import Sample
-from genlib.verification.subjects import ReductionSubject, RowSubject, Subject
+from genlib.verification.subjects import ReductionSubject, Subject
 from genlib.verification.traversals import check_forms, check_runs
 from genlib.verification.trials import Trial
 
@@ -121,9 +121,7 @@ def _check_magnitudes(subject: Subject, inputs: Inputs) -> None:
 def _check_large(subject: Subject, inputs: Inputs) -> None:
     """Enough for several threads, which must agree exactly."""
     length, params = samples.THREADED_LENGTH, subject.spec.params
-    shape, axis = (
-        ((length // 40_009, 40_009), 1) if isinstance(subject, RowSubject) else (length, None)
-    )
+    shape, axis = ((length // row, row), 1) if (row := subject.long_row) else (length, None)
     given = inputs.ordinary(shape)
     operands, before, answers = [x.stored("<") for x in given], pool.chosen, []
     try:

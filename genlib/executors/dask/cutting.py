@@ -27,14 +27,15 @@ from genlib.executors.dask.chunks import (
     meta,
 )
 from genlib.executors.dask.operands import Operands
-from genlib.executors.dask.rims import with_rims
+from genlib.executors.dask.rims import Stretches, with_rims
 from genlib.operations.protocol import Pass, Task, each_of
 from genlib.runtime import pool
 from genlib.runtime.planning.axes import Shape
 from genlib.traversals.blocks import Blocks
 from genlib.traversals.groups import Groups
 from genlib.traversals.over import Over
-from genlib.traversals.windows import Prefixes, Stretch, Windows
+from genlib.traversals.patches import Patches, Stretch
+from genlib.traversals.windows import Prefixes
 
 
 def result_tuples(task: Task) -> Any:
@@ -44,7 +45,7 @@ def result_tuples(task: Task) -> Any:
     piece = piece._replace(over=over.changed(keepdims=True))
     if all(len(operands.grid[n]) == 1 for n in over.reduced):
         return _each(piece, operands)
-    if isinstance(over, Windows) and over.behind is not None:
+    if isinstance(over, Patches) and not isinstance(over, Prefixes):
         return _each(piece, *with_rims(operands, over))
     if isinstance(over, Blocks):
         cuts = {n: in_whole_blocks(operands.grid[n], over.sides[n]) for n in over.reduced}
@@ -62,7 +63,7 @@ def result_tuples(task: Task) -> Any:
 
 
 def _each(
-    piece: Task, operands: Operands, stretches: Sequence[Stretch] = (), grid: Grid | None = None
+    piece: Task, operands: Operands, stretches: Stretches | None = None, grid: Grid | None = None
 ) -> Any:
     """`grid` is that of the operands without any rims."""
     grid = grid or operands.grid
@@ -92,7 +93,7 @@ def _chained(piece: Task, operands: Operands, passes: list[Pass]) -> Any:
     graph = HighLevelGraph.from_collections(name, layer, [partials])
     earlier = da.Array(graph, name, partials.chunks, meta=meta(partials.ndim, object))
     starts = edges(operands.grid)
-    stretches = [Stretch(starts[axis][-1], start) for start in starts[axis][:-1]]
+    stretches = {axis: [Stretch(starts[axis][-1], start) for start in starts[axis][:-1]]}
     run = functools.partial(_results, piece, starts, stretches)
     return operands.map(piece.name, run, others=[earlier])
 
@@ -163,7 +164,7 @@ def _start(starts: list[Shape], block_id: Shape) -> Shape:
 def _results(
     piece: Task,
     starts: list[Shape],
-    stretches: Sequence[Stretch],
+    stretches: Stretches | None,
     chunks: Sequence[Any],
     earlier: Any = None,
     *,
@@ -171,8 +172,8 @@ def _results(
 ) -> tuple[Any, ...]:
     piece = _of_chunks(piece, chunks)
     if stretches:
-        stretch = stretches[block_id[piece.over.reduced[0]]]
-        piece = piece._replace(over=piece.over.changed(stretch=stretch, earlier=earlier))
+        own = {axis: each[block_id[axis]] for axis, each in stretches.items()}
+        piece = piece._replace(over=piece.over.changed(stretches=own, earlier=earlier))
     if isinstance(piece.over, Blocks):
         within = _start(starts, block_id), tuple(x[-1] for x in starts)
         piece = piece._replace(over=piece.over.changed(within=within))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+from collections.abc import Mapping
 from typing import Any
 
 import dask.array as da
@@ -13,29 +14,32 @@ from genlib.arrays.unwrapping import unmasked
 from genlib.executors.dask.chunks import Grid, between, edges, map_chunks
 from genlib.executors.dask.operands import Operands
 from genlib.runtime.planning.axes import Shape
-from genlib.traversals.windows import Stretch, Windows
+from genlib.traversals.patches import Patches, Stretch
+
+Stretches = Mapping[int, list[Stretch]]  # of each chunk, along the axes that are cut
 
 
-def with_rims(operands: Operands, over: Windows) -> tuple[Operands, list[Stretch], Grid]:
+def with_rims(operands: Operands, over: Patches) -> tuple[Operands, Stretches, Grid]:
     """And where each chunk lies, and the chunks without rims.
 
     They are first joined until a window reaches no further than the next.
     """
-    (axis,), behind, ahead = over.reduced, over.behind or 0, over.ahead
-    length = operands.shape[axis]
-    least = max(behind, ahead, 1) if all(operands.shape) else length
-    operands = operands.rechunked({axis: _at_least(operands.grid[axis], least)})
-    grid, stretches = operands.grid, []
-    for start, end in itertools.pairwise(edges(grid)[axis]):
-        before = behind if start else 0
-        stretches.append(Stretch(length, start - before, before, ahead if end < length else 0))
-    own = axis - len(grid)  # from the end, since an operand may lack the first axes
-    arrays = [
-        _extended(x, x.ndim + own, stretches)
-        if len(stretches) > 1 and x.ndim >= -own and x.shape[own] > 1
-        else x
-        for x in operands.arrays
-    ]
+    shape, wraps = operands.shape, over.edges.mode == "wrap"
+    least = {n: max(x) + 1 if all(shape) else shape[n] for n, x in over.reaches.items()}
+    operands = operands.rechunked({n: _at_least(operands.grid[n], x) for n, x in least.items()})
+    grid, arrays, stretches = operands.grid, operands.arrays, {}
+    for axis, (behind, ahead) in over.reaches.items():
+        if len(grid[axis]) == 1:
+            continue
+        stretches[axis] = own = []
+        for start, end in itertools.pairwise(edges(grid)[axis]):
+            before, after = behind * bool(wraps or start), ahead * (wraps or end < shape[axis])
+            own.append(Stretch(shape[axis], start - before, before, after))
+        back = axis - len(grid)  # from the end, since an operand may lack the first axes
+        arrays = [
+            _extended(x, x.ndim + back, own, wraps) if x.ndim >= -back and x.shape[back] > 1 else x
+            for x in arrays
+        ]
     return operands._replace(arrays=arrays), stretches, grid
 
 
@@ -48,8 +52,8 @@ def _at_least(sizes: Shape, least: int) -> Shape:
     return between([*cuts, end])
 
 
-def _extended(array: Any, axis: int, stretches: list[Stretch]) -> Any:
-    """Each chunk, between the rims of its neighbours. At either end, its own stands in, unused."""
+def _extended(array: Any, axis: int, stretches: list[Stretch], wraps: bool) -> Any:
+    """Each chunk, between its neighbours' rims. At an end that has none, its own stands in."""
     behind, ahead, outer = stretches[-1].before, stretches[0].after, [slice(None)] * axis
 
     def with_sizes(sizes: Shape) -> list[Shape]:
@@ -62,9 +66,13 @@ def _extended(array: Any, axis: int, stretches: list[Stretch]) -> Any:
 
     parts = [array] * 3
     if behind:
-        parts[0] = shifted(slice(-behind, None), behind, slice(behind), slice(-behind))
+        last = slice(-behind, None)
+        parts[0] = shifted(last, behind, last if wraps else slice(behind), slice(-behind))
     if ahead:
-        parts[2] = shifted(slice(ahead), ahead, slice(ahead, None), slice(-ahead, None))
+        first = slice(ahead)
+        parts[2] = shifted(
+            first, ahead, slice(ahead, None), first if wraps else slice(-ahead, None)
+        )
     sizes = tuple(
         x.before + n + x.after for x, n in zip(stretches, array.chunks[axis], strict=True)
     )

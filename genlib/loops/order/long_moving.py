@@ -7,7 +7,13 @@ those before it; so a step and a search each take a few instructions a level, an
 
 from genlib import abi, lanes
 from genlib.loops.numbers import copy_items, number_at, put_int32
-from genlib.loops.order.moving import is_missing, quantile_count, reach_of, result_writer
+from genlib.loops.order.moving import (
+    is_missing,
+    quantile_count,
+    reach_of,
+    result_writer,
+    writing_of,
+)
 from genlib.loops.order.quantiles import position
 from genlib.loops.order.radix import sorter
 from genlib.loops.order.sorting import LINE
@@ -103,7 +109,7 @@ def long_moving_kernel(ordering):
     @abi.inline
     def conclude(tiles, table, steps):
         """The two ranks have become keys."""
-        lacks, itemsize = False, reach_of(tiles).itemsize
+        lacks, itemsize = False, writing_of(tiles).itemsize
         for n in range(0, steps, width):
             missing = is_missing(tiles, *counts_at(table, n))
             low = lanes.load(table + _LOWER + n * size, key, width)
@@ -116,7 +122,7 @@ def long_moving_kernel(ordering):
     @abi.inline
     def slide(tiles, target, columns, quantile, count, newest, order, places):
         """`newest` is the last element of the first window, which may lie past those there are."""
-        behind, ahead, _, _, itemsize, _, block, _ = reach_of(tiles)
+        (behind, ahead, _, block), itemsize = reach_of(tiles), writing_of(tiles).itemsize
         keys, window, lacks = tiles[2].address, behind + ahead + 1, False
         kinds, table = keys + block * size, abi.stack_bytes(_TABLE)
         levels, ranked, wanted = abi.raw_stack_bytes(_LEVELS_BYTES), 0, 0
@@ -156,7 +162,7 @@ def long_moving_kernel(ordering):
     def moving(operands: int, rows: int, columns: int, flags: int):
         tiles, lacks = abi.tiles(operands, 7), False
         values, mask, work, _, results, start, _ = tiles
-        behind, ahead, length, _, _, apart, block, _ = reach_of(tiles)
+        (behind, ahead, length, block), apart = reach_of(tiles), writing_of(tiles).apart
         keys, kinds = work.address, work.address + block * size
         first = max(-start.address, -behind)
         count = min(length - start.address, columns + ahead) - first

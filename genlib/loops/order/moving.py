@@ -1,7 +1,8 @@
 """What the kernels of moving quantiles share, and the one for short windows.
 
 Their operands are the values and any mask, at any strides; the work; the settings; the results; one
-whose address is the position of the tile's first column; and a `Reach`. A tile has a line in each
+whose address is the position of the tile's first column; and a `Writing`, then a `Reach`.
+A tile has a line in each
 row. The kernels read as far past its ends as their windows do, but never past the line's.
 """
 
@@ -15,20 +16,28 @@ from genlib.loops.order.sorting import LINE, networker
 _WANTED = 1 << 16  # a lane counts what is wanted above this, and what has a rank below
 
 
+class Writing(NamedTuple):
+    least: int  # elements that a result needs
+    itemsize: int  # of a result
+    apart: int  # the bytes from one quantile's results to the next one's
+    fill: int  # the bits of a missing result
+
+
 class Reach(NamedTuple):
     behind: int
     ahead: int
     length: int  # of a line
-    least: int  # elements that a result needs
-    itemsize: int  # of a result
-    apart: int  # the bytes from one quantile's results to the next one's
     block: int  # steps that the work has room for
-    fill: int  # the bits of a missing result
+
+
+@abi.traced
+def writing_of(tiles):
+    return Writing(*(abi.peek(tiles[6].address + at) for at in range(0, 32, 8)))
 
 
 @abi.traced
 def reach_of(tiles):
-    return Reach(*(abi.peek(tiles[6].address + 8 * n) for n in range(len(Reach._fields))))
+    return Reach(*(abi.peek(tiles[6].address + at) for at in range(32, 64, 8)))
 
 
 @abi.traced
@@ -38,7 +47,7 @@ def quantile_count(tiles):
 
 @abi.traced
 def is_missing(tiles, ranked, wanted):
-    return counted(tiles[3], ranked, wanted) < lanes.float64(reach_of(tiles).least)
+    return counted(tiles[3], ranked, wanted) < lanes.float64(writing_of(tiles).least)
 
 
 def result_writer(ordering):
@@ -47,7 +56,7 @@ def result_writer(ordering):
     def storer(element, result):
         @abi.traced
         def store(tiles, address, low, high, fraction, missing):
-            fill = lanes.load(tiles[6].address + 8 * Reach._fields.index("fill"), element, 1)
+            fill = lanes.load(tiles[6].address + 8 * Writing._fields.index("fill"), element, 1)
             x = element(result(ordering, low, high, fraction))
             lanes.store(address, element, lanes.where(missing, fill, x))
 
@@ -64,7 +73,7 @@ def result_writer(ordering):
     def write(tiles, address, low, high, fraction, missing):
         if picks(tiles):
             elements(tiles, address, low, high, fraction, missing)
-        elif reach_of(tiles).itemsize == 4:
+        elif writing_of(tiles).itemsize == 4:
             singles(tiles, address, low, high, fraction, missing)
         else:
             doubles(tiles, address, low, high, fraction, missing)
@@ -157,7 +166,7 @@ def short_moving_kernel(ordering):
 
     @abi.inline
     def slide(tiles, own, columns):
-        behind, ahead, length, _, itemsize, apart, block, _ = reach_of(tiles)
+        (behind, ahead, length, block), (_, itemsize, apart, _) = reach_of(tiles), writing_of(tiles)
         window, none, keys = behind + ahead + 1, lanes.splat(key(0), width), tiles[2].address
         ring, weights = keys + (window + 1) * LINE, keys + (2 * window + 1) * LINE
         values = weights + window * LINE

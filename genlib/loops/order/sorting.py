@@ -112,18 +112,20 @@ def ranker(key, size):
     return begin, nth
 
 
-def _merged(x):
-    """Batcher's odd-even merge of a list's two sorted halves."""
-    if len(x) == 2:
-        return [lanes.minimum(*x), lanes.maximum(*x)]
-    even, odd = _merged(x[::2]), _merged(x[1::2])
-    pairs = zip(odd[:-1], even[1:], strict=True)
-    return [even[0], *(each for pair in pairs for each in _merged(pair)), odd[-1]]
+def merged(a, b):
+    """Batcher's odd-even merge of two sorted lists."""
+    if not (a and b):
+        return [*a, *b]
+    if len(a) == len(b) == 1:
+        return [lanes.minimum(*a, *b), lanes.maximum(*a, *b)]
+    (least, *even), odd = merged(a[::2], b[::2]), merged(a[1::2], b[1::2])
+    pairs = [x for pair in zip(odd, even, strict=False) for x in merged(pair[:1], pair[1:])]
+    return [least, *pairs, *odd[len(even) :], *even[len(odd) :]]
 
 
 def in_order(x):
     half = len(x) // 2
-    return _merged(in_order(x[:half]) + in_order(x[half:])) if half else x
+    return merged(in_order(x[:half]), in_order(x[half:])) if half else [*x]
 
 
 @functools.cache
@@ -138,7 +140,9 @@ def networker(key, size):
             lanes.store(place, key, row)
 
     sort_block = abi.traced(lambda block: rearrange(in_order, block))
-    merge_blocks = abi.traced(lambda low, high: rearrange(_merged, low, high))
+    merge_blocks = abi.traced(
+        lambda low, high: rearrange(lambda x: merged(x[:BLOCK], x[BLOCK:]), low, high)
+    )
 
     @abi.inline
     def merge(work, blocks):

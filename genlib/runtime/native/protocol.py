@@ -25,6 +25,9 @@ CLIPPED = 8
 # has no elements. Each further message of a reduction has the last two again, two bits higher.
 MISFIT, STRAY, ALERT, EMPTY = 1, 2, 4, 8
 
+# How a source goes on past its edges. A kernel gets the number of one.
+EDGE_MODES = ("reflect", "mirror", "nearest", "wrap", "constant")
+
 # A step's shape is a number, or one of the tile's extents.
 ROWS, COLUMNS = -1, -2
 

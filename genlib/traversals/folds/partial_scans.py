@@ -16,7 +16,7 @@ from genlib.traversals.folds.recipes import Recipes
 from genlib.traversals.folds.requests import Call, alert
 from genlib.traversals.folds.scanning import Scan
 from genlib.traversals.folds.sinks import Results
-from genlib.traversals.windows import Stretch
+from genlib.traversals.patches import Stretch
 
 
 def scan_stretch(

@@ -69,6 +69,14 @@ class Recipes:
             return self._made(self.rows(result), *loops, (finish,), *options, along)
         return self._made(self.rows(result), "scans", factory, (finish,), *options)
 
+    def in_patches(self, result: Result, factory: str) -> Kernel:
+        rows, tally = self.rows(result), self._tally(result)
+        rows = rows if factory == "lift" else rows._replace(variant=None)
+        if factory != "conclude":
+            return self._made(rows, "patches", factory, (), tally)
+        finish = self.module.kernels["finish", result.finish]
+        return self._made(rows, "patches", factory, (finish,), tally, self._rules(result))
+
     def carrying(self, result: Result) -> Kernel:
         return self._made(
             self.rows(result)._replace(variant=None), "scans", "carry", (), self._tally(result)

@@ -15,7 +15,7 @@ from genlib.runtime.planning.staging import MAX_CHANNELS, Stream, TileSteps, gui
 from genlib.traversals.folds import planner
 from genlib.traversals.folds.planner import MAX_LANES, TABLE_BYTES, TwoPasses
 from genlib.traversals.folds.recipes import Recipes, constants_of, state_kernel, states_of
-from genlib.traversals.windows import Stretch
+from genlib.traversals.patches import Stretch
 
 _TILE_ELEMENTS = 1 << 12
 _WIDEST = 512  # columns in a tile: long runs of memory, and yet strips for several threads

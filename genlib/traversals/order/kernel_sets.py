@@ -17,7 +17,7 @@ ORDER_STATISTICS = {
     "bincount": (),
     "top_k": ("offer", "award"),
 }
-_MOVING = ("short_moving", "long_moving")
+_MOVING = ("short_moving", "long_moving", "rekey", "small_patch", "large_patch")
 
 
 def order_kernels(op: str, dtype: Format, forms: Collection[str]) -> list[Kernel]:
@@ -32,7 +32,7 @@ def order_kernels(op: str, dtype: Format, forms: Collection[str]) -> list[Kernel
     ]
     if op == "sigma_clipped_stats":  # a long slice's distances from its median are ranked too
         wanted += [(module_for(named("float64")), x) for x in _PASSES]
-    if {"masked", "grouped"}.intersection(forms):
+    if {"masked", "grouped", "rolling"}.intersection(forms):
         wanted += [(home, _masked(home, x)) for home, x in wanted]
     return [home.kernel("order", x) for home, x in wanted]
 

@@ -25,7 +25,8 @@ from genlib.runtime.planning.program import (
 from genlib.runtime.sources import Source, View, gather
 from genlib.traversals.maps.writing import converted, write
 from genlib.traversals.order.readings import NO_MASK, module_for
-from genlib.traversals.windows import Stretch, Windows
+from genlib.traversals.patches import Stretch
+from genlib.traversals.windows import Windows
 
 MAX_WINDOW = 1 << 29  # two windows' elements are numbered in int32
 _SHORT_ROWS = 36  # for each lane: up to so long a window, sweeping it beats the tree
@@ -33,16 +34,22 @@ _STAGED_ROWS = 1 << 7  # of results, in a block of steps
 _STRANDED_COLUMNS = 1 << 16
 _SORTED_ELEMENTS = 1 << 12  # at least; they fill three levels of the tree
 _WORK_BYTES = 48  # that a plain read would move in the time of one result
-_REACH = struct.Struct("7q8s")
 
 
-class Moving(NamedTuple):
+class Writing(NamedTuple):
+    """How the kernels of moving quantiles give their results."""
+
     to: Format  # what the values are read as
     written: Format  # that, float32 or float64
     final: Format  # what the results are rounded to
     least: int  # elements that a result needs
     fill: bytes
 
+    def words(self, apart: int) -> bytes:
+        return struct.pack("3q8s", self.least, self.written.itemsize, apart, self.fill)
+
+
+class Moving(Writing):
     def run(
         self, over: Windows, settings: np.ndarray, sources: Sequence[Source], target: View
     ) -> tuple[int, Program | None]:
@@ -50,36 +57,33 @@ class Moving(NamedTuple):
 
         Returns what the kernels report; and the program, if running it was all there was to do.
         """
-        if over.span(sources[0].shape) > MAX_WINDOW:
-            raise ValueError(f"a moving or running quantile may span {MAX_WINDOW} elements")
         formats, whole = [self.to, named("bool")][: len(sources)], sources[0].shape
-        if all(map(_is_plain, (*sources, target), (*formats, self.written))):
+        if min(map(max, (over.sides(whole), whole))) > MAX_WINDOW:
+            raise ValueError(f"a moving or running quantile may span {MAX_WINDOW} elements")
+        is_plain = all(map(_is_plain, (*sources, target), (*formats, self.written)))
+        if is_plain and self.final is self.written:
             program = self._program(over, sources, target)
             return program.run(*gather(sources)[0], target.array, settings), program
         status = 0
-        for read, index, stretch in over.pieces(whole):
-            parts = [x.part(read) for x in sources]
-            views = [
-                x if _is_plain(x, to) else View(converted(x, to), to)
-                for x, to in zip(parts, formats, strict=True)
-            ]
-            place = View(target.array[:, *index], target.format)
-            landing = place if target.format is self.written else _like(place, self.written)
-            program = self._program(over.changed(stretch=stretch), views, landing)
-            status |= program.run(*gather(views)[0], landing.array, settings)
+        for read, index, own in over.pieces(whole):
+            parts = zip((x.part(read) for x in sources), formats, strict=True)
+            views = [x if _is_plain(x, to) else View(converted(x, to), to) for x, to in parts]
+            place = landing = View(target.array[:, *index], target.format)
+            if not place.format is self.final is self.written:
+                landing = View(np.empty(place.shape, self.written.value), self.written)
+            status |= self._program(own, views, landing).run(
+                *gather(views)[0], landing.array, settings
+            )
+            if self.final not in (self.written, place.format):
+                landing = View(converted(landing, self.final), self.final)
             if landing is not place:
-                is_final = self.final in (self.written, place.format)
-                write(
-                    place, landing if is_final else View(converted(landing, self.final), self.final)
-                )
+                write(place, landing)
         return status, None
 
     def _program(self, over: Windows, sources: Sequence[Source], target: View) -> Program:
-        (axis,), before = over.reduced, (over.stretch or Stretch(0)).before
-        length = sources[0].shape[axis]
-        behind = length - 1 if over.behind is None else min(over.behind, length - 1)
-        known = axis, before, behind, min(over.ahead, length - 1)
-        key = self, known, sources[0].shape, target.shape, gather([*sources, target])[2]
+        ((axis, reach),), whole = over.reaches.items(), sources[0].shape
+        known = axis, (over.stretch or Stretch(0)).before, *(min(x, whole[axis] - 1) for x in reach)
+        key = self, known, whole, target.shape, gather([*sources, target])[2]
         return plans.cached(key, self._plan, sources, target, *known)
 
     def _plan(
@@ -122,18 +126,13 @@ class Moving(NamedTuple):
             CONSTANTS,
         ]
         kernel = module_for(self.to).kernel("order", "short_moving" if is_short else "long_moving")
-        reach = behind, ahead, whole[axis], self.least, self.written.itemsize, apart, block
         return assemble(
             nest,
             [Step(kernel, operands, ROWS, COLUMNS)],
             traffic=_WORK_BYTES * math.prod(target.shape),
-            constants=_REACH.pack(*reach, self.fill),
+            constants=self.words(apart) + struct.pack("4q", behind, ahead, whole[axis], block),
         )
 
 
 def _is_plain(source: Source, to: Format) -> bool:
     return type(source) is View and source.format is to
-
-
-def _like(view: View, dtype: Format) -> View:
-    return View(np.empty(view.shape, dtype.value), dtype)
