@@ -1,12 +1,13 @@
 """Every case, by group and name."""
 
-from benchmarks import blocks, cases, maths, order, ranks, segments
+from benchmarks import blocks, cases, filters, maths, order, ranks, segments
 
 GROUPS = {
     **cases.GROUPS,
     "segments": segments.CASES,
     "order": order.CASES,
     "ranks": ranks.CASES,
+    "filters": filters.CASES,
     "maths": maths.CASES,
     "blocks": blocks.CASES,
 }

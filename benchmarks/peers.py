@@ -26,6 +26,7 @@ NAMES = (
     "astropy",
     "gguf",
     "imagecodecs",
+    "cv2",
 )
 INSTALLED = {
     name: importlib.import_module(name) for name in NAMES if importlib.util.find_spec(name)
@@ -37,6 +38,8 @@ def set_threads(count: int) -> None:
     numba.set_num_threads(count)
     for library in {"torch", "numexpr"} & INSTALLED.keys():
         INSTALLED[library].set_num_threads(count)
+    if opencv := INSTALLED.get("cv2"):
+        opencv.setNumThreads(count)
     if rust := INSTALLED.get("reducers"):  # whose pool is fixed, but which small work never uses
         grains = rust.get_default_parallel_grains()
         rust.set_parallel_grains(grains if count > 1 else dict.fromkeys(grains, sys.maxsize))

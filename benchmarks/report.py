@@ -31,6 +31,7 @@ _TITLES = {
     "segments": "Masks, groups and windows",
     "order": "Medians, clipping and histograms",
     "ranks": "Moving and grouped medians, and top k",
+    "filters": "Filters",
     "maths": "Elementary functions",
     "blocks": "Bit-packed and block formats",
 }
@@ -92,7 +93,8 @@ def _details(cases: dict[str, dict[str, Row]]) -> str:
 
 
 def write(results: Results, duels: Sequence[Duel], bandwidth: tuple[float, float]) -> None:
-    versions = [f"{name} {importlib.metadata.version(name)}" for name in ("numba", *INSTALLED)]
+    names = (name.replace("cv2", "opencv-python-headless") for name in ("numba", *INSTALLED))
+    versions = [f"{name} {importlib.metadata.version(name)}" for name in names]
     pairs = [
         [name, duration(ours), baseline, duration(theirs), f"{ours / theirs:.2f}"]
         for name, ours, baseline, theirs in duels

@@ -16,10 +16,10 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from genlib.runtime.guard import imported
-from genlib.runtime.native.protocol import ALERT, EMPTY, FRESH, STRAY, STREAM
+from genlib.runtime.native.protocol import ALERT, EDGE_MODES, EMPTY, FRESH, STRAY, STREAM
 from genlib.runtime.registry import package
 
-__all__ = ["ALERT", "EMPTY", "FRESH", "STRAY", "STREAM", "package"]
+__all__ = ["ALERT", "EDGE_MODES", "EMPTY", "FRESH", "STRAY", "STREAM", "package"]
 
 # For signatures. They are spelt through this module because an operation may be called `int`.
 Array: TypeAlias = Any

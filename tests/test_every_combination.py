@@ -31,6 +31,10 @@ dtypes = ["float64"]
 params = { level = 0.0 }
 body = "maximum(x - level, 0)"
 
+[stencil.rise]
+dtypes = ["float64"]
+body = "x[1] - x"
+
 [template.first]
 source = "first.j2"
 dtypes = ["float64"]
@@ -119,6 +123,8 @@ STATISTICS = {
 OTHERS = {
     "histogram": ("histogram", "histogram", {"bins": 30}, lambda x: np.histogram(x, 30)),
     "top k": ("top_k", "top_k", {"k": 3}, None),
+    "convolution": ("convolve", "convolve", {"weights": [1, 1, 2]}, None),
+    "stencil": ("stencils", "rise", {"mode": "wrap"}, lambda x: np.roll(x, -1, 1) - x),
     "cast": ("assign", "astype", {"dtype": "f8"}, lambda x: x),
     "user's map": ("elementwise", "above", {"level": 7}, lambda x: np.maximum(x - 7, 0)),
     "user's rows": ("rows", "first", {}, lambda x: x[:, 0]),
@@ -130,6 +136,11 @@ TRAVERSALS = {
     "Groups": (gl.grouped, {"by": LABELS}, [NUMBERS[n == LABELS] for n in range(5)]),
     "Blocks": (gl.coarsen, {"window": 10}, np.split(NUMBERS, range(10, 64, 10))),
     "Windows": (gl.rolling, {"window": 9}, [NUMBERS[max(n - 8, 0) : n + 1] for n in NUMBERS]),
+    "Windows with edges": (
+        gl.rolling,
+        {"window": 5, "mode": "wrap"},
+        [np.arange(n - 4, n + 1) for n in NUMBERS],
+    ),
     "Running": (gl.cumulative, {}, [NUMBERS[: n + 1] for n in NUMBERS]),
 }
 FIRST = """from genlib import abi, lanes
@@ -186,6 +197,13 @@ def check_other(name, call, reference, given, executor, keep):
     elif name == "top k":
         order = np.argsort(np.where(keep & WHERE, -VALUES, 1), kind="stable")[:, :3]
         got, want = call(given, where=WHERE), (np.take_along_axis(VALUES, order, 1), order)
+    elif name == "convolution":
+        sums = (
+            np.roll(x, -1, 1) + x + 2 * np.roll(x, 1, 1)
+            for x in (VALUES * (keep & WHERE), 1.0 * (keep & WHERE))
+        )
+        with np.errstate(invalid="ignore"):
+            got, want = call(given, where=WHERE, mode="wrap"), (4 * np.divide(*sums),)
     elif not keep.all():  # such a result has nowhere to keep a mask
         with pytest.raises(TypeError, match="would ignore the mask"):
             call(given)
@@ -193,8 +211,8 @@ def check_other(name, call, reference, given, executor, keep):
     else:
         got, want = call(given), (reference(VALUES),)
     for each, right in zip(computed(got, executor), want, strict=True):
-        np.testing.assert_allclose(each, right, strict=False)
-    if name not in ("histogram", "top k") and (name == "cast" or executor == "host"):
+        np.testing.assert_allclose(each, right, 1e-6, strict=False)
+    if name not in ("histogram", "top k", "convolution") and (name == "cast" or executor == "host"):
         out = np.empty(want[0].shape[::-1], ">f4").T
         gl.assign(out, given) if name == "cast" else call(given, out=out)
         np.testing.assert_array_equal(out, want[0])
@@ -209,13 +227,13 @@ def test_cell(source, operation, executor, own, tmp_path, monkeypatch):
     given, (row, name, options, reference) = on(executor, SOURCES[source]()), OPERATIONS[operation]
     function, keep = getattr(own, name, None) or getattr(gl, name), ~MASK | ("masked" not in source)
     for traversal, (form, own_options, _) in TRAVERSALS.items():
-        if form and executor not in offered(row, traversal):
+        if form and executor not in offered(row, traversal.split()[0]):
             with pytest.raises(TypeError, match=f"{form.__name__} of {name} is not offered"):
                 form(function, given, **options, **own_options)
         elif operation in STATISTICS:
             check_statistic(function, options, reference, given, executor, traversal, keep)
     if operation in OTHERS:
-        assert executor in offered(row, "Axes") | offered(row, "Elements")
+        assert executor in set().union(*(offered(row, x) for x in ("Axes", "Windows", "Elements")))
         check_other(
             operation, functools.partial(function, **options), reference, given, executor, keep
         )

@@ -51,6 +51,8 @@ UPWARD = {
     "genlib.arrays.operators": ["genlib.api.in_place"],
     "genlib.arrays.slicing_by_dask": ["genlib.executors.dask.host_arrays"],
     "genlib.fusion.expression": ["genlib.fusion", "genlib.api.expressions"],
+    # Masks and labels are combined by an expression.
+    "genlib.traversals.gathering": ["genlib.fusion.traces"],
     # Only named: what generated code imports, and what a traced function cannot rely on.
     "genlib.generator.code": ["genlib.lanes"],
     "genlib.fusion.surroundings": ["genlib.api.settings", "genlib.files"],

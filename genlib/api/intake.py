@@ -154,6 +154,7 @@ class Intake:
         if self.dims and len(whole) > len(self.dims):
             raise ValueError(f"{name}: an array has more axes than the dimensions {self.dims}")
         self.over = self.over.settled(name, whole)
+        self.over.check_sources(name, sources)
         if has_loose_weights:
             axes = operation.weights_axes(name, sources[-1].shape, whole, self.over.axis)
             sources[-1], self.axes[operation.weights] = placed(sources[-1], axes, len(whole)), axes

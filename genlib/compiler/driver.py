@@ -79,6 +79,9 @@ def _extent(wanted: Word, rows: Word, columns: Word) -> Word:
 @Routine
 def _call_step(at: Word, operands: Word, rows: Word, columns: Word, is_first: Word) -> Word:
     step = read_record(protocol.StepWords, at)
+    with when(step.flags & protocol.BOUNDED):
+        height, width = least(rows, peek(operands)), least(columns, peek(operands + 3 * WORD))
+        return_always(call(step.kernel, operands + 6 * WORD, height, width, step.flags))
     with when(step.flags & protocol.CLIPPED == 0):
         is_fresh = is_first & (step.flags & protocol.CONTINUES == 0)
         flags = step.flags | is_fresh * protocol.FRESH

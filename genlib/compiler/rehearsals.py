@@ -27,7 +27,7 @@ FORMS = {
     "cumulative": Prefixes(0, Missing()),
 }
 # Along a row, and down columns. Both are long enough to be cut into parts.
-_SHAPES = (1 << 21,), (1 << 15, 64)
+_SHAPES: tuple[Shape, ...] = (1 << 21,), (1 << 15, 64)
 
 
 def planned(package: Package, op: str, dtype: Format, form: str = "") -> list[Kernel]:

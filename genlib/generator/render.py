@@ -23,7 +23,8 @@ from genlib.spec.project import BUILT_IN_TEMPLATES, Project
 from genlib.spec.template_tables import UserTemplate
 
 _ITEM_SIZES = sorted({types.size(name) for name in (*types.VALUE_TYPES, *types.NARROW_CARRIERS)})
-_ORDER_TYPES = ("int32", "int64", "uint64", "float32", "float64")  # between them, hold any real
+# Between them they hold any real. The narrow ones serve only filters.
+_ORDER_TYPES = ("int16", "uint16", "int32", "int64", "uint64", "float32", "float64")
 _FOLDERS = {
     "codec": "Conversions, a module per format.",
     "_blocks": "Packs and unpacks blocks, a module per format.",

@@ -181,6 +181,14 @@ class Value:
             return Value(self.llvm, self.element)
         if self.width != 1:
             raise TypeError(f"cannot mix vectors of {self.width} and {width} lanes")
+        if (
+            self.element.kind == "b"
+        ):  # with AVX-512, LLVM would shift the bit into place lane by lane
+            every, none = (ir.Constant(self.element.vector(width), [bit] * width) for bit in (1, 0))
+            return Value(
+                builder().select(builder().extract_element(self.llvm, I32(0)), every, none),
+                self.element,
+            )
         return self.shuffle([0] * width)
 
     def halves(self) -> tuple[Value, Value]:

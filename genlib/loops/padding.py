@@ -10,10 +10,9 @@ import functools
 
 from genlib import abi, lanes
 from genlib.loops.taking import unpacker
-from genlib.runtime.native.protocol import EDGE_MODES
 
 _REFLECT, _MIRROR, _WRAP, _CONSTANT = map(
-    EDGE_MODES.index, ("reflect", "mirror", "wrap", "constant")
+    abi.EDGE_MODES.index, ("reflect", "mirror", "wrap", "constant")
 )
 _OPERAND, _AXIS = 24, 32  # bytes
 _ENDLESS = 1 << 62
@@ -125,17 +124,19 @@ def block_padder_kernel(blocks):
 def item_cropper(size):
     """Copies as much of a box as lies inside an array, of two or more axes.
 
-    The operands are the source, the target, the words, and one for each axis whose address is the
-    box's position. The words are the number of axes; and for each the array's extent, the box's,
-    and the steps of the source and the target.
+    The operands are the source, the target, the words, and one for each axis whose address is how
+    much of the array is left. The words are the number of axes; and for each the box's extent, and
+    the steps of the source and the target.
     """
     copy = _rectangle_copier(size)
 
     @abi.inline
     def along(operands, axis):
-        own = abi.peek(operands + 2 * _OPERAND) + 8 + axis * _AXIS
-        left = abi.peek(own) - abi.peek(operands + (3 + axis) * _OPERAND)
-        return min(left, abi.peek(own + 8)), abi.peek(own + 16), abi.peek(own + 24)
+        own, left = (
+            abi.peek(operands + 2 * _OPERAND) + 8 + 24 * axis,
+            operands + (3 + axis) * _OPERAND,
+        )
+        return min(abi.peek(left), abi.peek(own)), abi.peek(own + 8), abi.peek(own + 16)
 
     @abi.inline
     def crop(operands: int):

@@ -44,9 +44,8 @@ class Convolve(Operation):
         value = task.sources[0].format.value
         natural = named(np.result_type(value, np.float32).name)
         for to in filter(None, (self.dtype, *(x.format for x in task.outs))):
-            if not np.can_cast(natural.value, to.value, "same_kind") or (
-                to is self.dtype and not to.numpy
-            ):
+            is_lacking = to.numpy is None and to is self.dtype
+            if is_lacking or not np.can_cast(natural.value, to.value, "same_kind"):
                 raise TypeError(
                     f"{task.name}: the result is {natural.name}, so it cannot be {to.name}; "
                     "cast it afterwards, with np.rint for integers"
@@ -58,8 +57,6 @@ class Convolve(Operation):
                         f"{task.name}: the weights sum to zero, so nothing can make up for what "
                         "`where`, a mask, `skipna` or mode=None leaves out; fill that in first"
                     )
-        assert isinstance(task.over, Patches)
-        task.over.edges.fill(task.name, task.sources[0].format)  # for its refusal
         return [ResultType(self.dtype.decoded if self.dtype else natural)]
 
     def on_host(self, task: Task) -> Outcome:
@@ -68,7 +65,7 @@ class Convolve(Operation):
         if task.sources[0].format.value.kind == "c":
             return Outcome(self._by_parts(task, final))
         final = final if self.dtype or not task.outs else _finer(final, task.outs[0].format)
-        factors, is_masked = self._factors(task), bool(task.keep or not over.edges.mode)
+        factors, is_masked = self._factors(task), over.is_masked(task.keep)
         sizes = np.concatenate([abs(x[x != 0]) for x in factors])
         is_wide = ((sizes < _SINGLE.tiny) | (sizes > _SINGLE.max)).any()
         is_wide |= np.result_type(task.sources[0].format.value, final.value, "f4").char in "dD"
@@ -106,8 +103,7 @@ class Convolve(Operation):
         return self.skipna and task.sources[0].format.value.kind in "fc"
 
     def _leaves_some_out(self, task: Task) -> bool:
-        assert isinstance(task.over, Patches)
-        return bool(self.skipna or task.keep or not task.over.edges.mode)
+        return self.skipna or task.over.is_masked(task.keep)
 
     def _by_parts(self, task: Task, final: Format) -> np.ndarray:
         """The weights are real, so the two parts of a complex number never meet."""

@@ -22,12 +22,12 @@ from genlib.runtime.sources import Computed, Formula, View
 from genlib.traversals.folds.requests import choose_kernel, no_values, wrong_out
 from genlib.traversals.maps.tuples import write_tuple
 from genlib.traversals.maps.writing import write
-from genlib.traversals.over import Elements
+from genlib.traversals.over import Elements, Over
 from genlib.traversals.rows import RowKernel, Rows, write_rows
 
 
 class Apply(Operation):
-    loops = (Elements,)
+    loops: tuple[type[Over], ...] = (Elements,)
     keeps_kind = True
 
     def __init__(self, declared: registry.Elementwise, params: Sequence[Any]) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from genlib.arrays.buffer import present
 from genlib.arrays.memory import stored_as
 from genlib.operations.declared_maps import Apply, check_outs
-from genlib.operations.protocol import ResultType, Task, each_of
+from genlib.operations.protocol import Task, each_of
 from genlib.runtime.format import named
 from genlib.runtime.repeats import Outcome
 from genlib.runtime.sources import View
@@ -17,12 +17,6 @@ from genlib.traversals.patches import Patches
 
 class ApplyStencil(Apply):
     loops = (Patches,)
-
-    def results(self, task: Task) -> list[ResultType]:
-        assert isinstance(task.over, Patches)
-        for source in task.sources:
-            task.over.edges.fill(task.name, source.format)  # for its refusal
-        return super().results(task)
 
     def on_host(self, task: Task) -> Outcome:
         (formula, written, finals), declared = self._kernel(task), self.declared

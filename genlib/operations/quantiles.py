@@ -2,13 +2,11 @@
 
 import contextlib
 import functools
-import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from genlib.arrays.casting import keeps_nan
 from genlib.arrays.dtypes import resolve
 from genlib.operations import ranks
 from genlib.operations.options import as_doubles
@@ -21,18 +19,14 @@ from genlib.runtime.planning.axes import Shape
 from genlib.runtime.planning.program import Program
 from genlib.runtime.repeats import Outcome, Repeat
 from genlib.runtime.sources import Source, View, gather
-from genlib.traversals.folds.recipes import fill_for
-from genlib.traversals.folds.requests import may_overflow, needs_fill
+from genlib.traversals.folds.requests import may_overflow
 from genlib.traversals.maps.writing import write
 from genlib.traversals.order import long_slices
 from genlib.traversals.order.quantile_methods import METHODS
 from genlib.traversals.order.readings import read_as
 from genlib.traversals.order.slices import Statistic, find
-from genlib.traversals.over import Axes, Missing
-from genlib.traversals.patches import Patches, Stretch
-from genlib.traversals.windows import Windows
-
-_LONG_WINDOW = 64
+from genlib.traversals.over import Axes
+from genlib.traversals.patches import Patches
 
 
 class Quantiles(Operation):
@@ -68,11 +62,11 @@ class Quantiles(Operation):
         shape, rows = self.q.shape + task.shape, (self.q.size, *task.over.extents(task.whole))
         may_fail = final.value.kind != "f" and (task.keep is not None or 0 in task.whole)
         if isinstance(task.over, Patches):
-            writing, report, may_fail = self._writing(task, to, final)
-            if not (along := _along_a_line(task)):
-                return self._in_patches(task, writing, report if may_fail else None)
-            moving = imported("genlib.traversals.order.moving").Moving(*writing)
-            search = functools.partial(moving.run, along[0], self.settings, along[1])
+            known = task, task.over, self.settings, self.picks, self.skips_nan, final
+            windows = imported("genlib.operations.quantile_windows").InWindows(*known)
+            if not windows.line:
+                return windows.filtered(self.q.shape)  # type: ignore[no-any-return]
+            search, report, may_fail = windows.along_lines, windows.report, windows.may_fail
         else:
             search = functools.partial(self._along_axes, task, to, final)
             report = functools.partial(self._report, task.name, final, task.allows_empty)
@@ -125,40 +119,6 @@ class Quantiles(Operation):
         statistic = Statistic("quantile", to, ((to if self.picks else named("float64"), final),))
         return find(statistic, self.settings, task.operands, task.over.reduced, [results])
 
-    def _writing(self, task: Task, to: Format, final: Format) -> tuple[Any, Any, bool]:
-        """For windows. With what deals with the kernels' report, and whether that may raise."""
-        lacks_nan = not all(keeps_nan(x.format) for x in task.outs)
-        missing = (task.over.missing or Missing())._replace(lacks_nan=lacks_nan)
-        fill = fill_for(missing, final)
-        written = to if self.picks else final if final.itemsize >= 4 else named("float64")
-        known = (
-            max(missing.min_count, 1),
-            np.array(0 if fill is None else fill, written.value).tobytes(),
-        )
-        is_unsure = task.keep or missing.min_count > 1 or (self.skips_nan and to.value.kind == "f")
-        return (
-            imported("genlib.traversals.order.moving").Writing(to, written, final, *known),
-            functools.partial(_refuse_missing, task.name, fill is None),
-            bool(fill is None and is_unsure),
-        )
-
-    def _in_patches(self, task: Task, writing: Any, report: Any) -> Outcome:
-        over = task.over
-        assert isinstance(over, Patches)
-        ranking = imported("genlib.traversals.filters.ranking").Ranking(
-            writing,
-            self.settings.tobytes(),
-            self.q.shape,
-            math.prod(over.sides(task.whole)),
-            bool(task.keep or not over.edges.mode),
-            self.picks,
-            bool(report),
-        )
-        filtering = imported("genlib.traversals.filters.running").Filtering
-        return filtering(task.name, ranking, over, task.sources, task.keep, report).outcome(
-            task.outs
-        )  # type: ignore[no-any-return]
-
     def _report(self, name: str, final: Format, allows_empty: bool, status: int) -> None:
         if not status or allows_empty:
             return
@@ -178,30 +138,6 @@ class Quantiles(Operation):
     ) -> tuple[np.ndarray]:
         self._report(name, final, allows_empty, found[1])
         return (ranks.as_final(found[0], final).reshape(self.q.shape + (1,) * rank),)
-
-
-def _along_a_line(task: Task) -> tuple[Windows, list[Source]] | None:
-    """The same work for the loops that follow each line, where those are the better."""
-    over, whole = task.over, task.whole
-    assert isinstance(over, Patches)
-    if isinstance(over, Windows):
-        return over, task.operands
-    axis, *others = [n for n, side in enumerate(over.sides(whole)) if side > 1] or over.reduced
-    if others or over.sides(whole)[axis] <= _LONG_WINDOW or min(whole[axis] - 1, *whole) < 1:
-        return None
-    box = zip(over.corner(whole), over.extents(whole), over.sides(whole), strict=True)
-    read = [range(at, at + extent + side - 1) for at, extent, side in box]
-    stretch = Stretch(len(read[axis]), 0, *over.reaches[axis])
-    line = Windows(axis, 1, False, over.missing)
-    line = line.changed(
-        reduced=(axis,), reaches={axis: over.reaches[axis]}, stretches={axis: stretch}
-    )
-    return line, over.padded(task.name, whole, read, task.sources, task.keep)
-
-
-def _refuse_missing(name: str, lacks_fill: bool, status: int) -> None:
-    if status and lacks_fill:
-        raise needs_fill(name)
 
 
 def _landing(task: Task, shape: Shape, rows: Shape, final: Format) -> View | None:

@@ -60,26 +60,20 @@ class Reduce(Operation):
         over = task.over
         if not (task.keep or self.initial or task.allows_empty or over.missing):
             return None
-        is_cut = type(over) is Patches and not over.edges.mode
-        terms = Terms(task.keep is not None or is_cut, self.initial, task.allows_empty)
-        if over.missing:
-            terms = terms._replace(
-                groups=over.size if isinstance(over, Groups) else None,
-                reach=over.reach
-                if isinstance(over, Windows)
-                else (0, 0)
-                if isinstance(over, Patches)
-                else None,
-                min_count=over.missing.min_count,
-                fill=over.missing.fill,
-                lacks_nan=over.missing.lacks_nan
-                or not all(
-                    x.format.numpy is not None or _casting().keeps_nan(x.format) for x in task.outs
-                ),
-                fills=True,
-                numbering=over.numbering if isinstance(over, Axes) else None,
-            )
-        return terms
+        terms = Terms(over.is_masked(task.keep), self.initial, task.allows_empty)
+        if not over.missing:
+            return terms
+        # The kernels see for themselves what NumPy's formats hold.
+        others = (x.format for x in task.outs if x.format.numpy is None)
+        return terms._replace(
+            groups=over.size if isinstance(over, Groups) else None,
+            reach=over.reach if isinstance(over, Patches) else None,
+            min_count=over.missing.min_count,
+            fill=over.missing.fill,
+            lacks_nan=over.missing.lacks_nan or not all(_casting().keeps_nan(x) for x in others),
+            fills=True,
+            numbering=over.numbering if isinstance(over, Axes) else None,
+        )
 
     def results(self, task: Task) -> list[ResultType]:
         call = self._call(task)
@@ -110,35 +104,30 @@ class Reduce(Operation):
         return [Pass(*(functools.partial(step, call) for step in steps))]
 
     def _call(self, task: Task) -> Call:
-        """Over patches, it is that for one window."""
-        request, over, formats = self.request(task), task.over, [x.format for x in task.sources]
-        if type(over) is not Patches:
-            return settle(request, task.whole, [x.format for x in task.operands])
-        sides, masks = (
-            over.sides(task.whole),
-            [named("bool")] * bool(task.keep or not over.edges.mode),
-        )
-        call = settle(request, sides, formats + masks, [(sides, x.format) for x in task.outs])
+        if type(task.over) is Patches:
+            return self._call_for_a_patch(task, task.over)
+        return settle(self.request(task), task.whole, [x.format for x in task.operands])
+
+    def _call_for_a_patch(self, task: Task, over: Patches) -> Call:
+        sides, masks = over.sides(task.whole), [named("bool")] * over.is_masked(task.keep)
+        formats, outs = [x.format for x in task.sources], [(sides, x.format) for x in task.outs]
+        call = settle(self.request(task), sides, formats + masks, outs)
         if over.edges.mode and any(result.indexed for result in call.results):
             raise ValueError(
                 f"{task.name}: {self.name} gives an index, and there is none past the edges; "
                 "leave out `mode`"
             )
-        for dtype in formats:
-            over.edges.fill(task.name, dtype)  # for its refusal
-        return call._replace(lacks_fill=call.lacks_fill and _may_lack(task, call))
+        # Every window has an element, unless `where` leaves it out.
+        may_lack = task.keep or call.may_alert or (over.missing and over.missing.min_count > 1)
+        return call._replace(lacks_fill=call.lacks_fill and bool(may_lack))
 
     def _in_patches(self, task: Task) -> Outcome:
-        call, over = self._call(task), task.over
-        assert isinstance(over, Patches)
-        work = imported("genlib.traversals.filters.merging").Merging(
-            call, len(task.sources) + call.request.terms.is_masked
-        )  # type: ignore[union-attr]
+        call, count = self._call(task), len(task.sources) + task.over.is_masked(task.keep)
+        work = imported("genlib.traversals.filters.merging").Merging(call, count)
         report = functools.partial(alert, call) if call.lacks_fill else None
-        filtering = imported("genlib.traversals.filters.running").Filtering
-        return filtering(task.name, work, over, task.sources, task.keep, report).outcome(
-            task.outs, bool(self.count)
-        )  # type: ignore[no-any-return]
+        known = task.name, work, task.over, task.sources, task.keep, report
+        filtering = imported("genlib.traversals.filters.running").Filtering(*known)
+        return filtering.outcome(task.outs, bool(self.count))  # type: ignore[no-any-return]
 
     def _into(self, request: Request, task: Task) -> Outcome:
         plan = reduce_into(request, task.operands, task.outs)
@@ -155,13 +144,6 @@ class Reduce(Operation):
         if self.reduction.needs_values and not (call.request.terms or partial.length):
             raise no_values(self.name)
         return tuple(_partials().finish(call, [partial]))
-
-
-def _may_lack(task: Task, call: Call) -> bool:
-    """Every window has an element, unless a mask leaves it out."""
-    return bool(
-        task.keep or call.may_alert or (task.over.missing and task.over.missing.min_count > 1)
-    )
 
 
 def _take(call: Call, piece: Task, start: Shape, known: None) -> Any:

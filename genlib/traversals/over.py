@@ -72,6 +72,13 @@ class Over:
     def settled(self, name: str, whole: Shape) -> Self:
         return self.changed(reduced=axis_numbers(name, self.axis, len(whole)))
 
+    def check_sources(self, name: str, sources: Sequence[Source]) -> None:
+        """Refuses any that its own options do not suit."""
+
+    def is_masked(self, keep: Source | None) -> bool:
+        """Whether the kernels get a mask."""
+        return keep is not None
+
     def extents(self, whole: Shape) -> Shape:
         """The results' shape, with a 1 for each axis that is lost."""
         return tuple(1 if n in self.replaced else extent for n, extent in enumerate(whole))

@@ -69,6 +69,11 @@ class Patches(Over):
         return ()
 
     @property
+    def reach(self) -> tuple[int | None, int]:
+        """Behind, which is None for all the way, and ahead; along the first of its axes."""
+        return self.reaches[self.reduced[0]]
+
+    @property
     def units(self) -> Mapping[str, Any]:
         return {**super().units, "cval": self.edges.unit}
 
@@ -80,19 +85,25 @@ class Patches(Over):
             most = max(whole[n] - (not self.is_foldable), 0) if is_cut else side
             reaches[n] = min(side - 1 - ahead, most), min(ahead, most)
         other = self.changed(reduced=tuple(reaches), reaches=reaches)
-        if (
-            type(self) is Patches
-            and not self.is_foldable
-            and math.prod(other.sides(whole)) > MAX_ELEMENTS
-        ):
+        if type(self) is Patches and not self.is_foldable and other.size(whole) > MAX_ELEMENTS:
             raise ValueError(
                 f"{name}: a window may have {MAX_ELEMENTS} elements, not {self.window}"
             )
         return other
 
+    def check_sources(self, name: str, sources: Sequence[Source]) -> None:
+        for source in sources:
+            self.edges.fill(name, source.format)
+
+    def is_masked(self, keep: Source | None) -> bool:
+        return keep is not None or not self.edges.mode
+
     def sides(self, whole: Shape) -> Shape:
         """The window's, along every axis."""
         return tuple(sum(self.reaches.get(n, ())) + 1 for n in range(len(whole)))
+
+    def size(self, whole: Shape) -> int:
+        return math.prod(self.sides(whole))
 
     def extents(self, whole: Shape) -> Shape:
         return tuple(x - sum(self.stretches.get(n, Stretch(0))[2:]) for n, x in enumerate(whole))
@@ -116,7 +127,7 @@ class Patches(Over):
             padded(x, whole, box, mode or "nearest", self.edges.fill(name, x.format))
             for x in sources
         ]
-        if keep or not mode:
+        if Patches.is_masked(self, keep):
             keep = keep or View(np.array(True), named("bool"))
             found.append(padded(keep, whole, box, mode or "constant", bytes([bool(mode)])))
         return found

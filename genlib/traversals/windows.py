@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any, Self
 
 from genlib.runtime.planning.axes import Shape
+from genlib.runtime.sources import Source
 from genlib.traversals.boxes import slabs
 from genlib.traversals.over import BATCH_ELEMENTS, Missing
 from genlib.traversals.patches import Edges, Patches, Stretch
@@ -25,13 +26,11 @@ class Windows(Patches):
         super().__init__(axis, window, center, missing, Edges())
 
     @property
-    def reach(self) -> tuple[int | None, int]:
-        """Behind, which is None for all the way, and ahead."""
-        return self.reaches[self.reduced[0]]
-
-    @property
     def stretch(self) -> Stretch | None:
         return self.stretches.get(self.reduced[0])
+
+    def is_masked(self, keep: Source | None) -> bool:
+        return keep is not None
 
     def pieces(self, whole: Shape) -> Iterator[tuple[Box, Box, Self]]:
         """Boxes of a few MiB: what each reads, the index of its results, and what to go over."""

@@ -25,11 +25,11 @@ from genlib.verification.block_checks import check_blocks
 from genlib.verification.comparison import Mismatch, mismatch, slack_of, wrong_places
 from genlib.verification.interpreter import evaluate
 from genlib.verification.operations import check_operation
+from genlib.verification.stencils import StencilSubject
 from genlib.verification.subjects import (
     ElementwiseSubject,
     ReductionSubject,
     RowSubject,
-    StencilSubject,
 )
 
 

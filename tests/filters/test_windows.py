@@ -181,7 +181,7 @@ def test_nothing_outside_is_touched(shape, mode):
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("dtype", sweep(["uint12", "q8_0", ">int24"], "uint12"))
+@pytest.mark.parametrize("dtype", sweep(["uint12p", "q8_0", ">int24"], "uint12p"))
 def test_packed_pixels(dtype, mode):
     pixels = gl.Buffer.copy_of(rng.integers(0, 4000, (20, 96)), dtype)
     windows = windows_of(gl.astype(pixels, "f8"), {0: 3, 1: 6}, mode, 9)

@@ -27,7 +27,7 @@ def with_rims(operands: Operands, over: Patches) -> tuple[Operands, Stretches, G
     shape, wraps = operands.shape, over.edges.mode == "wrap"
     least = {n: max(x) + 1 if all(shape) else shape[n] for n, x in over.reaches.items()}
     operands = operands.rechunked({n: _at_least(operands.grid[n], x) for n, x in least.items()})
-    grid, arrays, stretches = operands.grid, operands.arrays, {}
+    grid, arrays, stretches = operands.grid, operands.arrays, dict[int, list[Stretch]]()
     for axis, (behind, ahead) in over.reaches.items():
         if len(grid[axis]) == 1:
             continue

@@ -12,8 +12,6 @@ from genlib.loops.order.quantiles import as_double, as_element, position
 from genlib.loops.order.radix import sorter
 from genlib.loops.order.sorting import BLOCK, LINE, in_order, merged, networker
 
-_RUN = 512  # columns that are sorted before any of them is merged
-
 
 def rekey_kernel(ordering, masked):
     """After the values and mask come the keys, their bytes, and that word."""
@@ -67,103 +65,107 @@ def _selected(columns, lower, upper):
 
 
 def network_kernel(ordering, height, side, lower, upper, written):
-    """For a small rectangle, if every key has a rank. Neighbours share their sorted columns.
+    """For a small rectangle, as if every key had a rank. Neighbours share their sorted columns.
 
     In place of the taps is the fraction between the two ranks; its stride leads down a column.
     """
     key, size, width = ordering.key, ordering.size, ordering.width
-    element, pitch = (
-        getattr(lanes, written) if written else ordering.value,
-        (_RUN + 2 * width) * size,
-    )
-    lines_bytes = height * pitch + LINE
+    element = getattr(lanes, written) if written else ordering.value
 
     @abi.traced
-    def sort_column(tiles, at, lines):
+    def sorted_columns(tiles, at):
         places = (tiles[0].address + (at + n * tiles[8].stride) * size for n in range(height))
-        for n, x in enumerate(in_order([lanes.load(place, key, width) for place in places])):
-            lanes.store(lines + n * pitch, key, x)
+        return tuple(in_order([lanes.load(place, key, width) for place in places]))
 
     @abi.traced
-    def select(tiles, at, lines):
-        columns = [
-            [lanes.load(lines + (i * pitch + j * size), key, width) for i in range(height)]
-            for j in range(side)
-        ]
+    def select(tiles, row, column, live, here, following):
+        columns = [abi.slide(here, following, width - n) for n in range(side)]
         low, high = _selected(columns, lower, upper)
-        if lower == upper and (ordering.has_nan or not written):
+        if lower == upper and (ordering.has_nan or size < 8 or not written):
             x = ordering.to_value(low)
         else:
             fraction = lanes.load(tiles[8].address, lanes.float64, 1)
             x = (as_double if written else as_element)(ordering, low, high, fraction)
-        lanes.store(tiles[4].address + at * abi.itemsize(element), element, element(x))
+        abi.store(tiles[4], row, column, element, element(x), live, False, "native")
 
     @abi.kernel
     def network(operands: int, rows: int, columns: int, flags: int):
-        tiles, lines = abi.tiles(operands, 9), (abi.raw_stack_bytes(lines_bytes) + LINE - 1) & -LINE
-        for row in range(0 if abi.peek(tiles[7].address) else rows):
-            for first in range(0, columns, _RUN):
-                start, count = row * tiles[0].row_stride + first, min(_RUN, columns - first)
-                for n in range(0, count + side - 1, width):
-                    sort_column(tiles, start + n, lines + n * size)
-                for n in range(0, count, width):
-                    select(tiles, start + n, lines + n * size)
+        tiles = abi.tiles(operands, 9)
+        for row in range(rows):
+            start = row * tiles[0].row_stride
+            here = sorted_columns(tiles, start)
+            for column in range(0, columns, width):
+                following = sorted_columns(tiles, start + column + width)
+                select(tiles, row, column, columns - column, here, following)
+                here = following
         return 0
 
     return network
 
 
 def _concluder(ordering, width):
-    write = result_writer(ordering)
+    write, last_bytes = result_writer(ordering), 8 * width
 
     @abi.inline
-    def conclude(tiles, at, quantile, low, high, fraction, ranked, wanted):
+    def conclude(tiles, where, low, high, fraction, ranked, wanted):
         """Returns whether a result that is used is missing."""
+        row, column, live, quantile = where
         (_, itemsize, apart, _), missing = writing_of(tiles), is_missing(tiles, ranked, wanted)
-        write(
-            tiles, tiles[4].address + quantile * apart + at * itemsize, low, high, fraction, missing
-        )
+        place = tiles[4].address + quantile * apart + row * tiles[4].row_stride + column * itemsize
+        last = abi.raw_stack_bytes(last_bytes)
+        write(tiles, place if live >= width else last, low, high, fraction, missing)
+        if live < width:
+            lanes.move(place, last, live * itemsize)
         if not tiles[5].address:
             return False
-        return lanes.any_true(missing & lanes.load(tiles[5].address + at, lanes.bool_, width))
+        used = lanes.load(tiles[5].address + row * tiles[0].row_stride + column, lanes.bool_, width)
+        return lanes.any_true(missing & used)
 
     return conclude
 
 
 def small_patch_kernel(ordering):
-    """Sorts a window in each lane. With a row stride on that word, it runs only if that is set."""
+    """Sorts a window in each lane. A row stride on that word says that a network has run."""
     key, size, width, largest = ordering.key, ordering.size, ordering.width, ordering.largest
     (sort_block, merge, pair_of), conclude = networker(key, size), _concluder(ordering, width)
 
     @abi.inline
-    def sort_windows(tiles, at):
-        keys, kinds, work, taps = tiles[0].address, tiles[1].address, tiles[2].address, tiles[8]
-        none, blocks = lanes.splat(key(0), width), -(-taps.stride // BLOCK)
+    def counts_at(kinds, taps):
         ranked = wanted = lanes.splat(lanes.uint8(0), width)
-        for n in range(taps.stride):
-            place = at + abi.peek(taps.address + 8 * n)
-            lanes.move(work + n * LINE, keys + place * size, LINE)
-            kind = lanes.load(kinds + place, lanes.uint8, width)
+        for tap in range(taps.address, taps.address + 8 * taps.stride, 8):
+            kind = lanes.load(kinds + abi.peek(tap), lanes.uint8, width)
             ranked, wanted = ranked + (kind & 1), wanted + (kind >> 1)
+        return ranked, wanted
+
+    @abi.inline
+    def sort_windows(keys, work, taps):
+        blocks = -(-taps.stride // BLOCK)
+        for n in range(taps.stride):
+            lanes.move(work + n * LINE, keys + abi.peek(taps.address + 8 * n) * size, LINE)
         for n in range(taps.stride, blocks * BLOCK):
-            lanes.store(work + n * LINE, key, none + largest)
+            lanes.store(work + n * LINE, key, lanes.splat(key(largest), width))
         for n in range(0, taps.stride - 1, BLOCK):
             sort_block(work + n * LINE)
         merge(work, blocks)
-        most = lanes.uint8(taps.stride)  # between the rows, a byte may be anything
-        return lanes.float64(lanes.minimum(ranked, most)), lanes.float64(wanted)
 
     @abi.kernel
     def small_patches(operands: int, rows: int, columns: int, flags: int):
         tiles, lacks = abi.tiles(operands, 9), False
-        for row in range(rows if abi.peek(tiles[7].address) or not tiles[7].row_stride else 0):
-            for at in range(row * tiles[0].row_stride, row * tiles[0].row_stride + columns, width):
-                ranked, wanted = sort_windows(tiles, at)
+        is_mending = tiles[7].row_stride != 0
+        for row in range(0 if is_mending and not abi.peek(tiles[7].address) else rows):
+            for column in range(0, columns, width):
+                at, taps = row * tiles[0].row_stride + column, tiles[8]
+                counts = counts_at(tiles[1].address + at, taps)
+                if is_mending and lanes.all_true(counts[0] == lanes.uint8(taps.stride)):
+                    continue
+                sort_windows(tiles[0].address + at * size, tiles[2].address, taps)
+                ranked, wanted = lanes.float64(counts[0]), lanes.float64(counts[1])
                 for n in range(quantile_count(tiles)):
                     lower, upper, fraction = position(tiles[3], n, ranked, wanted)
                     ranks = key(lanes.int32(lower)), key(lanes.int32(upper))
                     low, high = pair_of(tiles[2].address, *ranks)
-                    lacks |= conclude(tiles, at, n, low, high, fraction, ranked, wanted)
+                    where = row, column, columns - column, n
+                    lacks |= conclude(tiles, where, low, high, fraction, ranked, wanted)
         return abi.EMPTY * lacks
 
     return small_patches
@@ -216,12 +218,12 @@ def large_patch_kernel(ordering):
         return lanes.load(keys + number_at(order + 4 * place, lanes.int32) * size, key, 1)
 
     @abi.inline
-    def slide(tiles, first, columns, quantile, order, places, bits, groups):
+    def slide(tiles, row, columns, quantile, order, places, bits, groups):
         keys, shift, taps, lacks = tiles[0].address, tiles[2].stride, tiles[8], False
         counts, side = bits + (groups + 2 << shift - 3), taps.row_stride
         for word in range(bits, counts + 8 * (groups + 2), 8):
             abi.poke(word, 0)
-        cursor, below, known = 0, 0, (-1, -1)
+        first, cursor, below, known = row * tiles[0].row_stride, 0, 0, (-1, -1)
         lower, upper, fraction = lanes.float64(0), lanes.float64(0), lanes.float64(0)
         for at in range(first - side + 1, first + columns):
             below += _count_edge(places + 4 * (at + side - 1), taps, bits, counts, shift, cursor, 1)
@@ -241,7 +243,7 @@ def large_patch_kernel(ordering):
                 place, cursor, below = _place_of(rank, bits, counts, shift, cursor, below)
                 high = key_at(keys, order, place)
                 low = high if rank == start else low
-            lacks |= conclude(tiles, at, quantile, low, high, fraction, *both)
+            lacks |= conclude(tiles, (row, at - first, 1, quantile), low, high, fraction, *both)
             below += _count_edge(places + 4 * at, taps, bits, counts, shift, cursor, -1)
         return lacks
 
@@ -257,8 +259,7 @@ def large_patch_kernel(ordering):
             put_int32(places + 4 * n, place if kind == 3 else groups + (kind == 0) << shift)
         for row in range(rows):
             for n in range(quantile_count(tiles)):
-                first = row * tiles[0].row_stride
-                lacks |= slide(tiles, first, columns, n, order, places, work + 8 * count, groups)
+                lacks |= slide(tiles, row, columns, n, order, places, work + 8 * count, groups)
         return abi.EMPTY * lacks
 
     return large_patches

@@ -20,6 +20,8 @@ CONTINUES = 4
 # And another: the addresses of the step's first two operands are where, along the tile, its work
 # starts and ends. The first one's row stride says which way that is, ROWS or COLUMNS.
 CLIPPED = 8
+# And a third: those two addresses are the most rows and columns that the step may have.
+BOUNDED = 16
 
 # What kernels report: a value that does not fit; a label too large; a result's alert; and that it
 # has no elements. Each further message of a reduction has the last two again, two bits higher.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,8 +30,7 @@ class Convolving(NamedTuple):
     is_masked: bool
     skips_nan: bool
     total: float  # of all the weights, to make up for what is left out
-
-    is_dense = False
+    is_dense: bool = False
 
     @property
     def formats(self) -> list[Format]:
@@ -57,18 +56,21 @@ class Convolving(NamedTuple):
             held = [tables.gathered(0)]
         spare = tables.table(size)
         # Along the rows last: those loads straddle cache lines, and by then there are the fewest.
-        for factor in sorted(self.factors, key=lambda x: x.sides[tables.order[-1]]):
+        factors = sorted(self.factors, key=lambda x: x.sides[tables.order[-1]])
+        for left, factor in enumerate(factors, 1 - len(factors)):
             taps = self._taps(tables, factor)
             tables.shrink(factor.sides)
+            if not left and len(held) == 1:
+                spare = tables.landing(0, self.to, self.final) or spare
             for n, source in enumerate(held):
                 tables.sweep(self._kernel("correlate"), source, spare, taps)
                 held[n], spare = spare, source
         if len(held) > 1:
             total = tables.constant(np.array(self.total, self.to.value).tobytes())
-            tables.sweep(
-                self._kernel("rescale"), *held, held[0], total, by_rows=tables.pitch % 16 == 0
-            )
-        tables.emit(0, held[0], self.to, self.final, 0)
+            spare = tables.landing(0, self.to, self.final) or spare
+            tables.sweep(self._kernel("rescale"), *held, spare, total)
+            held = [spare]
+        tables.emit(0, held[0], self.to, self.final)
         return tables.program()
 
     def _kernel(self, name: str) -> Kernel:
@@ -82,7 +84,7 @@ class Convolving(NamedTuple):
             "formats": [np.int64, self.to.value],
             "itemsize": 16,
         }
-        taps = np.zeros(np.count_nonzero(weights), np.dtype(layout))  # type: ignore[call-overload]
+        taps: Any = np.zeros(np.count_nonzero(weights), np.dtype(layout))  # type: ignore[call-overload]
         taps["distance"] = tables.distances(factor.sides)[weights != 0] * self.to.itemsize
         taps["weight"] = weights[weights != 0]
         return tables.constant(taps.tobytes(), stride=len(taps))

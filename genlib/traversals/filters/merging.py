@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from genlib.runtime.format import Format, named
 from genlib.runtime.native.loader import Kernel
@@ -47,99 +48,130 @@ class Merging:
         return isinstance(other, Merging) and self._key == other._key
 
     def plan(self, tables: Tables, over: Patches) -> Program:
-        call, recipes, inputs = self.call, self.recipes, tables.tiles()
-        constants, numbers = (
-            tables.constant(recipes.constants()),
-            tables.in_tiles(Operand(NOWHERE, 0, 0, 1)),
-        )
-        lifted = {name: _states(tables, state) for name, state in self.states.items()}
-        for name, state in call.states.items():
-            lift = recipes.in_patches(state, "lift")
-            tables.gathering.add(lift, *inputs, numbers, _indices(tables, over), lifted[name])
-        gathered, used = tables.valid, tables.used() if call.lacks_fill else NO_TABLE
+        call, recipes = self.call, self.recipes
+        inputs, lifted = self._gathered(tables, over)
+        constants, gathered = tables.constant(recipes.constants()), tables.valid
+        used = tables.used() if call.lacks_fill else NO_TABLE
         for name, state in call.states.items():
             tables.valid, mark = gathered, tables.nest.scratch
             passes = _Passes(
-                tables,
-                self.states[name],
-                *(recipes.in_patches(state, x) for x in ("terms", "slide")),
+                tables, self.states[name], functools.partial(recipes.in_patches, state)
             )
-            states = passes.over_windows(lifted[name])
-            for n, result in enumerate(call.results):
-                if result.state == name:
-                    written = named(result.type)
-                    results = passes.spare(written.itemsize, states)
-                    own = constants._replace(offset=constants.offset + n * RESULT_CONSTANTS.size)
-                    tables.sweep(recipes.in_patches(result, "conclude"), states, results, own, used)
-                    tables.emit(n, results, written, call.finals[n], 0)
+            numbers = [n for n, result in enumerate(call.results) if result.state == name]
+            terms = passes.over_windows(lifted.get(name), inputs)
+            terms = [(passes.merged(terms), 0)] if len(numbers) > 1 else terms
+            for n in numbers:
+                written = named(call.results[n].type)
+                results = tables.landing(n, written, call.finals[n]) or passes.spare(
+                    written.itemsize, terms
+                )
+                own = constants._replace(offset=constants.offset + n * RESULT_CONSTANTS.size)
+                conclude = recipes.in_patches(call.results[n], "conclude")
+                tables.sweep(conclude, *passes.operands(terms[0][0], terms), results, own, used)
+                tables.emit(n, results, written, call.finals[n])
             tables.nest.scratch = mark
         return tables.program(recipes.reduction.parameters)
 
+    def _gathered(self, tables: Tables, over: Patches) -> tuple[list[Operand], dict[str, Operand]]:
+        """Tables of the inputs, if the first pass can lift those itself; or else of each state."""
+        axis = next((n for n in tables.order if tables.sides[n] > 1), tables.order[0])
+        slides = tables.pitches[axis] >= _VECTOR and tables.sides[axis] > _SOME
+        if slides and not any(x.indexed for x in self.states.values()):
+            return [*map(tables.gathered, range(len(self.formats)))], {}
+        lifted = {name: _states(tables, state) for name, state in self.states.items()}
+        operands = (
+            *tables.tiles(),
+            tables.in_tiles(Operand(NOWHERE, 0, 0, 1)),
+            _indices(tables, over),
+        )
+        for name, state in self.call.states.items():
+            tables.gathering.add(self.recipes.in_patches(state, "lift"), *operands, lifted[name])
+        return [], lifted
+
 
 class _Passes:
-    def __init__(self, tables: Tables, state: Result, terms: Kernel, slide: Kernel) -> None:
-        self.tables, self.state, self.terms, self.slide = tables, state, terms, slide
+    def __init__(self, tables: Tables, state: Result, kernel: Callable[..., Kernel]) -> None:
+        self.tables, self.state, self.kernel = tables, state, kernel
         self.pool: list[Operand] = []
 
-    def over_windows(self, states: Operand) -> Operand:
-        """The last axis first, so that states are merged in C order."""
-        self.pool.append(states)
-        for axis in reversed(range(len(self.tables.sides))):
-            if self.tables.sides[axis] > 1:
-                states = self._along(axis, states, self.tables.sides[axis])
-        return states
+    def over_windows(self, states: Operand | None, inputs: list[Operand]) -> Terms:
+        """What is left to merge. Along the rows goes last, since it is the slowest."""
+        tables, terms = self.tables, [(states, 0)] if states else []
+        self.pool += dict(terms)
+        for axis in (n for n in tables.order if tables.sides[n] > 1):
+            side, pitch = tables.sides[axis], tables.pitches[axis]
+            if terms:
+                terms = self._along(self.merged(terms), side, pitch)
+            else:
+                terms = [(self._slid(inputs, self._free(), side, pitch, 1), 0)]
+            tables.shrink([x if n == axis else 1 for n, x in enumerate(tables.sides)])
+        return terms
 
-    def spare(self, itemsize: int, *busy: Operand) -> Operand:
+    def merged(self, terms: Terms, *busy: Operand, less: int = 0) -> Operand:
+        """With `less`, for all that is valid but so many elements at the end."""
+        if len(terms) == 1:
+            return terms[0][0]
+        target = self._free(*busy, *dict(terms))
+        if less:
+            self.tables.sweeps.append(
+                Step(self.kernel("terms"), self.operands(target, terms), 1, self.tables.span - less)
+            )
+        else:
+            self.tables.sweep(self.kernel("terms"), *self.operands(target, terms))
+        return target
+
+    def operands(self, base: Operand, terms: Terms) -> list[Operand]:
+        words = [x for table, shift in terms for x in (table.offset - base.offset, shift)]
+        return [
+            base,
+            self.tables.constant(struct.pack(f"{len(words)}q", *words), stride=len(terms)),
+        ]
+
+    def spare(self, itemsize: int, terms: Terms) -> Operand:
         """A table of results, in memory that is likely to be in cache."""
         if itemsize > self.state.lane_bytes:
             return self.tables.table(itemsize)
-        return self._free(*busy)._replace(row_stride=self.tables.pitch * itemsize, stride=itemsize)
+        return self._free(*dict(terms))._replace(
+            row_stride=self.tables.pitch * itemsize, stride=itemsize
+        )
 
-    def _along(self, axis: int, ones: Operand, side: int) -> Operand:
+    def _along(self, ones: Operand, side: int, pitch: int) -> Terms:
         """`levels` has tables that merge runs of some lengths, and any window is made of those."""
-        pitch, levels = self.tables.pitches[axis], {1: ones}
-        if side > (_SOME if pitch >= _VECTOR else _SOME_IN_A_ROW):
-            runs = [] if pitch >= _VECTOR else [4, _VECTOR]
-            for run in runs:
-                levels[run] = self._merged(axis, levels, run)
-            run = max(levels)
-            slid = self._slid(axis, levels, run, side // run)
-            if side % run == 0:
-                return self._shrunk(axis, side, slid)
-            levels = {**{x: levels[x] for x in levels if x != run}, side - side % run: slid}
-        elif side > _FEW:
-            run = min(range(2, side), key=lambda x: x + side // x + side % x)
-            levels[run] = self._merged(axis, levels, run)
-        return self._shrunk(axis, side, self._merged(axis, levels, side))
+        levels, is_long = {1: ones}, side > (_SOME if pitch >= _VECTOR else _SOME_IN_A_ROW)
+        runs = [4, _VECTOR] if is_long and pitch < _VECTOR else []
+        if side > _FEW and not is_long:
+            runs = [min(range(2, side), key=lambda x: x + side // x + side % x)]
+        for run in runs:
+            terms = _terms(levels, run, pitch)
+            levels[run] = self.merged(terms, *levels.values(), less=(run - 1) * pitch)
+        if is_long:
+            run, target = max(levels), self._free(*levels.values())
+            length = side - side % run
+            levels[length] = self._slid([levels.pop(run)], target, length, pitch, run)
+        return _terms(levels, side, pitch)
 
-    def _merged(self, axis: int, levels: dict[int, Operand], length: int) -> Operand:
-        tables, target, words, covered = self.tables, self._free(*levels.values()), list[int](), 0
-        while covered < length:
-            run = max(x for x in levels if x <= length - covered)
-            words += levels[run].offset - target.offset, covered * tables.pitches[axis]
-            covered += run
-        terms, valid = struct.pack(f"{len(words)}q", *words), tables.valid
-        self._shrunk(axis, length, target)
-        tables.sweep(self.terms, target, tables.constant(terms, stride=len(words) // 2))
-        tables.valid = valid
+    def _slid(
+        self, sources: list[Operand], target: Operand, length: int, pitch: int, run: int
+    ) -> Operand:
+        rows = -(-(self.tables.span - (length - 1) * pitch) // (run * pitch))
+        operands = [*sources, Operand(NOWHERE, length // run, 0, 0), target]
+        kernel = self.kernel("slide", sources[0] not in self.pool)
+        self.tables.sweeps.append(Step(kernel, operands, rows, run * pitch))
         return target
-
-    def _slid(self, axis: int, levels: dict[int, Operand], run: int, count: int) -> Operand:
-        tables, target = self.tables, self._free(*levels.values())
-        apart = run * tables.pitches[axis]
-        rows = -(-(tables.span - (run * count - 1) * tables.pitches[axis]) // apart)
-        operands = [levels[run], target, Operand(NOWHERE, count, 0, 0)]
-        tables.sweeps.append(Step(self.slide, operands, rows, apart))
-        return target
-
-    def _shrunk(self, axis: int, side: int, states: Operand) -> Operand:
-        self.tables.shrink([side if n == axis else 1 for n in range(len(self.tables.sides))])
-        return states
 
     def _free(self, *busy: Operand) -> Operand:
         if all(x in busy for x in self.pool):
             self.pool.append(_states(self.tables, self.state))
         return next(x for x in self.pool if x not in busy)
+
+
+def _terms(levels: dict[int, Operand], length: int, pitch: int) -> Terms:
+    terms, covered = [], 0
+    while covered < length:
+        run = max(x for x in levels if x <= length - covered)
+        terms.append((levels[run], covered * pitch))
+        covered += run
+    return terms
 
 
 def _states(tables: Tables, state: Result) -> Operand:

@@ -16,7 +16,7 @@ from genlib.runtime.planning.program import Operand, Program, round_up
 from genlib.traversals.filters.tables import NO_TABLE, Tables
 from genlib.traversals.order.moving import Writing
 from genlib.traversals.order.passes import call
-from genlib.traversals.order.readings import module_for
+from genlib.traversals.order.readings import module_for, read_as
 from genlib.traversals.patches import Patches
 
 SORTED_ROWS = 12  # for each lane: up to so many elements, sorting a window beats the histogram
@@ -48,7 +48,7 @@ class Ranking(NamedTuple):
 
     @property
     def is_dense(self) -> bool:
-        return self.elements > SORTED_ROWS * LINE // self.writing.to.itemsize
+        return self.elements > SORTED_ROWS * LINE // max(self.writing.to.itemsize, 4)
 
     def plan(self, tables: Tables, over: Patches) -> Program:
         (to, written, final, *_), module = self.writing, module_for(self.writing.to)
@@ -61,6 +61,7 @@ class Ranking(NamedTuple):
         )
         tables.shrink(tables.sides)
         results, apart = tables.table(written.itemsize, count), tables.table_bytes(written.itemsize)
+        results = (count == 1 and tables.landing(0, written, final)) or results
         used = tables.used() if self.reports else NO_TABLE
         keys = keys._replace(row_stride=tables.pitch)
         shared = (
@@ -90,7 +91,7 @@ class Ranking(NamedTuple):
     def _network(self, tables: Tables) -> tuple[Recipe, Operand] | None:
         """For one quantile of a small rectangle, of which one side may run along the rows."""
         sides, last = tables.sides, tables.order[-1]
-        axis, *others = [n for n, x in enumerate(sides) if x > 1 and n != last] or [None]
+        axis, *others = [n for n, x in enumerate(sides) if x > 1 and n != last] or [last]
         is_worth_it = math.prod(tables.shape) >= NETWORK_RESULTS and math.prod(self.leading) == 1
         if (
             others
@@ -100,8 +101,15 @@ class Ranking(NamedTuple):
         ):
             return None
         settings, ranks, fraction = np.frombuffer(self.settings), np.empty(2, np.int64), np.empty(1)
-        call(self.writing.to, "position", settings, np.full(2, self.elements), ranks, fraction)
-        height, down = (1, 0) if axis is None else (sides[axis], tables.pitches[axis])
+        call(
+            read_as(self.writing.to),
+            "position",
+            settings,
+            np.full(2, self.elements),
+            ranks,
+            fraction,
+        )
+        height, down = (1, 0) if axis == last else (sides[axis], tables.pitches[axis])
         options = (
             height,
             sides[last],

@@ -46,6 +46,8 @@ class Filter(Protocol):
 
     def plan(self, tables: Tables, over: Patches) -> Program: ...
 
+    def __hash__(self) -> int: ...
+
 
 class Filtering(NamedTuple):
     name: str  # of the function that the user called
@@ -59,8 +61,6 @@ class Filtering(NamedTuple):
         """The results go straight to `outs` where no error or overlap can spoil that."""
         whole = shape_of(self.sources)
         shape, (arrays, stacked, _) = self.over.extents(whole), gather(self._operands)
-        for source in self.sources:
-            self.over.edges.fill(self.name, source.format)  # for its refusal
         order = range(len(whole)) if stacked or 0 in shape else self._order(whole)
         allocate = functools.partial(_allocated, _layouts(self.filter.results, shape, order))
         is_direct = self._can_go_straight_to(outs, shape, arrays)

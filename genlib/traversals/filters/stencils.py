@@ -18,8 +18,7 @@ class Stencil(NamedTuple):
     taps: tuple[tuple[int, Shape], ...]  # each argument's number, and its offsets
     parameters: tuple[bytes, ...]
     written: tuple[Format, ...]
-
-    is_dense = False
+    is_dense: bool = False
 
     @property
     def results(self) -> list[tuple[Shape, Format]]:
@@ -35,9 +34,11 @@ class Stencil(NamedTuple):
             pairs = zip(over.reaches.items(), offsets, strict=True)
             distance = sum((behind + x) * tables.pitches[axis] for (axis, (behind, _)), x in pairs)
             shifted.append(held[n]._replace(offset=held[n].offset + distance * held[n].stride))
-        results = [tables.table(x.itemsize) for x in self.written]
         tables.shrink(tables.sides)
+        results = [
+            tables.landing(n, x, x) or tables.table(x.itemsize) for n, x in enumerate(self.written)
+        ]
         tables.sweep(self.kernel, *shifted, *map(tables.constant, self.parameters), *results)
         for n, (table, written) in enumerate(zip(results, self.written, strict=True)):
-            tables.emit(n, table, written, written, 0)
+            tables.emit(n, table, written, written)
         return tables.program()

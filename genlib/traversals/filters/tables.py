@@ -16,7 +16,7 @@ import numpy as np
 from genlib.runtime import registry
 from genlib.runtime.format import Format
 from genlib.runtime.native.loader import Kernel
-from genlib.runtime.native.protocol import LINE, NOWHERE, SCRATCH
+from genlib.runtime.native.protocol import BOUNDED, LINE, NOWHERE, SCRATCH
 from genlib.runtime.planning.axes import Axis, Shape, packed_strides
 from genlib.runtime.planning.program import (
     CONSTANTS,
@@ -79,7 +79,7 @@ class Tables:
     def place(self, source: int, strides: Shape, offset: int = 0) -> Operand:
         """Of something that has these strides along the padded array, for a step on each tile."""
         inside = 0, *(strides[n] for n in self._axes)
-        return Operand(source, offset, *inside[-2:], (*self._between(strides), *inside))
+        return Operand(source, offset, inside[-2], inside[-1], (*self._between(strides), *inside))
 
     def table(self, itemsize: int, count: int = 1) -> Operand:
         """For sweeps. Further ones of its `count` follow it, `table_bytes` apart."""
@@ -93,7 +93,7 @@ class Tables:
     def in_tiles(self, table: Operand) -> Operand:
         """Where each tile goes in a table."""
         inside = 0, *(self.pitches[n] * table.stride for n in self._axes)
-        return Operand(table.source, table.offset, *inside[-2:], (0,) * len(self._axes) + inside)
+        return Operand(*table[:2], inside[-2], inside[-1], (0,) * len(self._axes) + inside)
 
     def tiles(self) -> list[Operand]:
         """Of every input, for a step on each."""
@@ -114,7 +114,7 @@ class Tables:
     def distances(self, sides: Sequence[int]) -> np.ndarray:
         """From a window's first element to each, in the window's own shape."""
         steps = (np.arange(side) * pitch for side, pitch in zip(sides, self.pitches, strict=True))
-        return sum(np.ix_(*steps), np.zeros(sides, np.int64))  # type: ignore[no-any-return]
+        return sum(np.ix_(*steps), np.zeros(sides, np.int64))
 
     def shrink(self, sides: Sequence[int]) -> None:
         """The next sweep gives one result for each window of these sides."""
@@ -128,7 +128,12 @@ class Tables:
     def sweep(self, kernel: Kernel, *operands: Operand, by_rows: bool = False) -> None:
         """Over all that is valid; as one long row, unless that would waste more than short ones."""
         columns = self.valid[self.order[-1]]
-        if by_rows or round_up(columns, _SWEPT_TOGETHER) < self.pitch:
+        if any(x.source >= 0 for x in operands):
+            *outer, last = (self._left_along(n) for n in self._axes[-2:])
+            bounds = *(outer or [NO_TABLE._replace(offset=1)]), last
+            rows = -(-self.span // self.pitch)
+            self.sweeps.append(Step(kernel, [*bounds, *operands], rows, columns, BOUNDED))
+        elif by_rows or round_up(columns, _SWEPT_TOGETHER) < self.pitch:
             self.sweeps.append(Step(kernel, operands, -(-self.span // self.pitch), columns))
         else:
             self.sweeps.append(Step(kernel, operands, 1, self.span))
@@ -140,20 +145,26 @@ class Tables:
         self._crop(self.constant(b"\1"), (0,) * len(self.shape), table, self.pitches, 1)
         return table
 
+    def landing(self, number: int, written: Format, final: Format, row: int = 0) -> Operand | None:
+        """A target's own part of the box, if the last sweep can write its rows straight there."""
+        is_ready = not _stages(written, final, self._targets[number][0].format)
+        return self._rows_of(number, row) if is_ready else None
+
     def emit(
-        self, number: int, results: Operand, written: Format, final: Format, *row: int
+        self, number: int, results: Operand, written: Format, final: Format, row: int = 0
     ) -> None:
-        """Copies a table out to a target, or to one `row` of it, by way of the format `final`."""
-        (target, source), mark = self._targets[number], self.nest.scratch
-        for stage in _stages(written, final, target.format):
-            converted = self.table(stage.itemsize)
+        """Takes results on to a target, or to one `row` of it, by way of the format `final`."""
+        dtype, mark = self._targets[number][0].format, self.nest.scratch
+        stages = _stages(written, final, dtype)
+        for n, stage in enumerate(stages, 1):
+            converted = (n == len(stages) and self._rows_of(number, row)) or self.table(
+                stage.itemsize
+            )
             self.sweep(stage.kernel, results, converted)
             results = converted
-        strides, size = target.strides(target.shape), target.format.itemsize
-        offset, strides = sum(n * strides[0] for n in row), strides[len(row) :]
-        between = (*self._between(strides), *[0] * (len(self._axes) + 1))
-        steps = tuple(x * size for x in self.pitches)
-        self._crop(results, steps, Operand(source, offset, 0, 0, between), strides, size)
+        if results.source == SCRATCH:
+            steps = tuple(x * dtype.itemsize for x in self.pitches)
+            self._crop(results, steps, *self._corner_of(number, row), dtype.itemsize)
         self.nest.scratch = mark
 
     def program(self, parameters: bytes = b"") -> Program:
@@ -169,20 +180,41 @@ class Tables:
     def _between(self, strides: Shape) -> Iterator[int]:
         return (strides[n] * self.box[n] for n in self._axes)
 
+    def _moving(self, source: int, offset: int, strides: Shape) -> Operand:
+        """For a sweep: something that moves from box to box."""
+        return Operand(
+            source, offset, 0, 0, (*self._between(strides), *[0] * (len(self._axes) + 1))
+        )
+
+    def _left_along(self, axis: int) -> Operand:
+        """Its address is how many results there are from the box's first to the array's last."""
+        return self._moving(
+            NOWHERE, self.shape[axis], tuple(-(n == axis) for n in range(len(self.shape)))
+        )
+
+    def _corner_of(self, number: int, row: int = 0) -> tuple[Operand, Shape]:
+        target, source = self._targets[number]
+        apart, *strides = target.strides(target.shape)
+        return self._moving(source, row * apart, tuple(strides)), tuple(strides)
+
+    def _rows_of(self, number: int, row: int = 0) -> Operand | None:
+        (corner, strides), size = (
+            self._corner_of(number, row),
+            self._targets[number][0].format.itemsize,
+        )
+        *planes, down, across = [self._axes[0], *self._axes]
+        is_flat = all(self.valid[n] == 1 for n in planes[1:])
+        if is_flat and strides[across] == size and self.box[across] >= 2 * _ALIGNED:
+            return corner._replace(row_stride=strides[down], stride=size)
+        return None
+
     def _crop(
         self, source: Operand, steps: Shape, target: Operand, strides: Shape, size: int
     ) -> None:
-        words, positions = [len(self._axes) + 1, 1, 1, 0, 0], [NO_TABLE]
-        for n in self._axes:
-            words += self.shape[n], self.box[n], steps[n], strides[n]
-            between = self._between(tuple(int(n == each) for each in range(len(steps))))
-            positions.append(NO_TABLE._replace(strides=(*between, *[0] * (len(self._axes) + 1))))
-        operands = [
-            source,
-            target,
-            self.constant(struct.pack(f"{len(words)}q", *words)),
-            *positions,
-        ]
+        words = [x for n in self._axes for x in (self.box[n], steps[n], strides[n])]
+        words = [len(self._axes) + 1, 1, 0, 0, *words]
+        left = NO_TABLE._replace(offset=1), *map(self._left_along, self._axes)
+        operands = [source, target, self.constant(struct.pack(f"{len(words)}q", *words)), *left]
         self.sweeps.append(
             Step(registry.movers(size).kernel("move", "crop"), operands, 1, self.size)
         )

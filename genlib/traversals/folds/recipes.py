@@ -69,11 +69,11 @@ class Recipes:
             return self._made(self.rows(result), *loops, (finish,), *options, along)
         return self._made(self.rows(result), "scans", factory, (finish,), *options)
 
-    def in_patches(self, result: Result, factory: str) -> Kernel:
+    def in_patches(self, result: Result, factory: str, *options: Any) -> Kernel:
         rows, tally = self.rows(result), self._tally(result)
-        rows = rows if factory == "lift" else rows._replace(variant=None)
+        rows = rows if factory in ("lift", "slide") else rows._replace(variant=None)
         if factory != "conclude":
-            return self._made(rows, "patches", factory, (), tally)
+            return self._made(rows, "patches", factory, (), tally, *options)
         finish = self.module.kernels["finish", result.finish]
         return self._made(rows, "patches", factory, (finish,), tally, self._rules(result))
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from genlib.runtime.format import Format, named
 from genlib.runtime.native.loader import Kernel, Module
-from genlib.traversals.order.readings import module_for, read_as
+from genlib.traversals.order.readings import module_for, read_as, read_in_patches_as
 
 # The kernels of each order statistic. Long slices take the passes of the first few.
 _PASSES = ("sift", "pick", "blend", "digit")
@@ -17,7 +17,7 @@ ORDER_STATISTICS = {
     "bincount": (),
     "top_k": ("offer", "award"),
 }
-_MOVING = ("short_moving", "long_moving", "rekey", "small_patch", "large_patch")
+_MOVING, _PATCHES = ("short_moving", "long_moving"), ("rekey", "small_patch", "large_patch")
 
 
 def order_kernels(op: str, dtype: Format, forms: Collection[str]) -> list[Kernel]:
@@ -30,6 +30,8 @@ def order_kernels(op: str, dtype: Format, forms: Collection[str]) -> list[Kernel
         (labels, "tally"),
         *[(labels, "deal")] * ("grouped" in forms),
     ]
+    if ORDER_STATISTICS[op] is _QUANTILES and "rolling" in forms:
+        wanted += [(module_for(read_in_patches_as(dtype)), x) for x in _PATCHES]
     if op == "sigma_clipped_stats":  # a long slice's distances from its median are ranked too
         wanted += [(module_for(named("float64")), x) for x in _PASSES]
     if {"masked", "grouped", "rolling"}.intersection(forms):

@@ -58,7 +58,7 @@ class Moving(Writing):
         Returns what the kernels report; and the program, if running it was all there was to do.
         """
         formats, whole = [self.to, named("bool")][: len(sources)], sources[0].shape
-        if min(map(max, (over.sides(whole), whole))) > MAX_WINDOW:
+        if min(over.size(whole), whole[over.reduced[0]]) > MAX_WINDOW:
             raise ValueError(f"a moving or running quantile may span {MAX_WINDOW} elements")
         is_plain = all(map(_is_plain, (*sources, target), (*formats, self.written)))
         if is_plain and self.final is self.written:

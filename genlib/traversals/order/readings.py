@@ -31,6 +31,13 @@ def read_as(dtype: Format, clips: bool = False) -> Format:
     return named(next(x for x in ("int32", "int64", "uint64") if np.can_cast(dtype.value, x)))
 
 
+@functools.cache
+def read_in_patches_as(dtype: Format) -> Format:
+    """Pixels are mostly narrow, and twice as many fit in a vector."""
+    narrow = (named(x) for x in ("int16", "uint16") if np.can_cast(dtype.value, x))
+    return next(narrow, read_as(dtype))
+
+
 def module_for(to: Format) -> Module:
     return registry.built_in().modules[f"order/{to.name}.py"]
 
