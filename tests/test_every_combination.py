@@ -226,10 +226,11 @@ def test_cell(source, operation, executor, own, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     given, (row, name, options, reference) = on(executor, SOURCES[source]()), OPERATIONS[operation]
     function, keep = getattr(own, name, None) or getattr(gl, name), ~MASK | ("masked" not in source)
+    own_mode = {"mode": "largest"} if name == "top_k" else {}
     for traversal, (form, own_options, _) in TRAVERSALS.items():
         if form and executor not in offered(row, traversal.split()[0]):
             with pytest.raises(TypeError, match=f"{form.__name__} of {name} is not offered"):
-                form(function, given, **options, **own_options)
+                form(function, given, **options, **own_options | own_mode)
         elif operation in STATISTICS:
             check_statistic(function, options, reference, given, executor, traversal, keep)
     if operation in OTHERS:

@@ -17,7 +17,9 @@ def rewrapped(job: Job[Any], intake: Intake, results: Any) -> Any:
     wrap = _labeller(job, intake) if intake.dims else lambda values: _like(job, values)
     if dataclasses.is_dataclass(results):
         return type(results)(*map(wrap, vars(results).values()))  # type: ignore[misc]
-    return tuple(map(wrap, results)) if isinstance(results, tuple) else wrap(results)
+    if isinstance(results, tuple):
+        return getattr(results, "_make", tuple)(map(wrap, results))
+    return wrap(results)
 
 
 def _like(job: Job[Any], values: Any) -> Any:

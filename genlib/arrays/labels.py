@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from genlib.arrays.adapters import adapter_for
+from genlib.arrays.adapters import adapter_for, xarray
 from genlib.arrays.metadata import Factors, Unwrapped
 from genlib.arrays.places import place_of
-from genlib.arrays.sources import Repeatable, as_elements, has_memory
+from genlib.arrays.sources import Repeatable, as_elements
 from genlib.arrays.unwrapping import unwrap
 from genlib.runtime.guard import imported
 
@@ -28,9 +28,12 @@ class Numbered(NamedTuple):
 
 def unwrap_labels(given: Any, operation: str) -> Unwrapped:
     """A library that can list its distinct labels does. A list keeps each item's own kind."""
-    adapter = adapter_for(given)
-    if found := hasattr(adapter, "factored") and adapter.factored(given):  # type: ignore[union-attr]
-        return found  # type: ignore[no-any-return]
+    named = xarray.unwrap(given, operation)
+    inner = named.values if named else given
+    factored = getattr(adapter_for(inner), "factored", None)
+    found: Unwrapped | None = factored and factored(inner)
+    if found:
+        return found._replace(metadata=named.metadata) if named else found
     found = unwrap(given, operation)
     if isinstance(found.values, list | tuple | range):
         array = np.asarray(found.values)
@@ -75,10 +78,8 @@ def _lazy(values: Any) -> Any:
 def _as_positions(values: Any, mask: Any) -> Any:
     """An expression, where one is needed, so that they are still read in place."""
     has_mask = mask is not None and mask is not np.False_
-    is_whole = getattr(values, "dtype", None) is not None and has_memory(values)
-    if not has_mask and (
-        (is_whole and values.dtype.kind in "biu") or _lazy(values).dtype.kind != "f"
-    ):
+    is_whole = isinstance(values, np.ndarray) and values.dtype.kind in "biu"
+    if not has_mask and (is_whole or _lazy(values).dtype.kind != "f"):
         return values
     labels = _lazy(values)
     is_absent = _lazy(mask) if has_mask else False

@@ -8,6 +8,7 @@ import click
 
 from genlib.cli.common import config_option, find_project, import_project
 from genlib.compiler import selection
+from genlib.compiler.kernel_sets import UNDECLARED
 from genlib.compiler.misses import compiled
 from genlib.compiler.rehearsals import FORMS
 from genlib.generator.excerpts import Definitions
@@ -16,7 +17,6 @@ from genlib.runtime.format import Format, named
 from genlib.runtime.native.keys import GENLIB
 from genlib.spec.mistakes import SpecError, unknown
 from genlib.spec.project import Project
-from genlib.traversals.order.kernel_sets import ORDER_STATISTICS
 
 
 @click.command()
@@ -84,7 +84,7 @@ def _template_source(project: Project, name: str, dtype: Format, asm: bool) -> s
 
 def _owner(packages: list[registry.Package], op: str) -> registry.Package:
     owners = {name: p for p in reversed(packages) for name in (*p.reductions, *p.elementwise)}
-    owners = dict.fromkeys(ORDER_STATISTICS, registry.built_in()) | owners
+    owners = dict.fromkeys(UNDECLARED, registry.built_in()) | owners
     if op not in owners:
         raise unknown("operation", op, {*owners, "decode", "encode"})
     return owners[op]

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from genlib.arrays.dtypes import resolve
+from genlib.compiler.kernel_sets import UNDECLARED, listed_kernels
 from genlib.compiler.rehearsals import FORMS, planned
 from genlib.runtime import registry
 from genlib.runtime.block_views import module_of
@@ -16,7 +17,6 @@ from genlib.runtime.planning.staging import MAX_CHANNELS, near_strides
 from genlib.runtime.registry import Package
 from genlib.spec.mistakes import SpecError, unknown
 from genlib.traversals.folds.requests import choose_kernel
-from genlib.traversals.order.kernel_sets import ORDER_STATISTICS, order_kernels
 from genlib.traversals.order.readings import read_as
 
 CONVERSIONS = ("decode", "encode", "assign")
@@ -32,11 +32,11 @@ _ORDERED = ("rows", "columns", "into", "pair", "map", "convert", "blocks")
 
 def operations(package: Package) -> list[str]:
     listed = [*package.reductions, *package.elementwise, *(CONVERSIONS if package.codecs else ())]
-    return listed + list(ORDER_STATISTICS if package is registry.built_in() else ())
+    return listed + list(UNDECLARED if package is registry.built_in() else ())
 
 
-def is_order_statistic(package: Package, op: str) -> bool:
-    return op in ORDER_STATISTICS and package is registry.built_in()
+def is_undeclared(package: Package, op: str) -> bool:
+    return op in UNDECLARED and package is registry.built_in()
 
 
 def find_format(name: str) -> Format:
@@ -49,7 +49,7 @@ def find_format(name: str) -> Format:
 def offered_formats(package: Package, op: str) -> list[str]:
     if op in package.reductions:
         return list(package.reductions[op].formats)
-    if is_order_statistic(package, op):
+    if is_undeclared(package, op):
         kinds = "biu" if op == "bincount" else "biuf"
         return [name for name in registry.codecs() if named(name).value.kind in kinds]
     if op in package.elementwise:
@@ -60,7 +60,7 @@ def offered_formats(package: Package, op: str) -> list[str]:
 def serving(package: Package, op: str, dtype: Format) -> str | None:
     """The format whose kernels run. One that has none of its own is decoded for its value type."""
     offered = offered_formats(package, op)
-    if op in CONVERSIONS or is_order_statistic(package, op):
+    if op in CONVERSIONS or is_undeclared(package, op):
         return dtype.name if dtype.name in offered else None
     try:
         return choose_kernel(op, [dtype], offered).name
@@ -70,8 +70,8 @@ def serving(package: Package, op: str, dtype: Format) -> str | None:
 
 def own_kernels(package: Package, op: str, dtype: Format, form: str = "") -> list[Kernel]:
     """The kernels that are the operation itself, for a format that it is generated for."""
-    if is_order_statistic(package, op):
-        return order_kernels(op, dtype, ())
+    if is_undeclared(package, op):
+        return listed_kernels(op, dtype, ())
     if op not in CONVERSIONS:
         module = (package.reductions.get(op) or package.elementwise[op]).module(dtype.name)
         return [kernel for kernel in planned(package, op, dtype, form) if kernel.module is module]
@@ -102,9 +102,9 @@ def select(
             if op in (ops or (COMMON_OPS if is_common and not chosen else known)):
                 names = COMMON_DTYPES if is_common else offered_formats(package, op)
                 for dtype in chosen or map(named, names):
-                    if serving(package, op, dtype) and is_order_statistic(package, op):
+                    if serving(package, op, dtype) and is_undeclared(package, op):
                         served |= {op, dtype}
-                        kernels += _needed_for_order(op, dtype, FORMS if everything else forms)
+                        kernels += _needed_for_undeclared(op, dtype, FORMS if everything else forms)
                     elif serving(package, op, dtype):
                         served |= {op, dtype}
                         kernels += _needed(package, op, dtype)
@@ -143,11 +143,16 @@ def _needed(package: Package, op: str, dtype: Format) -> Iterator[Kernel]:
         yield from _variants(movers, movers.kernels, each.itemsize)
 
 
-def _needed_for_order(op: str, dtype: Format, forms: Collection[str]) -> Iterator[Kernel]:
+def _needed_for_undeclared(op: str, dtype: Format, forms: Collection[str]) -> Iterator[Kernel]:
     """With the conversions on either side, and the reductions that counting uses."""
     package, to = registry.built_in(), read_as(dtype, clips=op == "sigma_clipped_stats")
-    yield from order_kernels(op, dtype, forms)
-    for each in {dtype, dtype.decoded, to, *map(named, ["float64", *["bool"] * bool(forms)])}:
+    yield from listed_kernels(op, dtype, forms)
+    for each in {
+        dtype,
+        dtype.decoded,
+        to,
+        *map(named, ["float32", "float64", *["bool"] * bool(forms)]),
+    }:
         yield from _needed(package, "assign", each)
     yield from _needed(package, "sum", named("int64"))
     if op in ("histogram", "bincount"):

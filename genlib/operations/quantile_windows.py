@@ -1,4 +1,4 @@
-"""Quantiles in windows: by the loops that follow each line where those are better, or as a filter."""
+"""Quantiles in windows: by loops that follow each line where those are better, or as a filter."""
 
 import functools
 

@@ -11,7 +11,7 @@ CALLS = {
     "nancumsum's axis: axis 2 is out of bounds": lambda: gl.nancumsum(A, 2),
     "cumsum: out has shape": lambda: gl.cumsum(A, out=np.empty(5)),
     "rolling: out has shape": lambda: gl.rolling(gl.median, A, window=2, out=np.empty(5)),
-    "rolling takes one axis": lambda: gl.rolling(gl.sum, A, window=2, axis=(0, 1)),
+    "cumulative takes one axis": lambda: gl.cumulative(gl.sum, A, axis=(0, 1)),
     "rolling takes no keepdims": lambda: gl.rolling(gl.sum, A, window=2, keepdims=True),
     "rolling of mean got an unexpected keyword argument 'min_periods'": lambda: gl.rolling(
         gl.mean, A, window=2, min_periods=1

@@ -114,7 +114,6 @@ def test_weights_and_labels_may_be_masked_or_named():
     weights = np.ma.array([3, 5], mask=[0, 1])
     assert gl.average(A, 0, weights).tolist() == [1, 9, 4]
     a = pytest.importorskip("xarray").DataArray(A[:, :2], dims=("y", "x"))
-    assert gl.grouped(gl.sum, a, by=a[:, 0] - 1, axis=0).tolist() == [[1, 9], [2, 8]]
-    for call in (lambda: gl.grouped(gl.sum, a, by=a.T), lambda: gl.average(a, 0, a[0])):
-        with pytest.raises(ValueError, match="goes by position"):
-            call()
+    assert gl.grouped(gl.sum, a, by=a[:, 0] - 1, axis=0).data.tolist() == [[1, 9], [2, 8]]
+    with pytest.raises(ValueError, match="goes by position"):
+        gl.average(a, 0, a[0])

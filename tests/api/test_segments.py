@@ -363,7 +363,7 @@ def test_several_results():
             ),
         ),
         (ValueError, "2147483648 groups", lambda a, out: gl.grouped(gl.sum, a, by=[0, 1, 2**40])),
-        (TypeError, "must be integers", lambda a, out: gl.grouped(gl.sum, a, by=[0.0, 1, 1])),
+        (ValueError, "not whole", lambda a, out: gl.grouped(gl.sum, a, by=[0.5, 1, 1])),
         (ValueError, r"shape \(2,\)", lambda a, out: gl.grouped(gl.sum, a, by=[0, 1])),
         (ValueError, "fill_value", lambda a, out: gl.grouped(gl.max, a, by=[0, 0, 2], out=out)),
         (
@@ -373,7 +373,7 @@ def test_several_results():
         ),
         (ValueError, "at least 1", lambda a, out: gl.rolling(gl.sum, a, window=0, out=out)),
         (TypeError, "an integer", lambda a, out: gl.rolling(gl.sum, a, window=2.5)),
-        (TypeError, "one axis", lambda a, out: gl.rolling(gl.sum, a, window=2, axis=None)),
+        (TypeError, "one axis", lambda a, out: gl.cumulative(gl.sum, a, axis=None)),
         (ValueError, "not a scalar", lambda a, out: gl.cumulative(gl.sum, 3)),
         (ValueError, "out has shape", lambda a, out: gl.cumsum(a, out=out[:2])),
         (ValueError, "out has shape", lambda a, out: gl.cumsum(np.tile(a, (2, 1)).T, out=out)),

@@ -123,7 +123,7 @@ def test_views_keep_dimension_names_and_units():
 @pytest.mark.parametrize(
     ("text", "error", "name"),
     [
-        ("e[[0, 1]]", IndexError, "list"),
+        ("e[[0, 1], [0, 1]]", IndexError, "list"),
         ("e[e > 0]", IndexError, "Expression"),
         ("e.reshape(-1)", ValueError, "reshape"),
         ("gl.stack(e).reshape(12, 5)", ValueError, "stack"),

@@ -72,7 +72,7 @@ def test_an_array_as_an_index(index):
     assert_array_equal(gl.lazy(A)[index].evaluate(), A[index], strict=True)
 
 
-@pytest.mark.parametrize("dtype", sweep(["u1", ">i2", "int24", "f8", "c16", "uint4"], "int24"))
+@pytest.mark.parametrize("dtype", sweep(["u1", ">i2", "int24", "f8", "c16", "uint4p"], "int24"))
 @pytest.mark.parametrize("kind", ["u1", "i1", "u2", "u4", "u8"])
 def test_a_long_lookup(dtype, kind):
     table, indices = np.arange(100) % 16, rng.integers(0, 100, 700_001).astype(kind)

@@ -4,7 +4,6 @@ import sys
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
-from genlib.arrays.adapters import adapter_for
 from genlib.arrays.metadata import Metadata, Unwrapped
 from genlib.arrays.places import is_instance
 
@@ -17,14 +16,6 @@ def unwrap(given: Any, operation: str) -> Unwrapped | None:
     indexed = given.xindexes
     indexes = tuple(given.get_index(dim) if dim in indexed else None for dim in given.dims)
     return Unwrapped(given.data, None, Metadata(dims=given.dims, indexes=indexes))
-
-
-def factored(given: Any) -> Unwrapped | None:
-    outer = unwrap(given, "")
-    inner = outer and getattr(adapter_for(outer.values), "factored", lambda values: None)(
-        outer.values
-    )
-    return outer and inner and inner._replace(metadata=outer.metadata)
 
 
 def is_data_array(given: Any) -> bool:

@@ -1,7 +1,10 @@
-"""What each order statistic can run. Its passes depend on the values, so no plan shows all."""
+"""What order statistics and convolutions can run. That depends on values, so no plan shows all."""
 
 from collections.abc import Collection
 
+import numpy as np
+
+from genlib.runtime import registry
 from genlib.runtime.format import Format, named
 from genlib.runtime.native.loader import Kernel, Module
 from genlib.traversals.order.readings import module_for, read_as, read_in_patches_as
@@ -10,19 +13,24 @@ from genlib.traversals.order.readings import module_for, read_as, read_in_patche
 _PASSES = ("sift", "pick", "blend", "digit")
 _QUANTILES = (*_PASSES, "position", "quantile_row", "quantile_column")
 _CLIPS = ("clip_row", "clip_column", "mad_clip_row", "mad_clip_column")
-ORDER_STATISTICS = {
+_WEIGHTED = ("correlate", "sift", "rescale")
+UNDECLARED = {
     **{nan + op: _QUANTILES for nan in ("", "nan") for op in ("median", "quantile", "percentile")},
     "sigma_clipped_stats": (*_PASSES, "moment", "distance", *_CLIPS),
     "histogram": ("even_bin", "listed_bin"),
     "bincount": (),
     "top_k": ("offer", "award"),
+    **dict.fromkeys(("convolve", "gaussian_filter"), _WEIGHTED),
 }
 _MOVING, _PATCHES = ("short_moving", "long_moving"), ("rekey", "small_patch", "large_patch")
 
 
-def order_kernels(op: str, dtype: Format, forms: Collection[str]) -> list[Kernel]:
+def listed_kernels(op: str, dtype: Format, forms: Collection[str]) -> list[Kernel]:
+    if UNDECLARED[op] is _WEIGHTED:
+        sums = registry.built_in().modules[f"filter/{np.result_type(dtype.value, 'f4')}.py"]
+        return [sums.kernel("filter", x) for x in _WEIGHTED]
     module = module_for(read_as(dtype, clips=op == "sigma_clipped_stats"))
-    own, labels = ORDER_STATISTICS[op], module_for(named("int32"))
+    own, labels = UNDECLARED[op], module_for(named("int32"))
     if own is _QUANTILES and {"rolling", "cumulative"}.intersection(forms):
         own += _MOVING
     wanted = [
@@ -30,7 +38,7 @@ def order_kernels(op: str, dtype: Format, forms: Collection[str]) -> list[Kernel
         (labels, "tally"),
         *[(labels, "deal")] * ("grouped" in forms),
     ]
-    if ORDER_STATISTICS[op] is _QUANTILES and "rolling" in forms:
+    if UNDECLARED[op] is _QUANTILES and "rolling" in forms:
         wanted += [(module_for(read_in_patches_as(dtype)), x) for x in _PATCHES]
     if op == "sigma_clipped_stats":  # a long slice's distances from its median are ranked too
         wanted += [(module_for(named("float64")), x) for x in _PASSES]
