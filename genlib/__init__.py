@@ -19,11 +19,13 @@ _HOMES = {
     "api.filters": ("convolve", "gaussian_filter"),
     "api.fusing": ("fuse",),
     "api.histograms": ("bincount", "histogram"),
+    "api.pairs": ("corr", "cov", "linregress", "nancorr", "nancov", "vecdot"),
     "api.quantiles": (
         *("median", "percentile", "quantile"),
         *("nanmedian", "nanpercentile", "nanquantile"),
     ),
     "api.segments": ("coarsen", "cumsum", "cumulative", "grouped", "nancumsum", "rolling"),
+    "api.sequences": ("ewmean", "first", "last", "nanfirst", "nanlast"),
     "api.settings": ("get_num_threads", "native_byte_order", "set_num_threads"),
     "api.summaries": ("average", "minmax", "stats"),
     "api.top": ("top_k",),
@@ -41,6 +43,7 @@ if _typing.TYPE_CHECKING:
     from genlib.api.filters import convolve, gaussian_filter
     from genlib.api.fusing import fuse
     from genlib.api.histograms import bincount, histogram
+    from genlib.api.pairs import corr, cov, linregress, nancorr, nancov, vecdot
     from genlib.api.quantiles import (
         median,
         nanmedian,
@@ -51,6 +54,7 @@ if _typing.TYPE_CHECKING:
     )
     from genlib.api.reductions import *  # noqa: F403
     from genlib.api.segments import coarsen, cumsum, cumulative, grouped, nancumsum, rolling
+    from genlib.api.sequences import ewmean, first, last, nanfirst, nanlast
     from genlib.api.settings import get_num_threads, native_byte_order, set_num_threads
     from genlib.api.summaries import average, minmax, stats
     from genlib.api.top import top_k

@@ -50,7 +50,7 @@ _COMPILE_TIME = {
     **dict.fromkeys(("Const", "inline", "kernel"), "compiler.inlining"),
     **dict.fromkeys(("alignment", "each_row", "field_sizes", "indices"), "compiler.tiles"),
     **dict.fromkeys(("itemsize", "joined", "live", "load", "prefetch", "ramp"), "compiler.tiles"),
-    **dict.fromkeys(("slide", "spread", "store", "stream", "tiles"), "compiler.tiles"),
+    **dict.fromkeys(("alternate", "slide", "spread", "store", "stream", "tiles"), "compiler.tiles"),
     **dict.fromkeys(
         ("excerpt", "has_wide_vectors", "likes_prefetching", "multiply_add"), "compiler.tiles"
     ),

@@ -48,6 +48,8 @@ class Intake:
         self.sources = operation.sources(bare, targets)
         if self._goes_by_name():
             self._line_up_by_name()
+        elif len(self.sources) > 1:
+            self._line_up_by_position()
         self._settle()
         if self.carries_more:
             self._check_metadata()
@@ -140,6 +142,13 @@ class Intake:
             if role in self.axes:
                 self.sources[n] = placed(self.sources[n], self.axes[role], len(self.dims))
 
+    def _line_up_by_position(self) -> None:
+        shapes = [x.shape for x in self.sources]
+        found = self.job.operation.argument_axes(self.name, shapes, self.over)
+        for n, (role, axes) in enumerate(zip(self.job.arguments, found, strict=False)):
+            self.axes[role] = axes
+            self.sources[n] = placed(self.sources[n], axes, max(map(len, shapes)))
+
     def _settle(self) -> None:
         """The shape of the whole, and so what the call goes over and where weights lie."""
         name, operation, sources = self.name, self.job.operation, self.sources
@@ -178,6 +187,7 @@ class Intake:
                     fits = max(len(metadata.dims), len(metadata.indexes)) <= len(axes)
                     metadata = metadata.placed(axes, len(self.whole)) if fits else None
                 has_unit = role in job.arguments and role != job.operation.weights
+                has_unit &= not job.operation.mixes_units
                 found.append(metadata if has_unit or not metadata else metadata._replace(unit=None))
         if found:
             self.metadata = combined(self.name, found)

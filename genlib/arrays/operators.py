@@ -44,6 +44,7 @@ class Operators:
     __xor__, __rxor__, __ixor__ = _binary("xor")
     __lshift__, __rlshift__, __ilshift__ = _binary("lshift")
     __rshift__, __rrshift__, __irshift__ = _binary("rshift")
+    __matmul__, __rmatmul__ = map(_forward, ("matmul", "rmatmul"))
     __neg__, __pos__, __invert__, __abs__ = map(_forward, ("neg", "pos", "invert", "abs"))
     __lt__, __le__, __gt__, __ge__ = map(_forward, ("lt", "le", "gt", "ge"))
     __eq__: Any = _forward("eq")

@@ -10,6 +10,7 @@ import click
 from genlib.cli.common import config_option, require_project
 from genlib.generator.render import render_project
 from genlib.generator.sync import Change, Status, apply, compare
+from genlib.runtime.guard import imported
 
 
 @click.command()
@@ -21,6 +22,8 @@ def generate(check: bool, diff: bool, force: bool, config: Path | None) -> None:
     """Render the project's kernels into its package."""
     project = require_project(config)
     files = render_project(project)
+    if project.reductions and not project.is_built_in:
+        imported("genlib.verification.commuting").check_merges(project)
     changes = compare(files, project.output, project.package)
     command = "genlib generate" + (f" --config {shlex.quote(str(config))}" if config else "")
     edited = [change for change in changes if change.status is Status.EDITED]

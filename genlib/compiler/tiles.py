@@ -181,6 +181,12 @@ def excerpt(state: Any, first: int, width: int) -> Any:
 
 
 @primitive
+def alternate(state: Any, first: int) -> Any:
+    """Every other lane of each field."""
+    return fieldwise(lambda x: x.shuffle(range(first, x.width, 2)), state)
+
+
+@primitive
 def spread(state: Any, lane: int, width: int) -> Any:
     """One lane of each field, `width` times."""
     return fieldwise(lambda x: x.shuffle([lane] * width), state)

@@ -101,7 +101,7 @@ def _fields(chunks: Iterable[Chunk], shape: Shape, axes: Shape | None) -> dict[s
     for origin, values in chunks:
         source = as_source(values, "stats")
         piece = Task("stats", operation, Axes(axes, True).settled("stats", source.shape), [source])
-        (only,), place = operation.passes(piece), tuple(origin[n] for n in kept)
+        (only,), place = operation.passes(piece) or [], tuple(origin[n] for n in kept)
         partial = only.take(piece, origin, None)
         states[place] = only.merge([states[place], partial]) if place in states else partial
     fields: dict[str, np.ndarray] = {}

@@ -128,6 +128,12 @@ class Expression(Node):
             return _unary("square", self)
         return _builders().power(self, exponent)
 
+    def __matmul__(self, other: Any) -> Any:
+        return imported("genlib.fusion.numpy_functions").matmul(self, other)
+
+    def __rmatmul__(self, other: Any) -> Any:
+        return imported("genlib.fusion.numpy_functions").matmul(other, self)
+
     def __neg__(self) -> Expression:
         return _unary("neg", self)
 

@@ -27,7 +27,7 @@ _POSITIONS = {
     "axis out keepdims initial where": "min max nanmin nanmax",
     "axis out keepdims": "any all",
     "axis out": "argmin argmax nanargmin nanargmax",
-    "axis": "count_nonzero minmax stats sigma_clipped_stats",
+    "axis": "count_nonzero minmax stats sigma_clipped_stats first last nanfirst nanlast ewmean",
     "axis weights": "average",
     "axis dtype out": "cumsum nancumsum",
     "axis out overwrite_input keepdims": "median nanmedian",
@@ -42,6 +42,8 @@ _METHODS = ("clip", "round", "conj", "swapaxes", "squeeze", "ravel", "take")
 
 
 def call_ufunc(ufunc: np.ufunc, method: str, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    if ufunc in (np.vecdot, np.matmul) and method == "__call__":
+        return _product(ufunc, args, options)
     op = _NAMES.get(ufunc) or (ufunc.__name__ if ufunc.__name__ in _SPECIAL else "")
     (out, *_), casting = options.pop("out", (None,)), options.pop("casting", "same_kind")
     if not (op or ufunc in _UFUNCS) or method != "__call__" or options:
@@ -49,6 +51,29 @@ def call_ufunc(ufunc: np.ufunc, method: str, args: tuple[Any, ...], options: dic
         raise _not_lazy(name + "".join(f" with {option}=" for option in options))
     values = _UFUNCS[ufunc](*args) if ufunc in _UFUNCS else build(op, *args)
     return _delivered(values, out, casting)
+
+
+def _product(ufunc: np.ufunc, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    known = {"out", *(["axis", "keepdims"] if ufunc is np.vecdot else [])}
+    for option in options.keys() - known:
+        raise _not_lazy(f"{ufunc.__name__} with {option}=")
+    options["out"] = options.get("out", [None])[0]
+    result = (imported("genlib").vecdot if ufunc is np.vecdot else matmul)(*args, **options)
+    if result is NotImplemented:
+        raise _not_lazy("matmul of two matrices")
+    return result
+
+
+def matmul(a: Any, b: Any, out: Any = None) -> Any:
+    """`a @ b`, if either is a vector."""
+    a, b = (x if hasattr(x, "ndim") else lazy(x) for x in (a, b))
+    if 1 not in (a.ndim, b.ndim):
+        return NotImplemented
+    if lazy(a).dtype.kind == "c":
+        a = build("conj", a)  # which `vecdot` undoes
+    if b.ndim > 1:
+        return imported("genlib").vecdot(a[:, None], b, -2, out=out)
+    return imported("genlib").vecdot(a, b, out=out)
 
 
 def call_function(function: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:

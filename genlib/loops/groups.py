@@ -5,6 +5,7 @@ elements' numbers, if the state is indexed; and the table. Its row stride counts
 """
 
 from genlib import abi, lanes
+from genlib.loops.lines import line_walker, resumer
 from genlib.loops.plain import walker
 from genlib.loops.tallies import tallied
 
@@ -115,27 +116,74 @@ def _private_tables(fold):
     return most_states, clear, aim, step, hand_in
 
 
+def _adder(fold):
+    def add(table, at, state):
+        place = table.address, table.stride, at, 1
+        lanes.store_fields(fold.merge(lanes.load_fields(state, *place), state), *place)
+
+    return add
+
+
+def _run_taker(fold):
+    """Gives `take_run(table, at, tiles, row, start, end, order)`, for columns with one label."""
+    if fold.order:
+        follow, resume = line_walker(fold), resumer(fold)
+
+        @abi.inline
+        def take_in_order(table, at, tiles, row, start, end, order):
+            acc = follow(resume(table, at), tiles, row, start, end, order)
+            lanes.store_fields(acc, table.address, table.stride, at, 1)
+
+        return take_in_order
+    width, identity, walk = fold.width, abi.traced(fold.identity), walker(fold, down=0)
+    add = abi.traced(lambda table, at, acc: _adder(fold)(table, at, fold.merge_lanes(acc)))
+
+    @abi.inline
+    def take_vectors(table, at, tiles, row, start, end, order):
+        add(table, at, walk(identity(), tiles, row, start, (end - start) // width, order))
+
+    return take_vectors
+
+
+def _serial_kernel(fold):
+    width, arity, count = fold.width, len(fold.inputs), len(fold.inputs) + fold.indexed + 3
+    identity, take_run = abi.traced(fold.identity), _run_taker(fold)
+
+    @abi.kernel
+    def group_in_turn(operands: int, rows: int, columns: int, flags: int, order: str):
+        tiles = abi.tiles(operands, count)
+        labels, groups, table = tiles[arity], tiles[arity + 1].address, tiles[-1]
+        for row in range(rows):
+            first = row * table.row_stride
+            if flags & abi.FRESH and (first or not row):
+                for at in range(first, first + groups, width):
+                    lanes.store_fields(identity(), table.address, table.stride, at, width)
+            for column in range(columns):
+                label = _label(labels, row, column)
+                if label >= groups:
+                    return abi.STRAY
+                if label >= 0:
+                    take_run(table, first + label, tiles, row, column, column + 1, order)
+        return 0
+
+    return group_in_turn
+
+
 def group_row_kernel(fold, tally):
     """For a label on each element. Each row has its own table, unless their row stride is 0.
 
     A table has one more state, at its end, for what is skipped.
     """
     fold = tallied(fold, tally)
+    if fold.order == "serial":
+        return _serial_kernel(fold)
     width, arity, count = fold.width, len(fold.inputs), len(fold.inputs) + fold.indexed + 3
-    identity, walk = abi.traced(fold.identity), walker(fold, down=0)
-    most_states, clear, aim, step, hand_in = _private_tables(fold)
+    identity, add, take_run = abi.traced(fold.identity), _adder(fold), _run_taker(fold)
+    (most_states, clear, aim, step, hand_in), commutes = _private_tables(fold), not fold.order
 
     @abi.traced
     def are_all(labels, row, column, label):
         return lanes.all_true(_labels(labels, row, column, width, width) == label)
-
-    def add(table, at, state):
-        place = table.address, table.stride, at, 1
-        lanes.store_fields(fold.merge(lanes.load_fields(state, *place), state), *place)
-
-    @abi.traced
-    def add_run(table, at, acc):
-        add(table, at, fold.merge_lanes(acc))
 
     @abi.traced
     def lift(tiles, row, column, size, spill, at, order):
@@ -157,7 +205,7 @@ def group_row_kernel(fold, tally):
         labels, groups, table = tiles[arity], tiles[arity + 1].address, tiles[-1]
         is_stray, private = False, abi.raw_stack_bytes(_PRIVATE_BYTES)
         span = (groups + width) // width * width
-        are_few = span * width <= most_states() and 4 * span * width <= columns
+        are_few = commutes and span * width <= most_states() and 4 * span * width <= columns
         for row in range(rows):
             first, column, used = row * table.row_stride, 0, 0
             if flags & abi.FRESH and (first or not row):
@@ -186,9 +234,7 @@ def group_row_kernel(fold, tally):
                         for at in range(end - column):
                             add_lifted(table, first, spill, at)
                 elif 0 <= label < groups:
-                    vectors = (end - column) // width
-                    acc = walk(identity(), tiles, row, column, vectors, order)
-                    add_run(table, first + label, acc)
+                    take_run(table, first + label, tiles, row, column, end, order)
                 is_stray |= label >= groups
                 column = end
             for at in range(0, used, width):

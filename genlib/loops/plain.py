@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from genlib import abi, lanes
+from genlib.loops.lines import line_kernel
 
 _LINE = 64
 # How many bytes ahead to ask for memory: along one row, and along each of a tile's many.
@@ -142,13 +143,12 @@ class Fold(NamedTuple):
     step: Callable[..., Any]
     lifts: bool = False  # `step` takes no state, and gives that of its elements alone
     decode: Callable[..., Any] | None = None  # of each input, for `step`; a block reads the carrier
-    formula: Callable[..., Any] | None = (
-        None  # of all the inputs, which are then an expression's operands
-    )
+    formula: Callable[..., Any] | None = None  # of all the inputs, as an expression's operands
     block: Block | None = None
     samples: int = 0  # how many of a block's first elements its `begin` reads
     settled: Callable[..., Any] | None = None
     indexed: bool = False
+    order: str = ""  # "ordered" if `merge` does not commute, and "serial" if it is of no use
     turns: int = 1  # states that take turns along a row: 1, 2 or 4
 
     def read(self, tiles, row, column, size, order):
@@ -303,6 +303,8 @@ def _walk_by_blocks(fold, down, across, is_settled):
 
 def row_kernel(fold):
     """Reduce each row to its own state, or all rows to one if the states' row stride is 0."""
+    if fold.order:
+        return line_kernel(fold)
     width, count = fold.width, len(fold.inputs) + fold.indexed + 1
     identity, take, walk = abi.traced(fold.identity), abi.traced(fold.take), walker(fold, down=0)
     merge_lanes = abi.traced(fold.merge_lanes)

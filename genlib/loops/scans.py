@@ -8,6 +8,7 @@ down its columns in a column kernel.
 from functools import partial
 
 from genlib import abi, lanes
+from genlib.loops.lines import resumer
 from genlib.loops.plain import column_kernel, row_kernel
 from genlib.loops.tallies import concluder, tallied
 
@@ -98,12 +99,7 @@ def running_row_kernel(fold, finish, tally, rules):
     """Each vector is scanned in its registers, by doubling."""
     fold = tallied(fold, tally)
     width, count, write = fold.width, len(fold.inputs) + 4, _writer(fold, finish, tally, rules)
-    identity = abi.traced(fold.identity)
-
-    @abi.traced
-    def resume(states, row):
-        acc = lanes.load_fields(fold.identity(), states.address, states.stride, row, 1)
-        return abi.spread(acc, 0, width)
+    identity, resume = abi.traced(fold.identity), resumer(fold)
 
     @abi.traced
     def advance(acc, tiles, row, column, size, order):

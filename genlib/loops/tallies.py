@@ -46,7 +46,9 @@ def tallied(fold, tally):
         """The elements as `fold` reads them, and which of them count."""
         raws = [fold.formula(*loaded[:arity])] if fold.formula else loaded[:arity]
         keep = loaded[arity] if is_masked else lanes.splat(lanes.bool_(1), fold.width)
-        return raws, keep & ~lanes.isnan(decode(raws[0])) if skips_nan else keep
+        for raw in raws if skips_nan else ():
+            keep &= ~lanes.isnan(decode(raw))
+        return raws, keep
 
     def step(acc, *loaded):
         raws, keep = choose(loaded)

@@ -65,9 +65,11 @@ class Operation:
     name: str
     loops: tuple[type[Over], ...] = (Axes,)  # what `on_host` goes over; the rest comes in batches
     fills_missing = False  # whether it deals with a batch's missing results, and writes them all
+    order = ""  # as in `Reduction`, if the results depend on that of the elements
     count = 0  # of its results, if they are a tuple
     units: Mapping[str, Any] = {}  # those of the options that must have the values' own
     weights = ""  # a last argument that has no unit, and whose axes `weights_axes` places
+    mixes_units = False  # whether the arguments may have different ones
     hides = True  # whether masked arrays give results that are masked where nothing is left
     keeps_kind = False  # whether a Series or a DataArray gives one, as with a ufunc
     assigns = False  # whether it is there only to fill `out`, whatever that takes
@@ -79,6 +81,10 @@ class Operation:
 
     def target(self, name: str, out: Any) -> Any:
         return as_target(out, name, self.out_name)
+
+    def argument_axes(self, name: str, shapes: Sequence[Shape], over: Over) -> list[Shape]:
+        """Where each argument's axes lie among the whole's, unless they simply broadcast."""
+        return []
 
     def weights_axes(self, name: str, shape: Shape, whole: Shape, axis: Any) -> Sequence[int]:
         raise NotImplementedError

@@ -1,4 +1,4 @@
-"""Any declared reduction. Its states merge, so it has loops for every kind of part."""
+"""Any declared reduction. If its states merge, it has loops for every kind of part."""
 
 import functools
 import math
@@ -22,13 +22,14 @@ from genlib.traversals.folds.recipes import Recipes
 from genlib.traversals.folds.reducing import plan_for, reduce_into
 from genlib.traversals.folds.requests import Call, Request, Terms, alert, no_values, settle
 from genlib.traversals.groups import Groups
-from genlib.traversals.over import Axes
+from genlib.traversals.over import Axes, Over
 from genlib.traversals.patches import Patches
-from genlib.traversals.windows import Windows
+from genlib.traversals.windows import Prefixes, Windows
 
 
 class Reduce(Operation):
-    loops, fills_missing = (Axes, Groups, Patches), True
+    loops: tuple[type[Over], ...] = (Axes, Groups, Patches)
+    fills_missing = True
 
     def __init__(
         self,
@@ -49,6 +50,10 @@ class Reduce(Operation):
             as_ddof(name, ddof, correction),
             as_number(name, "initial", initial),
         )
+        self.mixes_units = "mixes_units" in reduction.keywords
+        if reduction.order:
+            self.order = reduction.order
+            self.loops = (Axes, Groups, Prefixes) if self.order == "serial" else self.loops
         if initial is not None:
             self.units, self.hides = {"initial": unit_of(name, "initial", initial)}, False
 
@@ -98,7 +103,9 @@ class Reduce(Operation):
         repeat = plan.program and Repeat(plan.answer, arrays, plan.program.nbytes)
         return Outcome(plan.answer(*arrays), repeat)
 
-    def passes(self, task: Task) -> list[Pass]:
+    def passes(self, task: Task) -> list[Pass] | None:
+        if self.order == "serial":
+            return None
         call = self._call(task)
         steps = _take, _partials().merge, self._finish
         return [Pass(*(functools.partial(step, call) for step in steps))]

@@ -82,7 +82,9 @@ class Reduction:
         traits: Sequence[str] = (),
         params: Mapping[str, float] = {},
         stored: Sequence[str] = (),
+        order: str = "",
     ) -> None:
+        self.order = order  # "ordered" if its states merge only in order; "serial" if not at all
         self.params, self.stored, self.parameters = params, stored, as_words(params.values())
         self.package, self.name, self.labels, self.formats = package, name, labels, formats
         self.keywords, self.needs_values = keywords, needs_values

@@ -139,6 +139,10 @@ class Builder:
         }
         stepping = self.scope.including({"index": expr.name("index", "int64"), **inputs})
         merging = self.scope.including(references("a", identity) | references("b", identity))
+        is_serial = "merge" not in parts
+        for key in ("lift", "block", "quick_merge") if is_serial else ():
+            if parts.get(key):
+                raise SpecError(f"the key 'merge' is missing, which `{key}` needs")
         return State(
             self.args,
             identity,
@@ -146,10 +150,13 @@ class Builder:
             if lifts
             else self.update("step", parts, stepping.including(acc), identity),
             lifts,
-            self.update("merge", parts, merging, identity),
+            dict(zip(identity, references("b", identity).values(), strict=True))
+            if is_serial
+            else self.update("merge", parts, merging, identity),
             self.block(identity),
             self.condition("settled", parts, self.scope.including(acc)),
             *self.quick_merge(merging, identity),
+            "serial" if is_serial else "ordered" * parts.get("ordered", False),
         )
 
     def quick_merge(self, scope: Scope, state: Fields) -> tuple[Fields | None, Expr | None]:
@@ -167,8 +174,8 @@ class Builder:
         if not parts:
             return None
         with located("block"):
-            if parts is True or self.args != ("x",):
-                raise SpecError("must be a table, in a reduction whose one argument is x")
+            if parts is True:
+                raise SpecError("must be a table")
             for key in parts.keys() - settings_keys.BLOCK:
                 raise unknown("key", key, settings_keys.BLOCK)
             size = parts.get("size")
@@ -176,15 +183,18 @@ class Builder:
                 raise SpecError(f"size must be an integer from 1 to 4096, not {size!r}")
             if (lanes := parts.get("lanes")) not in (None, 4, 8, 16, 32):
                 raise SpecError(f"lanes must be 4, 8, 16 or 32, not {lanes!r}")
-            working, raw = self.scope.aliases["working"], self.dtype.loaded
-            x = expr.let("x", expr.cast(self.dtype.decoded(raw), working))
-            reading = self.scope.including({"x": x, "raw": raw})
-            samples = {
-                name: expr.let(
-                    name, expr.cast(self.dtype.decoded(expr.name(name, raw.type)), working)
-                )
-                for name in ("second", "third")
-            }
+            working, (loaded, later) = self.scope.aliases["working"], self.carriers()
+            values, samples = (
+                {
+                    name: expr.let(
+                        name.replace(".", "_"), expr.cast(self.dtype.decoded(x), working)
+                    )
+                    for name, x in each.items()
+                }
+                for each in (loaded, later)
+            )
+            raw = {"raw": self.dtype.loaded} if self.args == ("x",) else {}
+            reading = self.scope.including(values | raw)
             identity = self.initial("identity", parts, reading.including(samples), working)
             part = references("part", identity)
             known = {"size": "float64", "index": "int64", "index_step": "int64"}
@@ -198,7 +208,19 @@ class Builder:
                     "valid", parts, self.scope.including({**part, "size": ending.values["size"]})
                 ),
                 lanes and int(lanes),
+                *(tuple(x.detail for x in each.values()) for each in (loaded, later)),
             )
+
+    def carriers(self) -> tuple[Fields, Fields]:
+        """What a block loads for each argument; and for their second and third elements."""
+        raw, later = self.dtype.raw, ("second", "third")
+        if self.args == ("x",):
+            return {"x": self.dtype.loaded}, {name: expr.name(name, raw) for name in later}
+        return {x: expr.name(f"raw_{n}", raw) for n, x in enumerate(self.args)}, {
+            f"{name}.{x}": expr.name(f"{name}_{n}", raw)
+            for name in later
+            for n, x in enumerate(self.args)
+        }
 
     def initial(
         self,

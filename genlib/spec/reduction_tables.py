@@ -45,6 +45,11 @@ class ReductionSpec(OperationSpec):
         return tuple(finish.label for finish in next(iter(self.finishes.values())))
 
     @property
+    def order(self) -> str:
+        """The strictest of its states'."""
+        return max(x.state.order for each in self.finishes.values() for x in each)
+
+    @property
     def messages(self) -> list[tuple[str, str]]:
         return [finish.messages for finish in next(iter(self.finishes.values()))]
 
@@ -205,7 +210,8 @@ def _is_quiet(table: Table) -> bool:
 
 def _parts_of(table: Table) -> dict[str, Any]:
     def kinds(key: str) -> tuple[type, ...]:
-        is_text = settings_keys.PARTS[key].get("type") == "string"
-        return (dict, bool) if key == "block" else (str,) if is_text else (str, dict)
+        plain: dict[Any, type] = {"string": str, "boolean": bool}
+        kind = plain.get(settings_keys.PARTS[key].get("type"))
+        return (dict, bool) if key == "block" else (kind,) if kind else (str, dict)
 
     return {key: table.get(key, *kinds(key)) for key in settings_keys.PARTS if key in table.values}

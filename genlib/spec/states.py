@@ -34,13 +34,16 @@ class Block:
     finish: Fields
     # Where this is false in any lane, the block is redone with the ordinary step.
     valid: Expr | None
-    lanes: int | None = None
+    lanes: int | None
+    # The variables that hold each argument's carrier; and those of its second and third elements.
+    loaded: tuple[str, ...]
+    later: tuple[str, ...]
 
     @property
     def samples(self) -> int:
         """How many of its first elements the identity reads."""
         read = expr.variables(*self.identity.values())
-        return 3 if read & {"second", "third"} else len(read)
+        return 3 if read.intersection(self.later) else int(bool(read))
 
     def uses(self, variable: str) -> bool:
         parts = [*self.identity.values(), *self.step.values(), *self.finish.values()]
@@ -61,6 +64,8 @@ class State:
     # A cheaper merge, for the lanes where its condition holds.
     quick_merge: Fields | None = None
     quick_valid: Expr | None = None
+    # "ordered" if `merge` need not commute; "serial" if there is none, and it only stands in.
+    order: str = ""
 
     @property
     def indexed(self) -> bool:
@@ -84,7 +89,13 @@ class State:
     def turns(self, itemsize: int) -> int:
         """How many states take turns along a row, so that a step need not wait for the last."""
         fitting = _HOT_BYTES // (self.lanes(itemsize) * _lane_bytes(self.identity))
-        return 1 if self.block or self.settled else 4 if fitting >= 4 else max(1, min(fitting, 2))
+        return (
+            1
+            if self.block or self.settled or self.order
+            else 4
+            if fitting >= 4
+            else max(1, min(fitting, 2))
+        )
 
     def pruned(self, readers: Iterable[Expr]) -> State:
         """This state without the fields that `readers` do not depend on."""

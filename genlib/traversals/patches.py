@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from genlib.runtime.format import Format, named
 from genlib.runtime.guard import imported
-from genlib.runtime.planning.axes import Shape
+from genlib.runtime.planning.axes import Shape, packed_strides
 from genlib.runtime.sources import Source, View
 from genlib.traversals.boxes import box_with_rims
 from genlib.traversals.maps.writing import converted
@@ -167,9 +167,18 @@ class Patches(Over):
         """Sliding views."""
         axes, sides = sorted(self.reduced), self.sides(whole)
         along = Axes().changed(reduced=tuple(range(len(whole), len(whole) + len(axes))))
-        for copies, _, place in self.copies(name, whole, sources, keep):
+        for copies, piece, place in self.copies(name, whole, sources, keep):
+            along = along.changed(numbering=piece._numbering(len(whole)))
             window = [sides[n] for n in axes]
             views = [View(sliding_window_view(x.array, window, axes), x.format) for x in copies]  # type: ignore[call-overload]
             yield Batch(
                 along, views[: len(sources)], next(iter(views[len(sources) :]), None), place
             )
+
+    def _numbering(self, rank: int) -> tuple[int, Shape]:
+        """For a piece's sliding views. An index counts through the window's axes, in C order."""
+        own = [self.stretches.get(n, Stretch(1)) for n in range(rank)]
+        steps = packed_strides(tuple(x.length for x in own), 1)
+        steps = tuple(x * (n in self.reduced) for n, x in enumerate(steps))
+        first = sum(x.start * step for x, step in zip(own, steps, strict=True))
+        return first, (*steps, *(steps[n] for n in sorted(self.reduced)))

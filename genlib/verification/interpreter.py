@@ -131,7 +131,7 @@ class Reducer:
 
     def __init__(self, finish: Finish, dtype: FormatSpec, params: Values) -> None:
         self._finish, self._state, self._dtype = finish, finish.state, dtype
-        self._params = {"ddof": 0, **params}
+        self._params, self.order = {"ddof": 0, **params}, finish.state.order
 
     def identity(self) -> Values:
         return self._fields(self._state.identity, {})
@@ -145,6 +145,12 @@ class Reducer:
         if state.lifts:
             return self.merge(acc, self._fields(state.step, given))
         return self._fields(state.step, _owned("acc", acc) | given)
+
+    def state_of(self, rows: Sequence[np.ndarray], first: int) -> Values:
+        acc = self.identity()
+        for n in range(rows[0].shape[1]):
+            acc = self.step(acc, [x[:, n] for x in rows], first + n)
+        return acc
 
     def result(self, acc: Values, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """And whether each has an alert."""
@@ -160,7 +166,7 @@ class Reducer:
 
         `first` is the index of each row's first element.
         """
-        if inputs[0].shape[1] > _STEPPED:
+        if inputs[0].shape[1] > _STEPPED and self.order != "serial":
             return self._by_pairs(inputs)
         acc, keep = self.identity(), np.broadcast_to(keep, inputs[0].shape)
         for index in range(keep.shape[1]):

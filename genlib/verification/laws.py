@@ -1,4 +1,4 @@
-"""Checks that `identity` is neutral, and that `merge` minds neither grouping nor order.
+"""Checks that `identity` is neutral, and that `merge` minds no grouping, nor order unless it may.
 
 States may differ and still mean the same, so they are compared by what they finish as.
 """
@@ -25,7 +25,7 @@ def check_laws(
     """`draw` gives each argument's sample of some shape."""
     for length, reducer in itertools.product((1, 3), subject.reducers(params)):
         runs = [[x.values for x in draw((_CASES, length))] for _ in "abc"]
-        states = [_state(reducer, run, n * length) for n, run in enumerate(runs)]
+        states = [reducer.state_of(run, n * length) for n, run in enumerate(runs)]
         for law, used, sides in _laws(reducer, *states):
             count = np.full(_CASES, used * length)
             left, right = (reducer.result(state, count)[0] for state in sides.values())
@@ -46,17 +46,12 @@ def check_laws(
                 raise Mismatch("\n    ".join([law, *lines]))
 
 
-def _state(reducer: Reducer, run: list[np.ndarray], first: int) -> Values:
-    acc = reducer.identity()
-    for n in range(run[0].shape[1]):
-        acc = reducer.step(acc, [x[:, n] for x in run], first + n)
-    return acc
-
-
 def _laws(
     reducer: Reducer, a: Values, b: Values, c: Values
 ) -> Iterator[tuple[str, int, dict[str, Values]]]:
     """What is broken if two states finish differently, and how many of the three they use."""
+    if reducer.order == "serial":
+        return
     merge, none = reducer.merge, reducer.identity()
     neutral, ab = "`identity` is not neutral", merge(a, b)
     yield neutral, 1, {"merge(a, identity)": merge(a, none), "a": a}
@@ -71,4 +66,5 @@ def _laws(
     )
     sides = {"merge(merge(a, b), c)": merge(ab, c), "merge(a, merge(b, c))": merge(a, merge(b, c))}
     yield "`merge` is not associative", 3, sides
-    yield "`merge` is not commutative", 2, {"merge(a, b)": ab, "merge(b, a)": merge(b, a)}
+    if not reducer.order:
+        yield "`merge` is not commutative", 2, {"merge(a, b)": ab, "merge(b, a)": merge(b, a)}

@@ -11,6 +11,7 @@ import numpy as np
 
 from genlib.runtime import pool
 from genlib.verification import samples
+from genlib.verification.commuting import usual_params
 from genlib.verification.comparison import Mismatch, wrong_places
 from genlib.verification.laws import check_laws
 from genlib.verification.samples import Sample
@@ -77,7 +78,7 @@ class Inputs:
 def check_operation(subject: Subject) -> None:
     spec, inputs = subject.spec, Inputs(subject)
     if isinstance(subject, ReductionSubject):
-        for params, signed in itertools.product(_ordinary_params(subject), (False, True)):
+        for params, signed in itertools.product(usual_params(spec, subject.dtype), (False, True)):
             check_laws(subject, params, functools.partial(inputs.ordinary, signed=signed))
     # At the limits of a wide integer a kernel wraps, where a reference in floats would not.
     with_limits = not spec.reference or (subject.is_total and subject.dtype.itemsize <= 2)
@@ -97,15 +98,6 @@ def check_operation(subject: Subject) -> None:
         given = [samples.with_outliers(first), *others]
         Trial(subject, spec.params, is_extreme=True).check(given, 1)
         check_runs(subject, given)
-
-
-def _ordinary_params(subject: Subject) -> Iterator[dict[str, Any]]:
-    """The defaults, and then each parameter near 1, where rounding cannot break a law."""
-    spec = subject.spec
-    yield spec.params
-    for name, default in spec.params.items():
-        for value in samples.parameter_values(default, subject.dtype, spec.domain.get(name))[:3]:
-            yield {**spec.params, name: value}
 
 
 def _check_magnitudes(subject: Subject, inputs: Inputs) -> None:

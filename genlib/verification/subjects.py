@@ -31,6 +31,8 @@ from genlib.verification.samples import Sample
 Params = Mapping[str, Any]  # and perhaps `ddof`
 Answers = list[np.ndarray]  # a matrix for each result; or none, if there is no answer
 
+_STEPPED_ROW = 131  # elements, where the declaration can only take one after another
+
 
 class Subject:
     axes: tuple[int | None, ...] = (None,)  # to try on a matrix
@@ -133,6 +135,7 @@ class ReductionSubject(Subject):
         floats = [x.type for x in fields if types.kind(x.type) in "fc"]
         precision = min(floats, key=lambda name: types.size(types.part(name)), default="float64")
         super().__init__(package, spec, dtype, precision)
+        self.long_row = _STEPPED_ROW * (spec.order == "serial")
 
     def reducers(self, params: Params) -> list[Reducer]:
         return [Reducer(finish, self.dtype, params) for finish in self.finishes]

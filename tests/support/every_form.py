@@ -12,13 +12,15 @@ from genlib_kernels._manifest import PACKAGE
 
 LANES, LENGTH, WINDOW, FILL = 32, 96, 39, 1
 REPEATS = 32  # of all the rows, which makes enough elements to be cut into parts
+ALPHA, PAIRED = 0.25, ("cov", "nancov", "vecdot")  # correlations and lines have `cov`'s loops
 
 
 def operations(name):
     def takes(op):
         return op == "average" or name in PACKAGE.reductions[op].formats
 
-    return [op for op in PACKAGE.reductions if hasattr(gl, op) and takes(op)]
+    ops = (op for op in PACKAGE.reductions if "corr" not in op and op != "linregress")
+    return [op for op in ops if hasattr(gl, op) and takes(op)]
 
 
 def rows_of(name, with_nan):
@@ -35,8 +37,10 @@ def rows_of(name, with_nan):
     return rows
 
 
-def _weights(op, a):
-    return {"weights": np.full(a.shape, 2.0)} if op == "average" else {}
+def _others(op, a):
+    if op in PAIRED:
+        return {"y": a}
+    return {"average": {"weights": np.full(a.shape, 2.0)}, "ewmean": {"alpha": ALPHA}}.get(op, {})
 
 
 def forms(op, rows):
@@ -49,10 +53,10 @@ def forms(op, rows):
     keep, labels = rng.random(LENGTH) < 0.8, np.where(numbers < 64, 0, rng.integers(0, 3, LENGTH))
 
     def function(a, axis=None, **options):
-        return getattr(gl, op)(a, axis, **_weights(op, a), **options)
+        return getattr(gl, op)(a, axis=axis, **_others(op, a), **options)
 
     def in_form(form, a, **options):
-        return form(getattr(gl, op), a, fill_value=FILL, **_weights(op, a), **options)
+        return form(getattr(gl, op), a, fill_value=FILL, **_others(op, a), **options)
 
     grouped, rolling, cumulative = (
         functools.partial(in_form, form)
@@ -97,6 +101,14 @@ def reference(op, numbers, line):
         return *counts, *(getattr(np, f"nan{name}")(x) for name in names)
     if op == "minmax":
         return x.min(), x.max()
+    if op.endswith(("first", "last")):
+        return (np.r_[x[x == x], x][0] if "first" in op else np.r_[x, x[x == x]][-1],)
+    if op.endswith("cov"):
+        return (np.nanvar(x, ddof=1),)
+    if op == "vecdot":
+        return (np.sum(x.conj() * x.astype(np.sum(x).dtype)),)
+    if op == "ewmean":
+        return (np.average(x, weights=(1 - ALPHA) ** np.arange(len(x))[::-1]),)
     answer = getattr(np, op)(x)
     return (numbers[answer] if "arg" in op else answer,)
 

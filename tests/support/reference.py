@@ -11,7 +11,9 @@ from genlib_kernels._manifest import PACKAGE
 from support import formats
 
 OPERATIONS = [
-    name for name, entry in PACKAGE.reductions.items() if entry.labels == [""] and name != "average"
+    name
+    for name, entry in PACKAGE.reductions.items()
+    if entry.labels == [""] and hasattr(np, name) and name not in ("average", "cov", "vecdot")
 ]
 
 

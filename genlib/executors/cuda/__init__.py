@@ -29,6 +29,8 @@ def execute(task: Task) -> Outcome:
         return Outcome(copy(task, operation))
     if not (isinstance(operation, Reduce) and type(over) is Axes):
         raise refusal(f"{name}: {operation.name} over {over.description}", "cuda")
+    if operation.order:
+        raise refusal(f"{name}, which depends on the order of the elements,", "cuda")
     if (request := operation.request(task)).terms:
         raise refusal(f"{name} with a mask or `initial`", "cuda")
     return Outcome(reduce(request, arguments_of(task.sources, name), _targets(task)))

@@ -53,10 +53,13 @@ def result_tuples(task: Task) -> Any:
     # With query planning, dask has no way to chain chunks.
     is_chain = isinstance(over, Prefixes)
     passes = None if is_chain and da.array_expr_enabled() else task.operation.passes(task)
-    if passes is None and isinstance(over, Groups):
+    if passes is None and isinstance(over, Groups) and not task.operation.order:
         return _shuffled(piece, operands, over)
     if passes is None:
         return _each(piece, _in_whole_slices(operands, over.reduced))
+    later = tuple(sorted(over.reduced)[1:])
+    if task.operation.order and any(len(operands.grid[n]) > 1 for n in later):
+        operands = _in_whole_slices(operands, later)  # so that each chunk follows the last
     return (_chained if is_chain else _merged)(
         piece, operands.rechunked({}) if is_chain else operands, passes
     )

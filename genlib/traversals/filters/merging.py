@@ -58,7 +58,7 @@ class Merging:
                 tables, self.states[name], functools.partial(recipes.in_patches, state)
             )
             numbers = [n for n, result in enumerate(call.results) if result.state == name]
-            terms = passes.over_windows(lifted.get(name), inputs)
+            terms = passes.over_windows(self._axes(tables), lifted.get(name), inputs)
             terms = [(passes.merged(terms), 0)] if len(numbers) > 1 else terms
             for n in numbers:
                 written = named(call.results[n].type)
@@ -72,9 +72,14 @@ class Merging:
             tables.nest.scratch = mark
         return tables.program(recipes.reduction.parameters)
 
+    def _axes(self, tables: Tables) -> list[int]:
+        """Along the rows goes last, since it is the slowest, unless the order must be C's."""
+        axes = [n for n in tables.order if tables.sides[n] > 1]
+        return sorted(axes, reverse=True) if self.recipes.reduction.order else axes
+
     def _gathered(self, tables: Tables, over: Patches) -> tuple[list[Operand], dict[str, Operand]]:
         """Tables of the inputs, if the first pass can lift those itself; or else of each state."""
-        axis = next((n for n in tables.order if tables.sides[n] > 1), tables.order[0])
+        axis = next(iter(self._axes(tables)), tables.order[0])
         slides = tables.pitches[axis] >= _VECTOR and tables.sides[axis] > _SOME
         if slides and not any(x.indexed for x in self.states.values()):
             return [*map(tables.gathered, range(len(self.formats)))], {}
@@ -94,11 +99,11 @@ class _Passes:
         self.tables, self.state, self.kernel = tables, state, kernel
         self.pool: list[Operand] = []
 
-    def over_windows(self, states: Operand | None, inputs: list[Operand]) -> Terms:
-        """What is left to merge. Along the rows goes last, since it is the slowest."""
+    def over_windows(self, axes: list[int], states: Operand | None, inputs: list[Operand]) -> Terms:
+        """What is left to merge."""
         tables, terms = self.tables, [(states, 0)] if states else []
         self.pool += dict(terms)
-        for axis in (n for n in tables.order if tables.sides[n] > 1):
+        for axis in axes:
             side, pitch = tables.sides[axis], tables.pitches[axis]
             if terms:
                 terms = self._along(self.merged(terms), side, pitch)

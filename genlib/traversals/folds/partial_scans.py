@@ -11,7 +11,7 @@ from genlib.runtime.planning.program import Program
 from genlib.runtime.planning.staging import Stream
 from genlib.runtime.sources import Source, View, gather
 from genlib.traversals.folds.partials import Partial, fields_of
-from genlib.traversals.folds.planner import TwoPasses
+from genlib.traversals.folds.planner import Passes
 from genlib.traversals.folds.recipes import Recipes
 from genlib.traversals.folds.requests import Call, alert
 from genlib.traversals.folds.scanning import Scan
@@ -37,7 +37,7 @@ def scan_stretch(
 
 def _plan(
     call: Call, sources: Sequence[Source], sink: Results, stretch: Stretch, seeds: list[View]
-) -> Program | TwoPasses:
+) -> Program | Passes:
     shape, recipes = call.whole, Recipes(call)
     pairs = zip(sources, recipes.formats(len(sources)), strict=True)
     inputs = [source.stream(shape, to) for source, to in pairs]

@@ -14,7 +14,7 @@ import numpy as np
 from genlib.runtime.format import Format
 from genlib.runtime.native.loader import Kernel
 from genlib.runtime.native.protocol import COLUMNS, CONTINUES, LINE, NOWHERE, ROWS, SCRATCH
-from genlib.runtime.planning.axes import Axis, Shape, arrange
+from genlib.runtime.planning.axes import Axis, Shape, arrange, memory_order
 from genlib.runtime.planning.program import (
     Nest,
     Operand,
@@ -55,6 +55,7 @@ class Fold(NamedTuple):
     is_stacked: bool
     terms: Terms | None
     parameters: bytes = b""
+    order: str = ""  # as in `Reduction`
 
     @property
     def lane_bytes(self) -> int:
@@ -81,18 +82,20 @@ class Ending(NamedTuple):
     group_stride: int = 0
 
 
-class TwoPasses:
-    """Two programs in turn. The first may leave partial states for the second to merge."""
+class Passes:
+    """Programs in turn. Each may leave states for the next."""
 
-    __slots__ = ("_first", "_second", "_state_bytes", "nbytes")
+    __slots__ = ("_programs", "_state_bytes", "nbytes")
 
-    def __init__(self, first: Program, second: Program, state_bytes: int) -> None:
-        self._first, self._second, self._state_bytes = first, second, state_bytes
-        self.nbytes = first.nbytes + second.nbytes
+    def __init__(self, programs: Sequence[Program], state_bytes: int) -> None:
+        self._programs, self._state_bytes = programs, state_bytes
+        self.nbytes = sum(program.nbytes for program in programs)
 
     def run(self, *arrays: np.ndarray) -> int:
-        arrays = (*arrays, np.empty(self._state_bytes, np.uint8))
-        return self._first.run(*arrays) | self._second.run(*arrays)
+        arrays, status = (*arrays, np.empty(self._state_bytes, np.uint8)), 0
+        for program in self._programs:
+            status |= program.run(*arrays)
+        return status
 
 
 def plan_fold(
@@ -101,12 +104,13 @@ def plan_fold(
     fold: Fold,
     rounds: Sequence[Round],
     endings: Sequence[Ending],
-) -> Program | TwoPasses:
+) -> Program | Passes:
     """A program over the inputs' arrays, then the outputs, which are broadcast to `shape`."""
     arrays = [each for _, inputs in rounds for stream in inputs for each in stream.arrays()]
     outputs = [stream for ending in endings for _, stream in ending.outputs]
     indexed = any(state.indexed for state in fold.states.values())
-    axes, offsets = _arrange(shape, reduced, arrays, outputs, fold.steps if indexed else None)
+    numbers = fold.steps if indexed else None
+    axes, offsets = _arrange(shape, reduced, arrays, outputs, numbers, bool(fold.order))
     nest = _nest(axes, fold, rounds[0].inputs)
     places = [nest.place(n, n, offset) for n, offset in enumerate(offsets)]
     index = places.pop()._replace(source=NOWHERE) if indexed else None
@@ -123,10 +127,16 @@ def plan_fold(
     elements, count = math.prod(shape), math.prod(shape[axis] for axis in reduced)
     table_bytes = nest.tiles(reduced=False) * capacity * fold.lane_bytes
     most = min(_PARTIAL_BYTES // table_bytes, count // (32 * groups)) if groups else _UNITS
+    # To keep the order, a round of several tiles is a program, which goes on from the last one's.
+    in_turn = bool(fold.order) and len(rounds) > 1 and nest.tiles(reduced=True) > 1
+    most = 1 if in_turn or fold.order == "serial" else most
     parts, tiles_per_part = split(nest, elements * len(rounds), most)
-    homes, unit_bytes = state_homes(nest, fold.states, capacity, parts, source=len(places))
+    homes, unit_bytes = state_homes(nest, fold.states, capacity, parts + in_turn, len(places))
     homes = {name: home._replace(row_stride=span * (across != 1)) for name, home in homes.items()}
-    body = _body(nest, fold, rounds, iter(places), index, homes, count)
+    sources, mark, bodies = iter(places), nest.scratch, list[list[Step]]()
+    for own in [[each] for each in rounds] if in_turn else [rounds]:
+        nest.scratch = mark
+        bodies.append(_body(nest, fold, own, sources, index, homes, count, bool(bodies)))
 
     targets = iter(places[len(arrays) :])
     for number, (kernel, state, written, between) in enumerate(endings):
@@ -157,11 +167,13 @@ def plan_fold(
     program = functools.partial(
         assemble, nest, constants=fold.constants, parameters=fold.parameters
     )
-    if parts == 1:
-        return program(body, ending.steps, traffic=traffic)
-    return TwoPasses(
-        program(body, traffic=traffic, parts=parts, tiles_per_part=tiles_per_part),
-        program(ending.steps, tiles_per_part=1),
+    if parts == 1 and not in_turn:
+        return program(bodies[0], ending.steps, traffic=traffic)
+    taking = functools.partial(
+        program, traffic=traffic // len(bodies), parts=parts, tiles_per_part=tiles_per_part
+    )
+    return Passes(
+        [*map(taking, bodies), program(ending.steps, tiles_per_part=1)],
         nest.tiles(reduced=False) * parts * unit_bytes,
     )
 
@@ -174,6 +186,7 @@ def _body(
     index: Operand | None,
     homes: Mapping[str, Operand],
     count: int,
+    continues: bool,
 ) -> list[Step]:
     """The steps that take a tile of each round into the states. `count` is a round's elements."""
     body, along = TileSteps(nest), nest.axes[nest.column_axis].reduced
@@ -209,7 +222,7 @@ def _body(
             inputs = tiles or [w.fetch(x, places) for w, x in zip(tilings, streams, strict=True)]
         numbers = index and index._replace(offset=index.offset + batch[0].first)
         numbers = numbers._replace(row_stride=1) if numbers and tiles else numbers
-        take(inputs, numbers, len(batch) if tiles else ROWS, CONTINUES if start else 0)
+        take(inputs, numbers, len(batch) if tiles else ROWS, CONTINUES if start or continues else 0)
     return body.steps
 
 
@@ -219,6 +232,7 @@ def _arrange(
     inputs: Sequence[Stream],
     outputs: Sequence[Stream],
     steps: Shape | None,
+    in_order: bool,
 ) -> tuple[list[Axis], list[int]]:
     """At least one kept and one reduced axis. The index, if it has `steps`, is the last operand."""
     strides = [stream.strides for stream in (*inputs, *outputs)] + (
@@ -227,8 +241,14 @@ def _arrange(
     empty = not all(shape)
     if empty:
         shape = tuple(1 if axis in reduced else n for axis, n in enumerate(shape))
+    guide = guide_of(inputs)
+    if in_order:  # the reduced axes trade places, and no stride counts as backward
+        moved = sorted(n for n in reduced if shape[n] > 1)
+        rising = iter(moved)
+        order = [next(rising) if n in moved else n for n in memory_order(guide)]
+        guide = [len(order) - order.index(n) for n in range(len(order))]
     # A block takes the first of equal values, so indices must rise along every axis.
-    axes, offsets = arrange(shape, strides, guide_of(inputs), reduced, flip=steps is None)
+    axes, offsets = arrange(shape, strides, guide, reduced, flip=steps is None)
     for is_reduced in (True, False):
         if not any(axis.reduced == is_reduced for axis in axes):
             axes.insert(0, Axis(0 if empty and is_reduced else 1, (0,) * len(strides), is_reduced))
@@ -242,8 +262,9 @@ def _nest(axes: list[Axis], fold: Fold, inputs: Sequence[Stream]) -> Nest:
     def is_long(axis: Axis) -> bool:
         return axis.extent * itemsize >= LINE and (axis.extent >= _SHORT_RUN or not axis.reduced)
 
-    longest = max(inward, key=lambda n: axes[n].extent)
-    column_axis = next((n for n in inward if is_long(axes[n])), longest)
+    choices = _column_axes(axes, fold.order)
+    longest = max(choices, key=lambda n: axes[n].extent)
+    column_axis = next((n for n in choices if is_long(axes[n])), longest)
     columns = axes[column_axis]
     others = [n for n in inward if n != column_axis and (columns.reduced or axes[n].reduced)]
     row_axis = min(others, key=lambda n: axes[n].extent == 1)
@@ -258,7 +279,10 @@ def _nest(axes: list[Axis], fold: Fold, inputs: Sequence[Stream]) -> Nest:
     direct = direct and columns.strides[: len(inputs)] == tuple(s.itemsize for s in inputs)
     budget = _DIRECT_ELEMENTS if direct else max(256, _STAGED_BYTES // itemsize // arity)
     most_states = max(64, _STATE_BYTES // fold.lane_bytes // 64 * 64)
-    if row_axis > column_axis:
+    if row_axis > column_axis and is_long(rows) and fold.order:
+        width = MAX_LANES
+        height = _STAGED_BYTES // itemsize // width
+    elif row_axis > column_axis:
         height = max(1, rows.extent)
         width = min(
             max(64, budget // height // 64 * 64), budget if columns.reduced else most_states // 4
@@ -275,6 +299,8 @@ def _nest(axes: list[Axis], fold: Fold, inputs: Sequence[Stream]) -> Nest:
         tables = max(1, TABLE_BYTES // (fold.groups * fold.lane_bytes))
         width = min(width, _LABELLED_RUN if columns.reduced else round_up(tables, MAX_LANES))
         height = height if rows.reduced else min(height, tables)
+    if fold.order and columns.reduced and rows.reduced and width < columns.extent:
+        height = 1
 
     order = sorted(range(len(axes)), key=lambda n: axes[n].reduced)
     return Nest(
@@ -284,6 +310,18 @@ def _nest(axes: list[Axis], fold: Fold, inputs: Sequence[Stream]) -> Nest:
         max(1, min(height, rows.extent)),
         min(width, columns.extent),
     )
+
+
+def _column_axes(axes: list[Axis], order: str) -> list[int]:
+    """From the innermost. Only the last reduced axis has neighbours that follow each other."""
+    inward = range(len(axes) - 1, -1, -1)
+    kept, last = (
+        [n for n in inward if not axes[n].reduced],
+        next(n for n in inward if axes[n].reduced),
+    )
+    if order == "serial" and any(axes[n].extent > 1 for n in kept):
+        return kept
+    return [n for n in inward if not order or n in (*kept, last)]
 
 
 def split(nest: Nest, elements: int, most: int = _UNITS) -> tuple[int, int]:

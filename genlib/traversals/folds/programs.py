@@ -14,11 +14,12 @@ from genlib.runtime.native.loader import Kernel
 from genlib.runtime.planning.axes import Shape, packed_strides
 from genlib.runtime.planning.program import Program
 from genlib.runtime.planning.staging import Stream
-from genlib.runtime.sources import Computed, Source, Stacked, gather, piece_shape, pieces
-from genlib.traversals.folds.planner import Fold, Round, TwoPasses, plan_fold
+from genlib.runtime.sources import Computed, Source, Stacked, View, gather, piece_shape, pieces
+from genlib.traversals.folds.planner import Fold, Passes, Round, plan_fold
 from genlib.traversals.folds.recipes import Recipes
 from genlib.traversals.folds.requests import Call
 from genlib.traversals.folds.sinks import Results, Sink
+from genlib.traversals.maps.writing import converted
 
 
 class Origin(NamedTuple):
@@ -36,7 +37,7 @@ def fold(call: Call, sources: Sequence[Source], sink: Sink, origin: Origin | Non
 
 def programs(
     call: Call, sources: Sequence[Source], sink: Sink, origin: Origin | None = None
-) -> Iterator[tuple[Program | TwoPasses, list[np.ndarray]]]:
+) -> Iterator[tuple[Program | Passes, list[np.ndarray]]]:
     """What `fold` runs, and on which arrays: one program for each position on a kept stacked axis.
 
     The positions on reduced stacked axes are its rounds, which it takes in turn on every tile.
@@ -44,6 +45,8 @@ def programs(
     if 0 in (call.shape if call.request.terms else call.kept):
         return
     rank, stacked = len(call.whole), gather(sources)[1]
+    if stacked and call.request.reduction.order and not _do_stacks_lead(call, stacked):
+        sources, stacked = [*map(_unstacked, sources)], {}
     kept = {axis: extent for axis, extent in stacked.items() if axis + rank not in call.reduced}
     turns = {axis: extent for axis, extent in stacked.items() if axis not in kept}
     shape, origin = piece_shape(call.whole, stacked), origin or Origin(call.whole, (0,) * rank)
@@ -56,6 +59,18 @@ def programs(
         yield program, arrays
 
 
+def _do_stacks_lead(call: Call, stacked: Stacked) -> bool:
+    """Among the reduced axes. They do, unless an operand has more axes than a stack."""
+    axes = (n - len(call.whole) for n in sorted(call.reduced) if call.whole[n] > 1)
+    are_stacked = [stacked.get(axis, 1) > 1 for axis in axes]
+    return are_stacked == sorted(are_stacked, reverse=True)
+
+
+def _unstacked(source: Source) -> Source:
+    to = source.format.decoded
+    return View(converted(source, to), to) if source.stacked else source
+
+
 def _plan(
     call: Call,
     shape: Shape,
@@ -64,7 +79,7 @@ def _plan(
     origin: Origin,
     turns: Stacked,
     is_stacked: bool,
-) -> Program | TwoPasses:
+) -> Program | Passes:
     recipes, to = Recipes(call), call.kernels
     terms, states = recipes.terms, {name: recipes.state(x) for name, x in call.states.items()}
     formats = recipes.formats(len(rounds[0]))
@@ -104,7 +119,7 @@ def _plan(
         return recipes.taking(call.states[name], rows[name], along)
 
     known = recipes.constants(), is_stacked, call.request.terms, recipes.reduction.parameters
-    how = Fold(formats, arity, states, taking, steps, *known)
+    how = Fold(formats, arity, states, taking, steps, *known, recipes.reduction.order)
     return plan_fold(
         shape, call.reduced, how, list(map(Round, firsts, inputs)), sink.endings(call, shape)
     )

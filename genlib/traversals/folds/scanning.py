@@ -13,7 +13,7 @@ from genlib.runtime.planning.program import Nest, Operand, Program, Step, assemb
 from genlib.runtime.planning.routes import copier
 from genlib.runtime.planning.staging import MAX_CHANNELS, Stream, TileSteps, guide_of
 from genlib.traversals.folds import planner
-from genlib.traversals.folds.planner import MAX_LANES, TABLE_BYTES, TwoPasses
+from genlib.traversals.folds.planner import MAX_LANES, TABLE_BYTES, Passes
 from genlib.traversals.folds.recipes import Recipes, constants_of, state_kernel, states_of
 from genlib.traversals.patches import Stretch
 
@@ -47,7 +47,11 @@ class Scan:
         seeds: Sequence[Stream] = (),
     ) -> None:
         self.recipes, self.rounds, self.outputs, self.seeds = recipes, rounds, outputs, seeds
-        self.stretch, may_cut = stretch or Stretch(recipes.call.length), stretch is None
+        self.stretch, self.merges = (
+            stretch or Stretch(recipes.call.length),
+            recipes.reduction.order != "serial",
+        )
+        may_cut = stretch is None and self.merges
         (self.axis,), self.results = recipes.call.reduced, recipes.call.results
         self.length, (behind, self.ahead) = recipes.call.length, recipes.terms.reach or (None, 0)
         self.window = 0 if behind is None else behind + self.ahead + 1
@@ -75,7 +79,7 @@ class Scan:
         cut = planner.split(self.nest, math.prod(shape)) if may_cut else (1, 0)
         self.parts, self.tiles_per_part = cut
 
-    def plan(self) -> Program | TwoPasses:
+    def plan(self) -> Program | Passes:
         return self._rolling() if self.window else self._running()
 
     def _program(self, nest: Nest, steps: list[Step], **cut: Any) -> Program:
@@ -93,7 +97,8 @@ class Scan:
         axes, last = [*kept, scan], len(kept)
         if is_inner and not is_light and extent < _MIN_LANES <= self.most_parts:
             return Nest(axes, last, beside, _TILE_ELEMENTS // _MIN_LANES, extent), True
-        if scan.extent >= MAX_LANES and (extent < _MIN_LANES or (is_inner and is_light)):
+        may_go_along = self.merges and scan.extent >= MAX_LANES
+        if may_go_along and (extent < _MIN_LANES or (is_inner and is_light)):
             fitting = _TILE_ELEMENTS // scan.extent if is_inner else MAX_CHANNELS
             height = min(fitting, extent, rings) or 1
             return Nest(axes, beside, last, height, round_up(_TILE_ELEMENTS // height, 64)), False
@@ -101,7 +106,7 @@ class Scan:
         height = _TILE_ELEMENTS // width if scan.extent > 1 else 1
         return Nest(axes, last, beside, height, width), False
 
-    def _running(self) -> Program | TwoPasses:
+    def _running(self) -> Program | Passes:
         """With several parts, a first pass totals each, and the second starts from those before."""
         nest, recipes = self.nest, self.recipes
         *places, numbers, _ = (nest.place(n, n, offset) for n, offset in enumerate(self.offsets))
@@ -130,7 +135,7 @@ class Scan:
         if not taking:
             return second
         state_bytes = nest.tiles(reduced=False) * self.parts * unit_bytes
-        return TwoPasses(self._program(nest, taking, **cut), second, state_bytes)
+        return Passes([self._program(nest, taking, **cut), second], state_bytes)
 
     def _resuming(self, seeds: list[Operand], homes: dict[str, Operand], across: int) -> list[Step]:
         left, call = (
@@ -143,7 +148,7 @@ class Scan:
             for result, home in zip(self.results, homes.values(), strict=True)
         ]
 
-    def _rolling(self) -> Program | TwoPasses:
+    def _rolling(self) -> Program | Passes:
         """Parts overlap, so they are an axis. A long row's strands, one to a lane, are another."""
         nest, (*kept, scan) = self.nest, self.nest.axes
 
@@ -161,7 +166,7 @@ class Scan:
         strands = Nest(axes, len(kept) + 1, len(kept), nest.rows, _MIN_LANES)
         middle = self._windows(strands, repeated(parts, _MIN_LANES * step), first, step)
         ends = self._windows(nest, repeated(2, scan.extent - first - rest), 0, first + rest)
-        return TwoPasses(middle, ends, 0)
+        return Passes([middle, ends], 0)
 
     def _windows(self, nest: Nest, between: Axis, first: int, step: int) -> Program:
         """Each part's `step` results, from `first`. Steps are clipped to elements that exist."""
