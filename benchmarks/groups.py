@@ -1,6 +1,6 @@
 """Every case, by group and name."""
 
-from benchmarks import blocks, cases, filters, maths, order, ranks, segments
+from benchmarks import blocks, cases, filters, maths, order, pairs, ranks, segments
 
 GROUPS = {
     **cases.GROUPS,
@@ -8,6 +8,7 @@ GROUPS = {
     "order": order.CASES,
     "ranks": ranks.CASES,
     "filters": filters.CASES,
+    "pairs": pairs.CASES,
     "maths": maths.CASES,
     "blocks": blocks.CASES,
 }

@@ -32,6 +32,7 @@ _TITLES = {
     "order": "Medians, clipping and histograms",
     "ranks": "Moving and grouped medians, and top k",
     "filters": "Filters",
+    "pairs": "Order, and pairs",
     "maths": "Elementary functions",
     "blocks": "Bit-packed and block formats",
 }

@@ -277,7 +277,9 @@ def _nest(axes: list[Axis], fold: Fold, inputs: Sequence[Stream]) -> Nest:
         fold.is_stacked or any(s.stages for s in inputs)
     )
     direct = direct and columns.strides[: len(inputs)] == tuple(s.itemsize for s in inputs)
-    budget = _DIRECT_ELEMENTS if direct else max(256, _STAGED_BYTES // itemsize // arity)
+    # One of two inputs is often the same row over again, or in no need of staging.
+    staged = _STAGED_BYTES * 2 if arity == 2 else _STAGED_BYTES // arity
+    budget = _DIRECT_ELEMENTS if direct else max(256, staged // itemsize)
     most_states = max(64, _STATE_BYTES // fold.lane_bytes // 64 * 64)
     if row_axis > column_axis and is_long(rows) and fold.order:
         width = MAX_LANES
