@@ -120,6 +120,11 @@ def test_a_variance_rounds_every_product(launched):
         assert "mul.rn.f64" in ptx and not re.search(r"fma\.|mul\.f64", ptx)
 
 
+def test_a_line_of_two_arrays(launched):
+    gl.linregress(Array([8, 1], "f8"), Array([8, 64], "f8"), 0)
+    assemble(launched, ["first", "second"])
+
+
 def test_indices_and_several_states(launched):
     gl.nanargmax(Array([8, 64], "f2", "F"), 0)
     gl.stats(Array([8, 64], ">i2"), 0)
