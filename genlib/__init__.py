@@ -36,33 +36,63 @@ _HOMES = {
     "arrays.workspace": ("Workspace",),
 }
 
-if _typing.TYPE_CHECKING:
-    from genlib.api.clipping import sigma_clipped_stats
-    from genlib.api.conversions import assign, astype, byteswap, decode, encode
-    from genlib.api.expressions import scaled, stack, take
-    from genlib.api.filters import convolve, gaussian_filter
-    from genlib.api.fusing import fuse
-    from genlib.api.histograms import bincount, histogram
-    from genlib.api.pairs import corr, cov, linregress, nancorr, nancov, vecdot
+if _typing.TYPE_CHECKING:  # to a checker, `as` marks a name as public
+    from genlib.api.clipping import sigma_clipped_stats as sigma_clipped_stats
+    from genlib.api.conversions import (
+        assign as assign,
+        astype as astype,
+        byteswap as byteswap,
+        decode as decode,
+        encode as encode,
+    )
+    from genlib.api.expressions import scaled as scaled, stack as stack, take as take
+    from genlib.api.filters import convolve as convolve, gaussian_filter as gaussian_filter
+    from genlib.api.fusing import fuse as fuse
+    from genlib.api.histograms import bincount as bincount, histogram as histogram
+    from genlib.api.pairs import (
+        corr as corr,
+        cov as cov,
+        linregress as linregress,
+        nancorr as nancorr,
+        nancov as nancov,
+        vecdot as vecdot,
+    )
     from genlib.api.quantiles import (
-        median,
-        nanmedian,
-        nanpercentile,
-        nanquantile,
-        percentile,
-        quantile,
+        median as median,
+        nanmedian as nanmedian,
+        nanpercentile as nanpercentile,
+        nanquantile as nanquantile,
+        percentile as percentile,
+        quantile as quantile,
     )
     from genlib.api.reductions import *  # noqa: F403
-    from genlib.api.segments import coarsen, cumsum, cumulative, grouped, nancumsum, rolling
-    from genlib.api.sequences import ewmean, first, last, nanfirst, nanlast
-    from genlib.api.settings import get_num_threads, native_byte_order, set_num_threads
-    from genlib.api.summaries import average, minmax, stats
-    from genlib.api.top import top_k
-    from genlib.arrays.buffer import Buffer
-    from genlib.arrays.workspace import Workspace
-    from genlib.files.opening import contents, open
-    from genlib.fusion.expression import lazy
-    from genlib.runtime.errors import UnsupportedDTypeError
+    from genlib.api.segments import (
+        coarsen as coarsen,
+        cumsum as cumsum,
+        cumulative as cumulative,
+        grouped as grouped,
+        nancumsum as nancumsum,
+        rolling as rolling,
+    )
+    from genlib.api.sequences import (
+        ewmean as ewmean,
+        first as first,
+        last as last,
+        nanfirst as nanfirst,
+        nanlast as nanlast,
+    )
+    from genlib.api.settings import (
+        get_num_threads as get_num_threads,
+        native_byte_order as native_byte_order,
+        set_num_threads as set_num_threads,
+    )
+    from genlib.api.summaries import average as average, minmax as minmax, stats as stats
+    from genlib.api.top import top_k as top_k
+    from genlib.arrays.buffer import Buffer as Buffer
+    from genlib.arrays.workspace import Workspace as Workspace
+    from genlib.files.opening import contents as contents, open as open
+    from genlib.fusion.expression import lazy as lazy
+    from genlib.runtime.errors import UnsupportedDTypeError as UnsupportedDTypeError
 else:  # or a checker would accept any misspelt name
 
     def __getattr__(name: str) -> object:

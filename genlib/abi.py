@@ -15,6 +15,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from genlib.arrays.hints import Values
 from genlib.runtime.guard import imported
 from genlib.runtime.native.protocol import ALERT, EDGE_MODES, EMPTY, FRESH, STRAY, STREAM
 from genlib.runtime.registry import package
@@ -23,32 +24,36 @@ __all__ = ["ALERT", "EDGE_MODES", "EMPTY", "FRESH", "STRAY", "STREAM", "package"
 
 # For signatures. They are spelt through this module because an operation may be called `int`.
 Array: TypeAlias = Any
-Axis: TypeAlias = int | tuple[int, ...] | None
+Axis: TypeAlias = int | str | tuple[int | str, ...] | None
 DType: TypeAlias = Any
 Flag: TypeAlias = bool
-Methods: TypeAlias = tuple[
-    Callable[[np.ndarray, Any], None], Callable[[Any], Any], Callable[[Any, Any], Any]
-]
+Methods: TypeAlias = tuple[Callable[..., None], Callable[..., Any], Callable[..., Any]]
 Mask: TypeAlias = Any
-Mode: TypeAlias = str
+Mode: TypeAlias = typing.Literal["reflect", "mirror", "nearest", "wrap", "constant"]
+OneAxis: TypeAlias = int | str
 Real: TypeAlias = float
-Result: TypeAlias = Any
+Result: TypeAlias = Values
 Target: TypeAlias = Any
 Tuple = typing.Tuple  # type: ignore[type-arg]  # noqa: UP006
 Whole: TypeAlias = int
 INF, NAN = np.inf, np.nan
 
+if typing.TYPE_CHECKING:  # a generated function is annotated with what its caller gets
+    _Function = typing.TypeVar("_Function")
+
+    def public(package: object) -> Callable[[_Function], _Function]: ...
+
+
 # Each group loads on first use: a built kernel needs neither the one nor Numba for the other.
-_DESCRIBING = {
-    "public": "api.public",
-    **dict.fromkeys(("apply", "apply_stencil", "apply_to_rows", "reduce"), "api.declared"),
-}
+_DESCRIBING = dict.fromkeys(
+    ("apply", "apply_stencil", "apply_to_rows", "public", "reduce"), "api.declared"
+)
 _METHODS = dict.fromkeys(
     ("combine", "fold_row", "methods", "reduce_bytes", "reduce_row"), "api.methods"
 )
 _COMPILE_TIME = {
     **dict.fromkeys(("Const", "inline", "kernel"), "compiler.inlining"),
-    **dict.fromkeys(("alignment", "each_row", "field_sizes", "indices"), "compiler.tiles"),
+    **dict.fromkeys(("alignment", "field_sizes", "indices"), "compiler.tiles"),
     **dict.fromkeys(("itemsize", "joined", "live", "load", "prefetch", "ramp"), "compiler.tiles"),
     **dict.fromkeys(("alternate", "slide", "spread", "store", "stream", "tiles"), "compiler.tiles"),
     **dict.fromkeys(
@@ -59,6 +64,7 @@ _COMPILE_TIME = {
         "compiler.words",
     ),
     **dict.fromkeys(("read_bits", "write_bits"), "lanes._bit_fields"),
+    "each_row": "compiler.rows",
     "parameter": "compiler.parameters",
     "spaced": "lanes._shuffles",
     "traced": "lanes._numba",

@@ -56,6 +56,8 @@ UPWARD = {
     # Only named: what generated code imports, and what a traced function cannot rely on.
     "genlib.generator.code": ["genlib.lanes"],
     "genlib.fusion.surroundings": ["genlib.api.settings", "genlib.files"],
+    # Numba is told of generated functions.
+    "genlib.api.declared": ["genlib.compiler.extension"],
     # A miss in the cache is compiled.
     "genlib.executors.cuda.cubins": ["genlib.compiler.entries"],
     "genlib.fusion.formulas": ["genlib.compiler.entries"],

@@ -10,6 +10,7 @@ from genlib.api.job import Job
 from genlib.api.public import public
 from genlib.arrays.casting import Casting, Overflow
 from genlib.arrays.dtypes import resolve
+from genlib.arrays.hints import Values
 from genlib.arrays.places import is_instance
 from genlib.operations.casts import Assign, Byteswap, Cast, Decode, Encode
 from genlib.traversals.byte_streams import Packing, Unpacking
@@ -19,7 +20,7 @@ from genlib.traversals.over import Elements
 @public
 def decode(
     data: Any, dtype: Any, *, to: Any = None, count: int = -1, offset: int = 0, out: Any = None
-) -> Job[Any]:
+) -> Job[Values]:
     r"""Copy bytes in the format `dtype` into a 1-D native array, casting on the way.
 
     `offset` is in bytes and `count` in elements. `to` defaults to `out`'s dtype, else to the
@@ -33,7 +34,7 @@ def decode(
 
 
 @public
-def encode(a: Any, dtype: Any, *, overflow: Overflow = "raise", out: Any = None) -> Job[Any]:
+def encode(a: Any, dtype: Any, *, overflow: Overflow = "raise", out: Any = None) -> Job[Values]:
     r"""The bytes of `a` in the format `dtype`, in C order, as a 1-D uint8 array.
 
     A value that the format cannot hold raises OverflowError, unless `overflow` is "saturate"
@@ -50,7 +51,7 @@ def encode(a: Any, dtype: Any, *, overflow: Overflow = "raise", out: Any = None)
 
 
 @public
-def byteswap(a: Any, *, inplace: bool = False) -> Job[Any]:
+def byteswap(a: Any, *, inplace: bool = False) -> Job[Values]:
     """Reverse the bytes of each element and keep the dtype, as `ndarray.byteswap` does.
 
     >>> gl.byteswap(np.array([1, 256], "i2"))
@@ -62,7 +63,7 @@ def byteswap(a: Any, *, inplace: bool = False) -> Job[Any]:
 
 
 @public
-def astype(a: Any, dtype: Any, *, overflow: Overflow = "ignore") -> Job[Any]:
+def astype(a: Any, dtype: Any, *, overflow: Overflow = "ignore") -> Job[Values]:
     """A new C-ordered array of `a`'s values: a Buffer where NumPy lacks the format.
 
     >>> gl.astype(np.array([[1.9, 1e9], [-1.9, np.nan]]).T, "int16")

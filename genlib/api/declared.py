@@ -1,8 +1,9 @@
 """The jobs of a user's operations. Its generated functions call these, and are made `public`."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, TypeVar
 
+from genlib.api import public as calling
 from genlib.api.job import Job
 from genlib.operations.options import as_edges, as_parameters
 from genlib.operations.reductions import Reduce
@@ -10,6 +11,37 @@ from genlib.runtime import registry
 from genlib.runtime.guard import imported
 from genlib.traversals.over import Axes, Elements
 from genlib.traversals.patches import Patches
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def public(package: registry.Package) -> Callable[[Callable[P, Job[R]]], Callable[P, R]]:
+    def offered(describe: Callable[P, Job[R]]) -> Callable[P, R]:
+        name = describe.__name__
+        function = calling.public(describe, may_join=name in package.elementwise)
+        declared = package.reductions.get(name) or package.elementwise[name]
+        imported("genlib.compiler.extension").offer(function, declared)
+        return function
+
+    return offered
+
+
+def with_parameters(
+    package: registry.Package, name: str, params: Sequence[Any]
+) -> registry.Reduction:
+    reduction = package.reductions[name]
+    if not params:
+        return reduction
+    _refuse_traced(params)
+    words = registry.as_words(as_parameters(name, reduction.params, params))
+    return registry.with_parameters(package, name, words)
+
+
+def _refuse_traced(params: Sequence[Any]) -> None:
+    """A reduction's parameters lie in its plan, so `fuse` must run its function at each call."""
+    if any(hasattr(x, "as_operand") for x in params):
+        raise imported("genlib.fusion.placeholders").StaleTrace
 
 
 def reduce(
@@ -23,10 +55,7 @@ def reduce(
     where: Any = True,
     params: Sequence[Any] = (),
 ) -> Job[Any]:
-    reduction = package.reductions[name]
-    if params:
-        words = registry.as_words(as_parameters(name, reduction.params, params))
-        reduction = registry.with_parameters(package, name, words)
+    reduction = with_parameters(package, name, params)
     kind = (
         imported("genlib.operations.declared_casts").ReduceAndCast if reduction.stored else Reduce
     )
@@ -40,7 +69,9 @@ def apply(
     out: Any,
     params: Sequence[Any] = (),
 ) -> Job[Any]:
-    operation = imported("genlib.operations.declared_maps").Apply(package.elementwise[name], params)
+    maps, declared = imported("genlib.operations.declared_maps"), package.elementwise[name]
+    joins = out is None and calling.is_fusing.get() and maps.can_join(*arguments.values(), *params)
+    operation = (maps.Join if joins else maps.Apply)(declared, params)
     return Job(operation, arguments, Elements(), out=out)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from genlib.api.job import Axis, Job
 from genlib.api.public import public
+from genlib.arrays.hints import Values
 from genlib.operations.convolutions import Convolve
 from genlib.operations.options import as_doubles, as_edges
 from genlib.traversals.patches import Patches
@@ -28,7 +29,7 @@ def convolve(
     where: Any = True,
     dtype: Any = None,
     out: Any = None,
-) -> Job[Any]:
+) -> Job[Values]:
     """As `scipy.ndimage.convolve`, over the last `weights.ndim` axes unless `axis` names others.
 
     `mode` is "reflect", "mirror", "nearest", "wrap", "constant" or None. What None, `skipna`,
@@ -62,7 +63,7 @@ def gaussian_filter(
     where: Any = True,
     dtype: Any = None,
     out: Any = None,
-) -> Job[Any]:
+) -> Job[Values]:
     """As `scipy.ndimage.gaussian_filter`, over all axes unless `axis` names some.
 
     `sigma` is a number, or one for each of those. The other arguments are as for `convolve`.

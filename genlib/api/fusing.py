@@ -14,8 +14,10 @@ import numpy as np
 from numpy import ndarray
 
 from genlib.api.conversions import assign
+from genlib.api.public import is_fusing
 from genlib.arrays.casting import check_casting
 from genlib.arrays.dtypes import resolve
+from genlib.arrays.hints import Values
 from genlib.arrays.places import place_of
 from genlib.arrays.sources import as_outs, as_source
 from genlib.arrays.unwrapping import unwrap
@@ -52,7 +54,7 @@ class Traces:
         self.repeats: dict[Hashable, CallAgain] = {}
 
 
-def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
+def fuse(function: Callable[..., Any]) -> Callable[..., Values]:
     """Make a function of arrays and numbers run as one kernel. It gains the keyword `out`.
 
     It returns an expression, a tuple of them, or one reduction of an expression. It is traced once
@@ -74,7 +76,11 @@ def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
 
     def spread(*args: Any) -> Any:
         split = len(args) - len(keywords)
-        return function(*args[:split], **dict(zip(keywords, args[split:], strict=True)))
+        outside = is_fusing.set(True)
+        try:
+            return function(*args[:split], **dict(zip(keywords, args[split:], strict=True)))
+        finally:
+            is_fusing.reset(outside)
 
     @functools.wraps(function)
     def fused(*args: Any, out: Any = None, **options: Any) -> Any:

@@ -17,6 +17,7 @@ from genlib.arrays.sources import Deferred, as_outs, as_source
 from genlib.arrays.units import check_same
 from genlib.arrays.unwrapping import unmasked, unwrap
 from genlib.operations.protocol import Task
+from genlib.runtime.errors import UnsupportedDTypeError, narrowed
 from genlib.runtime.guard import imported
 from genlib.runtime.sources import Elsewhere, Source, shape_of
 from genlib.traversals.groups import Groups
@@ -45,7 +46,10 @@ class Intake:
         bare = self._unwrap()
         hides = self.carries_more and self._hides()
         targets = self.outs and [self._target(x.data if hides else x) for x in self.outs]
-        self.sources = operation.sources(bare, targets)
+        try:
+            self.sources = operation.sources(bare, targets)
+        except UnsupportedDTypeError as error:
+            raise narrowed(error, operation.formats) from None
         if self._goes_by_name():
             self._line_up_by_name()
         elif len(self.sources) > 1:

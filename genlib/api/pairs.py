@@ -6,6 +6,7 @@ from typing import Any
 
 from genlib.api.job import Axis, Job
 from genlib.api.public import public
+from genlib.arrays.hints import Values
 from genlib.operations.pairs import Dot, Line, Regress
 from genlib.operations.reductions import Reduce
 from genlib.traversals.over import Axes
@@ -21,7 +22,7 @@ def cov(
     out: Any = None,
     keepdims: bool = False,
     where: Any = True,
-) -> Job[Any]:
+) -> Job[Values]:
     """The covariance: the sum of the deviations' products, over `count - ddof`.
 
     >>> gl.cov([1, 2, 3], [2, 4, 9])
@@ -40,7 +41,7 @@ def nancov(
     out: Any = None,
     keepdims: bool = False,
     where: Any = True,
-) -> Job[Any]:
+) -> Job[Values]:
     """As `cov`, skipping each pair that has a NaN.
 
     >>> gl.nancov([1, 2, 3], [2, np.nan, 4])
@@ -52,7 +53,7 @@ def nancov(
 @public
 def corr(
     x: Any, y: Any, axis: Axis = None, *, out: Any = None, keepdims: bool = False, where: Any = True
-) -> Job[Any]:
+) -> Job[Values]:
     """Pearson's correlation, from -1 to 1. It is NaN if either array is constant.
 
     >>> gl.corr([1, 2, 3], [2, 6, 4])
@@ -64,7 +65,7 @@ def corr(
 @public
 def nancorr(
     x: Any, y: Any, axis: Axis = None, *, out: Any = None, keepdims: bool = False, where: Any = True
-) -> Job[Any]:
+) -> Job[Values]:
     """As `corr`, skipping each pair that has a NaN.
 
     >>> gl.nancorr([1, 2, 3], [3, np.nan, 1])
@@ -89,7 +90,7 @@ def linregress(
 @public
 def vecdot(
     x: Any, y: Any, axis: Axis = -1, *, out: Any = None, keepdims: bool = False, where: Any = True
-) -> Job[Any]:
+) -> Job[Values]:
     """The sum of `conj(x) * y`, as accurate as `sum`. Integers are multiplied in 64 bits.
 
     >>> gl.vecdot(np.full((2, 3), 100, "i1"), np.array([1, 2, 3], "i1"))

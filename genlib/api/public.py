@@ -7,6 +7,7 @@ made straight from the arguments: their layouts, and the values of plain options
 import functools
 import operator
 from collections.abc import Callable, Hashable, Sequence
+from contextvars import ContextVar
 from types import FunctionType
 from typing import Any, ParamSpec
 
@@ -31,8 +32,13 @@ _SCALARS = {*_PLAIN, *_NUMBERS, str, type(None)}
 _LONGEST_ROW = 32
 _NONE: tuple[Any, ...] = ()
 
+is_fusing = ContextVar("is_fusing", default=False)  # while a fused function's own body runs
 
-def public(describe: Callable[Arguments, Job[Result]]) -> Callable[Arguments, Result]:
+
+def public(
+    describe: Callable[Arguments, Job[Result]], may_join: bool = False
+) -> Callable[Arguments, Result]:
+    """One that `may_join` a fused function's pass gives an expression there."""
     name, head = describe.__name__, (describe, *_NONE)
 
     @functools.wraps(describe)
@@ -49,6 +55,8 @@ def public(describe: Callable[Arguments, Job[Result]]) -> Callable[Arguments, Re
                 key += (x,)
             elif kind in _PLAIN:
                 key += kind, x
+            elif may_join and is_fusing.get():
+                return run(name, describe(*args, **options)).results
             elif isinstance(x, Repeatable) and (part := x._signature()):
                 key += kind, part
                 leaves += x._leaves

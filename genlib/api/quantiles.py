@@ -10,6 +10,7 @@ from typing import Any
 
 from genlib.api.job import Axis, Job
 from genlib.api.public import public
+from genlib.arrays.hints import Values
 from genlib.operations.quantiles import Quantiles
 from genlib.traversals.over import Axes
 
@@ -24,7 +25,7 @@ def median(
     keepdims: bool = False,
     where: Any = True,
     overwrite_input: bool = False,
-) -> Job[Any]:
+) -> Job[Values]:
     """The middle element, or the mean of the middle two. Its type is `mean`'s. NaN propagates.
 
     >>> gl.median(np.array([[1, 9], [4, 2], [3, 5]], ">i2"), axis=0)
@@ -43,7 +44,7 @@ def nanmedian(
     keepdims: bool = False,
     where: Any = True,
     overwrite_input: bool = False,
-) -> Job[Any]:
+) -> Job[Values]:
     """As `median`, skipping NaN. With nothing left it warns and gives NaN.
 
     >>> gl.nanmedian([1, np.nan, 4])
@@ -64,7 +65,7 @@ def quantile(
     keepdims: bool = False,
     where: Any = True,
     overwrite_input: bool = False,
-) -> Job[Any]:
+) -> Job[Values]:
     """The values at the fractions `q` of the way through the sorted elements. NaN propagates.
 
     The axes of `q` come first in the result. `method` is any of NumPy's. One that picks an element
@@ -88,7 +89,7 @@ def nanquantile(
     keepdims: bool = False,
     where: Any = True,
     overwrite_input: bool = False,
-) -> Job[Any]:
+) -> Job[Values]:
     """As `quantile`, skipping NaN. With nothing left it warns and gives NaN.
 
     >>> gl.nanquantile([1, np.nan, 5], 0.25)
@@ -111,7 +112,7 @@ def percentile(
     keepdims: bool = False,
     where: Any = True,
     overwrite_input: bool = False,
-) -> Job[Any]:
+) -> Job[Values]:
     """As `quantile`, with `q` from 0 to 100. Ranks come from the exact `q / 100`.
 
     >>> gl.percentile([10, 40, 20, 30], 99, method="lower")
@@ -134,7 +135,7 @@ def nanpercentile(
     keepdims: bool = False,
     where: Any = True,
     overwrite_input: bool = False,
-) -> Job[Any]:
+) -> Job[Values]:
     """As `percentile`, skipping NaN. With nothing left it warns and gives NaN.
 
     >>> gl.nanpercentile([1, np.nan, 5], 75)

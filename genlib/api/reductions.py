@@ -12,6 +12,7 @@ from typing import Any
 
 from genlib.api.job import Axis, Job
 from genlib.api.public import public
+from genlib.arrays.hints import Values
 from genlib.operations.reductions import Reduce
 from genlib.traversals.over import Axes
 
@@ -26,7 +27,7 @@ def sum(
     keepdims: bool = False,
     initial: Any = None,
     where: Any = True,
-) -> Job[Any]:
+) -> Job[Values]:
     """The sum, within 8 eps of exact relative to the sum of magnitudes. Integers wrap at 64 bits.
 
     >>> gl.sum(np.full(100, 60000, ">f2"))
@@ -46,7 +47,7 @@ def prod(
     keepdims: bool = False,
     initial: Any = None,
     where: Any = True,
-) -> Job[Any]:
+) -> Job[Values]:
     """The product. Integers wrap at 64 bits; floats never overflow on the way.
 
     >>> gl.prod([1e300, 1e300, 2.0**-1000, 2.0**-1000]) < 1
@@ -66,7 +67,7 @@ def nanprod(
     keepdims: bool = False,
     initial: Any = None,
     where: Any = True,
-) -> Job[Any]:
+) -> Job[Values]:
     """As `prod`, skipping NaN.
 
     >>> gl.nanprod([2, np.nan, 3])
@@ -85,7 +86,7 @@ def mean(
     out: Any = None,
     keepdims: bool = False,
     where: Any = True,
-) -> Job[Any]:
+) -> Job[Values]:
     """The arithmetic mean. Integers never wrap.
 
     >>> gl.mean(np.array([[1, 2], [3, 6]], ">i2"), axis=0)
@@ -105,7 +106,7 @@ def var(
     keepdims: bool = False,
     where: Any = True,
     correction: float | None = None,
-) -> Job[Any]:
+) -> Job[Values]:
     """The variance, over `count - ddof`. It does not cancel far from zero.
 
     >>> gl.var(1e9 + np.array([0.0, 2.0]))
@@ -126,7 +127,7 @@ def std(
     keepdims: bool = False,
     where: Any = True,
     correction: float | None = None,
-) -> Job[Any]:
+) -> Job[Values]:
     """The standard deviation: the root of `var`.
 
     >>> gl.std([1, 3, 5], ddof=1)
@@ -145,7 +146,7 @@ def min(
     keepdims: bool = False,
     initial: Any = None,
     where: Any = True,
-) -> Job[Any]:
+) -> Job[Values]:
     """The least element. NaN propagates, and -0.0 is below 0.0.
 
     >>> gl.min([0.0, -0.0, 3.0])
@@ -163,7 +164,7 @@ def max(
     keepdims: bool = False,
     initial: Any = None,
     where: Any = True,
-) -> Job[Any]:
+) -> Job[Values]:
     """The greatest element. NaN propagates, and -0.0 is below 0.0.
 
     >>> gl.max(np.array([[1, 9], [4, 2]], ">i2"), axis=1)
@@ -175,7 +176,7 @@ def max(
 @public
 def argmin(
     a: Any, axis: Axis = None, *, out: Any = None, keepdims: bool = False, where: Any = True
-) -> Job[Any]:
+) -> Job[Values]:
     """The index of the first least element, or first NaN, in C order over the reduced axes.
 
     >>> gl.argmin([3, 1, 1])
@@ -187,7 +188,7 @@ def argmin(
 @public
 def argmax(
     a: Any, axis: Axis = None, *, out: Any = None, keepdims: bool = False, where: Any = True
-) -> Job[Any]:
+) -> Job[Values]:
     """The index of the first greatest element, or first NaN, in C order over the reduced axes.
 
     >>> gl.argmax([3, np.nan, 7])
@@ -199,7 +200,7 @@ def argmax(
 @public
 def any(
     a: Any, axis: Axis = None, *, out: Any = None, keepdims: bool = False, where: Any = True
-) -> Job[Any]:
+) -> Job[Values]:
     """Whether any element is not zero.
 
     >>> gl.any([[0, 0], [0, 2]], axis=1)
@@ -211,7 +212,7 @@ def any(
 @public
 def all(
     a: Any, axis: Axis = None, *, out: Any = None, keepdims: bool = False, where: Any = True
-) -> Job[Any]:
+) -> Job[Values]:
     """Whether no element is zero.
 
     >>> gl.all([1, np.nan])
@@ -223,7 +224,7 @@ def all(
 @public
 def count_nonzero(
     a: Any, axis: Axis = None, *, out: Any = None, keepdims: bool = False, where: Any = True
-) -> Job[Any]:
+) -> Job[Values]:
     """The number of elements that are not zero.
 
     >>> gl.count_nonzero([0, 2, -0.0, np.nan])
@@ -242,7 +243,7 @@ def nansum(
     keepdims: bool = False,
     initial: Any = None,
     where: Any = True,
-) -> Job[Any]:
+) -> Job[Values]:
     """As `sum`, skipping NaN.
 
     >>> gl.nansum([1, np.nan, 2])
@@ -261,7 +262,7 @@ def nanmean(
     out: Any = None,
     keepdims: bool = False,
     where: Any = True,
-) -> Job[Any]:
+) -> Job[Values]:
     """As `mean`, skipping NaN. With nothing left it warns and gives NaN.
 
     >>> gl.nanmean([1, np.nan, 2])
@@ -281,7 +282,7 @@ def nanvar(
     keepdims: bool = False,
     where: Any = True,
     correction: float | None = None,
-) -> Job[Any]:
+) -> Job[Values]:
     """As `var`, skipping NaN. With too little left it warns and gives NaN.
 
     >>> gl.nanvar([1, np.nan, 2])
@@ -302,7 +303,7 @@ def nanstd(
     keepdims: bool = False,
     where: Any = True,
     correction: float | None = None,
-) -> Job[Any]:
+) -> Job[Values]:
     """As `std`, skipping NaN. With too little left it warns and gives NaN.
 
     >>> gl.nanstd([1, np.nan, 2])
@@ -321,7 +322,7 @@ def nanmin(
     keepdims: bool = False,
     initial: Any = None,
     where: Any = True,
-) -> Job[Any]:
+) -> Job[Values]:
     """As `min`, skipping NaN. With nothing left it warns and gives NaN.
 
     >>> gl.nanmin([np.nan, 2, 5])
@@ -339,7 +340,7 @@ def nanmax(
     keepdims: bool = False,
     initial: Any = None,
     where: Any = True,
-) -> Job[Any]:
+) -> Job[Values]:
     """As `max`, skipping NaN. With nothing left it warns and gives NaN.
 
     >>> gl.nanmax([np.nan, 2, 5])
@@ -351,7 +352,7 @@ def nanmax(
 @public
 def nanargmin(
     a: Any, axis: Axis = None, *, out: Any = None, keepdims: bool = False, where: Any = True
-) -> Job[Any]:
+) -> Job[Values]:
     """As `argmin`, skipping NaN. With nothing left it raises ValueError.
 
     >>> gl.nanargmin([np.nan, 2, 5])
@@ -363,7 +364,7 @@ def nanargmin(
 @public
 def nanargmax(
     a: Any, axis: Axis = None, *, out: Any = None, keepdims: bool = False, where: Any = True
-) -> Job[Any]:
+) -> Job[Values]:
     """As `argmax`, skipping NaN. With nothing left it raises ValueError.
 
     >>> gl.nanargmax([np.nan, 2, 5])

@@ -19,6 +19,8 @@ from genlib.traversals.over import Elements
 
 def run(name: str, job: Job[Any]) -> Outcome:
     """What the user gets of the function `name`, and any way to repeat the call."""
+    if job.operation.joins:
+        return Outcome(job.operation.joined(*job.arguments.values()))
     for x in job.operands:
         if isinstance(x, Deferred) and x._is_traced():
             return Outcome(_pending(name, job))

@@ -8,6 +8,7 @@ from typing import Any
 
 from genlib.api.job import Axis, Job
 from genlib.api.public import public
+from genlib.arrays.hints import Values
 from genlib.operations.options import as_edges, as_number, at_least, unit_of
 from genlib.operations.summaries import RunningSum
 from genlib.runtime.guard import imported
@@ -37,7 +38,7 @@ def grouped(
     fill_value: Any = None,
     min_count: int = 0,
     **options: Any,
-) -> Job[Any]:
+) -> Job[Values]:
     """`op` of the elements with each label. The groups take the place of the first reduced axis.
 
     `by` has the shape of the reduced axes. Whole numbers in it are positions, and a negative one is
@@ -71,7 +72,7 @@ def rolling(
     min_count: int = 0,
     fill_value: Any = None,
     **options: Any,
-) -> Job[Any]:
+) -> Job[Values]:
     """`op` of the `window` elements that end at each one, or are centred on it.
 
     `window` may have a side for each of several axes, which default to the last. It is cut short at
@@ -99,7 +100,7 @@ def coarsen(
     fill_value: Any = None,
     min_count: int = 0,
     **options: Any,
-) -> Job[Any]:
+) -> Job[Values]:
     """`op` of each block of the shape `window`. The last along each axis is cut short.
 
     `axis` defaults to the last axes, one for each side. The rest is as for `grouped`.
@@ -121,7 +122,7 @@ def cumulative(
     min_count: int = 0,
     fill_value: Any = None,
     **options: Any,
-) -> Job[Any]:
+) -> Job[Values]:
     """`op` of each element and all before it. The other arguments are as for `grouped`.
 
     >>> gl.cumulative(gl.argmax, [3, 1, 4, 1])
@@ -134,7 +135,7 @@ def cumulative(
 @public
 def cumsum(
     a: Any, axis: int | str | None = None, *, dtype: Any = None, out: Any = None
-) -> Job[Any]:
+) -> Job[Values]:
     """Running sums, each as accurate as `sum`. With no axis, they run over `a` in C order.
 
     >>> gl.cumsum(np.array([[200, 200], [200, 200]], "u1"))
@@ -146,7 +147,7 @@ def cumsum(
 @public
 def nancumsum(
     a: Any, axis: int | str | None = None, *, dtype: Any = None, out: Any = None
-) -> Job[Any]:
+) -> Job[Values]:
     """As `cumsum`, skipping NaN.
 
     >>> gl.nancumsum([1, np.nan, 2])

@@ -7,6 +7,7 @@ from typing import Any
 from genlib.api import declared
 from genlib.api.job import Axis, Job
 from genlib.api.public import public
+from genlib.arrays.hints import Values
 from genlib.operations.options import as_parameters
 from genlib.operations.reductions import Reduce
 from genlib.runtime import registry
@@ -16,7 +17,7 @@ from genlib.traversals.over import Axes
 @public
 def first(
     a: Any, axis: Axis = None, *, out: Any = None, keepdims: bool = False, where: Any = True
-) -> Job[Any]:
+) -> Job[Values]:
     """The first element.
 
     >>> gl.first([[1, 2], [3, 4]], axis=1)
@@ -28,7 +29,7 @@ def first(
 @public
 def last(
     a: Any, axis: Axis = None, *, out: Any = None, keepdims: bool = False, where: Any = True
-) -> Job[Any]:
+) -> Job[Values]:
     """The last element.
 
     >>> gl.last([[1, 2], [3, 4]])
@@ -40,7 +41,7 @@ def last(
 @public
 def nanfirst(
     a: Any, axis: Axis = None, *, out: Any = None, keepdims: bool = False, where: Any = True
-) -> Job[Any]:
+) -> Job[Values]:
     """The first element that is not NaN.
 
     >>> gl.nanfirst([np.nan, 2, 3])
@@ -52,7 +53,7 @@ def nanfirst(
 @public
 def nanlast(
     a: Any, axis: Axis = None, *, out: Any = None, keepdims: bool = False, where: Any = True
-) -> Job[Any]:
+) -> Job[Values]:
     """The last element that is not NaN. Its running results fill each gap forward.
 
     >>> gl.cumulative(gl.nanlast, [1, np.nan, 3])
@@ -70,7 +71,7 @@ def ewmean(
     out: Any = None,
     keepdims: bool = False,
     where: Any = True,
-) -> Job[Any]:
+) -> Job[Values]:
     """The mean in which each element weighs `1 - alpha` times as much as the next.
 
     As in pandas' `ewm`, NaN and infinities are skipped, but age the weights. What `where` or a

@@ -6,6 +6,7 @@ from typing import Any
 
 from genlib.api.job import Axis, Job
 from genlib.api.public import public
+from genlib.arrays.hints import Values
 from genlib.operations.reductions import Reduce
 from genlib.operations.summaries import Average, Stats, Summarise
 from genlib.traversals.over import Axes
@@ -19,7 +20,7 @@ def minmax(
     out: tuple[Any, Any] | None = None,
     keepdims: bool = False,
     where: Any = True,
-) -> Job[tuple[Any, Any]]:
+) -> Job[tuple[Values, Values]]:
     """`(min, max)`, reading the data once. `out` is a pair of arrays.
 
     >>> gl.minmax(np.array([3, -1, 7], ">i2"))
@@ -54,7 +55,7 @@ def stats(
 @public
 def average(
     a: Any, axis: Axis = None, weights: Any = None, *, keepdims: bool = False, where: Any = True
-) -> Job[Any]:
+) -> Job[Values]:
     """The weighted mean. `weights` has the shape of `a`, or that of the reduced axes.
 
     >>> gl.average(np.array([[1, 5], [3, 9]], ">i2"), axis=0, weights=[3, 1])

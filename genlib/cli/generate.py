@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from genlib.cli.common import config_option, require_project
+from genlib.cli.common import config_option, describe, require_project
 from genlib.generator.render import render_project
 from genlib.generator.sync import Change, Status, apply, compare
 from genlib.runtime.guard import imported
@@ -33,7 +33,10 @@ def generate(check: bool, diff: bool, force: bool, config: Path | None) -> None:
         click.echo("Nothing was written, because these files hold changes made by hand:")
         _report(edited, command, diff=False)
     if not (check or diff):
-        apply(changes, project.output)
+        try:
+            apply(changes, project.output)
+        except OSError as error:
+            raise click.ClickException(describe(error)) from None
     written = sum(change.new is not None for change in changes)
     removed = sum(change.status is Status.ORPHANED for change in changes)
     counts = f"{written} written, {removed} removed" if changes else "all up to date"

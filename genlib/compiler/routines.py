@@ -13,8 +13,7 @@ from typing import Any
 
 from llvmlite import ir
 
-from genlib.lanes._values import I32, I64, Emitter, builder, emitting
-from genlib.lanes._values import call as call_by_name
+from genlib.lanes._values import I32, I64, Emitter, builder, call as call_by_name, emitting
 
 
 def _arithmetic(instruction: str) -> Callable[[Any, Any], Word]:

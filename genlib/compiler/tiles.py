@@ -11,7 +11,7 @@ from genlib.compiler.inlining import inline
 from genlib.compiler.words import read_words
 from genlib.lanes._elements import FLOAT64, INT32, INT64, Element
 from genlib.lanes._memory import Order, emit_load, emit_store, emit_stream
-from genlib.lanes._numba import fieldwise, primitive, traced
+from genlib.lanes._numba import fieldwise, primitive
 from genlib.lanes._shuffles import live as live
 from genlib.lanes._tracing import ELEMENT_OF
 from genlib.lanes._values import (
@@ -122,23 +122,6 @@ def alignment(tile: Tile, row: int, columns: int, flags: int, width: int) -> tup
     if columns < _WORTH_ALIGNING * width or size & (size - 1) or address & (size - 1):
         return 0, False
     return (-address & min(LINE, size * width) - 1) // size, flags & STREAM != 0
-
-
-def each_row(function: Callable[..., None]) -> Callable[..., int]:
-    """Make a kernel of a function that takes a row's address in each operand, and its length."""
-    body, count = inline(function), function.__code__.co_argcount - 1
-
-    @traced
-    def arguments(operands: Any, row: Any, length: Any) -> tuple[Any, ...]:
-        return *(x.address + row * x.row_stride for x in tiles(operands, count)), length
-
-    @inline
-    def sweep(operands: int, rows: int, columns: int, flags: int, order: str) -> int:
-        for row in range(rows):
-            body(*arguments(operands, row, columns))
-        return 0
-
-    return sweep
 
 
 @primitive

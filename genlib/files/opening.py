@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from genlib.arrays.dtypes import dtype_of
+from genlib.arrays.hints import Opened
 from genlib.files.catalogue import read_catalogue
 from genlib.files.stored import Key, Stored
 
@@ -27,7 +28,7 @@ def open(
     *,
     mode: Literal["r", "r+", "c"] = "r",
     raw: bool = False,
-) -> Any:
+) -> Opened:
     """Map an array of a .npy, FITS, SEG-Y, WAV, NIfTI, safetensors or GGUF file, as a Buffer.
 
     If the header gives a scale, a zero point or a blank, the result is an expression that applies
@@ -45,7 +46,7 @@ def open(
         raise ValueError(f"open: mode must be 'r', 'r+' or 'c', not {mode!r}")
     stored = read_catalogue(os.fsdecode(path)).find(key)
     buffer = stored.mapped(os.fsdecode(path), mode)
-    return buffer if raw else stored.values(buffer)
+    return cast(Opened, buffer if raw else stored.values(buffer))
 
 
 def contents(path: str | os.PathLike[str]) -> dict[Key, FileEntry]:

@@ -95,7 +95,7 @@ def stack_of(items: Sequence[Expression]) -> Expression:
 
 def build(op: str, *given: Any) -> Expression:
     args: list[Any] = [x if isinstance(x, _SCALARS) else lazy(x) for x in given]
-    args = _by_name(args)
+    args = by_name(args)
     kinds = [_kind(x, op, n) for n, x in enumerate(args)]
     form, span = typed(op, *kinds)
     is_integral = form.operands[-1].value.kind in "iu"
@@ -121,7 +121,7 @@ def build(op: str, *given: Any) -> Expression:
     return build(op, *(math.copysign(math.inf, x > 0 or -1) if type(x) is int else x for x in args))
 
 
-def _by_name(args: list[Any]) -> list[Any]:
+def by_name(args: list[Any]) -> list[Any]:
     """Operands whose axes all have names broadcast by those."""
     dims = {
         n: x._metadata.dims

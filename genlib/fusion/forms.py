@@ -37,9 +37,16 @@ class Form:
     operands: tuple[Format, ...]  # what each is cast to first
     result: Format
     check: str = ""  # see `value_checks`
+    called: tuple[str, str, Format, int] | None = None  # see `calling`
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _interned, (self.op, self.operands, self.result, self.check)
+        return _interned, (
+            self.op,
+            self.operands,
+            self.result,
+            self.check,
+            *filter(None, [self.called]),
+        )
 
 
 @functools.cache
@@ -85,6 +92,16 @@ def recoding(dtype: Format) -> Form:
     return _form(RECODE, (dtype,), dtype)
 
 
+def calling(
+    called: tuple[str, str, Format, int], operands: tuple[Format, ...], result: Format
+) -> Form:
+    """A package's operation, its kernel's format, and the number of one of its results.
+
+    To the tree it is a recoding, since it too runs between two other kernels.
+    """
+    return _form(RECODE, operands, result, "", called)
+
+
 def is_quantised(dtype: Format) -> bool:
     """Whether what the format makes of a value may depend on more than that value."""
     return dtype.block is not None and not dtype.block.is_stream
@@ -103,6 +120,10 @@ def results_of(*dtypes: Format) -> Form:
 _form = functools.cache(Form)
 
 
-def _interned(op: str, operands: tuple[Any, ...], result: Any, check: str = "") -> Form:
+def _interned(
+    op: str, operands: tuple[Any, ...], result: Any, check: str = "", called: Any = None
+) -> Form:
     """Pickles of version 1 give the formats as a Buffer's `dtype` does."""
+    if called:
+        return calling(called, operands, result)
     return _form(op, tuple(map(resolve, operands)), resolve(result), *filter(None, [check]))

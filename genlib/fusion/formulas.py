@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import functools
 import os
+from collections.abc import Callable
 from typing import Any
 
 import genlib_templates
 from genlib.arrays.memory import stored_as
-from genlib.fusion.forms import RECODE, is_quantised
+from genlib.fusion.forms import RECODE, Form, is_quantised
 from genlib.fusion.structure import STACK, Node, Structure, flatten, is_large, reads_device
 from genlib.runtime import registry
 from genlib.runtime.format import Format
 from genlib.runtime.guard import imported, uninterrupted
 from genlib.runtime.native import cache, keys
-from genlib.runtime.native.loader import Module
-from genlib.runtime.sources import Computed, Formula, Source, Stack, View
+from genlib.runtime.native.loader import Module, Recipe
+from genlib.runtime.sources import Computed, Formula, Source, Stack, View, shape_of
 from genlib.spec.vocabulary import ELEMENTARY
 
 _LISTING = "map fused fused\nrows fused fused_last\ncolumns fused fused_first"
@@ -27,7 +28,7 @@ def source_of(node: Node) -> Source:
     if node._form is STACK:
         return Stack(node._shape, node._format, [source_of(item) for item in node._args])
     if node._form.op == RECODE:
-        return recoded(source_of(node._args[0]), node._format)
+        return apart(node, source_of)
     structure, operands = flatten(node)
     sources = [view_of(*each) if type(each) is tuple else source_of(each) for each in operands]
     return Computed(node._shape, formula_for(structure), sources)
@@ -38,7 +39,31 @@ def view_of(data: Any, dtype: Format) -> Source:
     return data if isinstance(data, Source) else View(data, dtype)
 
 
-def recoded(source: Source, to: Format) -> Source:
+def apart(node: Node, source: Callable[[Node], Source]) -> Source:
+    """Of a node that has a kernel of its own. `source` gives that of an operand."""
+    form = node._form
+    if not form.called:
+        return _recoded(source(node._args[0]), node._format)
+    pairs = zip(node._args, form.operands, strict=True)
+    operands = [source(x) if isinstance(x, Node) else View(x, to) for x, to in pairs]
+    return Computed(shape_of(operands), _called_formula(form), operands)
+
+
+@functools.cache
+def _called_formula(form: Form) -> Formula:
+    assert form.called
+    package, name, dtype, number = form.called
+    declared = registry.imported(package).elementwise[name]
+    inputs = (dtype,) * len(declared.args) + (None,) * len(declared.params)
+    formula = Formula(declared.module(dtype.name), "map", name, dtype.order, inputs, form.result)
+    if len(declared.results[dtype.name].split()) == 1:
+        return formula
+    return formula._replace(
+        recipe=Recipe("plain", "one_result_kernel", (), (number, form.result.name))
+    )
+
+
+def _recoded(source: Source, to: Format) -> Source:
     """The format's copy, whose operand is encoded on the way to it.
 
     A traversal may cut a row anywhere, so whole blocks are encoded first, into new memory.

@@ -10,7 +10,7 @@ import numpy as np
 
 from genlib.fusion.expression import Expression, node_of
 from genlib.fusion.forms import RECODE, is_quantised, results_of
-from genlib.fusion.formulas import formula_for, recoded, view_of
+from genlib.fusion.formulas import apart, formula_for, view_of
 from genlib.fusion.placeholders import Arguments, Slot, placeholder
 from genlib.fusion.structure import STACK, Node, flatten
 from genlib.runtime.format import Format
@@ -35,7 +35,7 @@ class Binding:
             return Stack((len(items), *items[0].shape), node._format, items)
         if node._form.op == RECODE:
             self.is_repeatable &= not is_quantised(node._format)
-            return recoded(self.source(node._args[0]), node._format)
+            return apart(node, self.source)
         formula, operands = self._flattened(node)
         sources = [self._operand(*x) if type(x) is tuple else self.source(x) for x in operands]
         return Computed(shape_of(sources), formula, sources)

@@ -243,7 +243,10 @@ def cuda_imports(code: str) -> str:
 
 
 def _import_groups(code: str, *groups: Mapping[str, Iterable[str]]) -> str:
-    names = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+    try:
+        names = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+    except SyntaxError:  # a user's, which `checking` then reports at its own line
+        return ""
 
     def lines(module: str, offered: Iterable[str]) -> list[str]:
         used = sorted(names.intersection(offered), key=_import_order)

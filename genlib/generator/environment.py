@@ -2,18 +2,38 @@
 
 from __future__ import annotations
 
+import re
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 import jinja2
+import jinja2.ext
+from jinja2.lexer import Token, TokenStream
 
 from genlib.generator import code, scalars
+from genlib.generator.checking import first_mistake
 from genlib.spec.mistakes import SpecError
 from genlib.spec.tables import read_text
 
 BUILT_IN_PREFIX = "genlib/"
+_MARK = "  # from "
+
+
+class _MarkingLines(jinja2.ext.Extension):
+    """Ends each line of a user's text with a comment that says where it was written."""
+
+    def filter_stream(self, stream: TokenStream) -> Iterator[Token]:
+        for token in stream:
+            if token.type == "data" and not str(stream.name).startswith(BUILT_IN_PREFIX):
+                *lines, rest = token.value.split("\n")
+                marked = (
+                    line if line.endswith("\\") else f"{line}{_MARK}{stream.filename}:{number}"
+                    for number, line in enumerate(lines, token.lineno)
+                )
+                token = token._replace(value="\n".join([*marked, rest]))
+            yield token
 
 
 class Templates:
@@ -71,6 +91,15 @@ class Templates:
             during = f" (rendering {subject})" if subject else ""
             raise SpecError(f"{self._place(error, name)}: {_reason(error)}{during}") from None
 
+    def place_of_mistake(self, name: str, context: Mapping[str, Any]) -> str:
+        """The line that gave the first mistake in the Python that a template renders."""
+        marking = self._environment.overlay(extensions=[_MarkingLines], cache_size=0)
+        text = marking.get_template(name).render(context)
+        mistake = first_mistake(text)
+        later = "\n".join(text.split("\n")[mistake.line - 1 :]) if mistake else ""
+        found = re.search(rf"{_MARK}((?!.*{_MARK}).*:\d+)$", later, re.MULTILINE)
+        return found[1] if found else str(self._paths[name])
+
     def _source(self, name: str) -> tuple[str, str, Callable[[], bool]] | None:
         path = self._paths.get(PurePosixPath(name).as_posix())
         return None if path is None else (read_text(path), str(path), lambda: True)
@@ -78,7 +107,12 @@ class Templates:
     def _place(self, error: Exception, name: str) -> str:
         if isinstance(error, jinja2.TemplateSyntaxError):
             return f"{error.filename}:{error.lineno}"
-        files = {str(path) for path in self._paths.values()}
+        is_own = not name.startswith(BUILT_IN_PREFIX)  # and then so is the mistake
+        files = {
+            str(path)
+            for key, path in self._paths.items()
+            if not (is_own and key.startswith(BUILT_IN_PREFIX))
+        }
         frames = [f for f in traceback.extract_tb(error.__traceback__) if f.filename in files]
         return f"{frames[-1].filename}:{frames[-1].lineno}" if frames else str(self._paths[name])
 

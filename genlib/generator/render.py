@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import ast
 import binascii
+import contextlib
 import itertools
 import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from genlib.generator.checking import first_mistake
 from genlib.generator.code import Code
 from genlib.generator.environment import BUILT_IN_PREFIX, Templates
 from genlib.generator.excerpts import list_kernels
@@ -20,7 +22,7 @@ from genlib.spec import types
 from genlib.spec.codecs import codec
 from genlib.spec.mistakes import SpecError, located, unknown
 from genlib.spec.project import BUILT_IN_TEMPLATES, Project
-from genlib.spec.template_tables import UserTemplate
+from genlib.spec.template_tables import RowSpec, UserTemplate
 
 _ITEM_SIZES = sorted({types.size(name) for name in (*types.VALUE_TYPES, *types.NARROW_CARRIERS)})
 # Between them they hold any real. The narrow ones serve only filters.
@@ -143,9 +145,15 @@ class _Renderer:
                 context["result"] = self.project.known_formats[function.results[dtype.name]]
                 params = function.parameters.items()
                 context["params"] = {name: Code([x], 0).statement("", x) for name, x in params}
-            self.add(path, source, {"dtype": dtype.name}, context)
-            module = _parsed(self.files[path], f"{self.project.templates}/{source}", path)
-            _check_definitions(template, module, source)
+            self.add(path, source, {"dtype": dtype.name}, context, _layout(function, dtype.name))
+            with (
+                contextlib.suppress(SyntaxError, ValueError),
+                warnings.catch_warnings(action="ignore"),
+            ):
+                _check_definitions(template, ast.parse(self.files[path]), source)
+            if mistake := first_mistake(self.files[path]):
+                place = self.templates.place_of_mistake(source, context)
+                raise SpecError(f"{place}: {mistake.reason} (rendering {dtype.name})")
 
     def folder(self, name: str, doc: str) -> None:
         if f"{name}/__init__.py" not in self.files:
@@ -155,10 +163,15 @@ class _Renderer:
         self.add(path, BUILT_IN_PREFIX + template, {}, context)
 
     def add(
-        self, path: str, name: str, parameters: dict[str, str], context: dict[str, Any]
+        self,
+        path: str,
+        name: str,
+        parameters: dict[str, str],
+        context: dict[str, Any],
+        ending: str = "",
     ) -> None:
         body = self.templates.render(name, context, parameters.get("dtype", path))
-        body = body.replace("\r\n", "\n").replace("\r", "\n").rstrip()
+        body = body.replace("\r\n", "\n").replace("\r", "\n").rstrip() + ending
         self.files[path] = stamp(body and body + "\n", self.project.package, name, parameters)
 
 
@@ -176,13 +189,8 @@ def _check_definitions(template: UserTemplate, module: ast.Module, source: str) 
             )
 
 
-def _parsed(text: str, template: str, path: str) -> ast.Module:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text)
-    except (SyntaxError, ValueError) as error:
-        line = (getattr(error, "text", None) or "").strip()
-        reason = getattr(error, "msg", error)
-        raise SpecError(
-            f"{template}: renders invalid Python for {path}: {reason}: {line}"
-        ) from None
+def _layout(function: RowSpec | None, dtype: str) -> str:
+    """What `abi.each_row` needs to know, for rows to be indexed."""
+    if not function:
+        return ""
+    return f'\n\n\n_row.layout = "{dtype}", "{function.results[dtype]}", "{function.gives}"'

@@ -9,6 +9,7 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from genlib.generator.stamp import MARK, read_stamp
 from genlib.runtime.replacing import drafted, sweep
@@ -71,14 +72,21 @@ def apply(changes: list[Change], output: Path) -> None:
             if change.new is not None:
                 change.path.parent.mkdir(parents=True, exist_ok=True)
                 drafts.callback(_forget_bytecode, change.path)
-                with drafts.enter_context(drafted(change.path)) as file:
-                    file.write(change.new.encode())
+                _write(drafts.enter_context(drafted(change.path)), change)
     for change in changes:
         if change.status is Status.ORPHANED:
             change.path.unlink()
             _forget_bytecode(change.path)
             with contextlib.suppress(OSError):  # the folder still holds something
                 change.path.parent.rmdir()
+
+
+def _write(draft: BinaryIO, change: Change) -> None:
+    try:
+        with draft:
+            draft.write((change.new or "").encode())
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(change.path)) from None
 
 
 def _forget_bytecode(path: Path) -> None:

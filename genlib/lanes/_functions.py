@@ -9,8 +9,7 @@ from genlib.lanes._casts import convert, unify
 from genlib.lanes._elements import BOOL
 from genlib.lanes._numba import Primitive, fieldwise, primitive
 from genlib.lanes._operators import lanewise
-from genlib.lanes._values import Value
-from genlib.lanes._values import complex_of as join_halves
+from genlib.lanes._values import Value, complex_of as join_halves
 
 
 def _function(emit: Primitive) -> Primitive:

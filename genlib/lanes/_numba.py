@@ -32,6 +32,10 @@ class Vector(types.Type):
         super().__init__(f"{element.name}x{width}")
 
 
+class Address(types.Type):
+    """Some words, of which a primitive sees only the first."""
+
+
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
@@ -125,6 +129,8 @@ def _unwrap(numba_type: types.Type, value: ir.Value) -> Any:
     """A Numba argument as emitters see it. Literals arrive as Python values."""
     if isinstance(numba_type, Vector):
         return Value(value, numba_type.element)
+    if isinstance(numba_type, Address):
+        return _unwrap(types.int64, builder().extract_value(value, 0))
     if isinstance(numba_type, types.Literal):
         return numba_type.literal_value
     if isinstance(numba_type, types.Function) and numba_type.typing_key in ELEMENT_OF:

@@ -117,7 +117,14 @@ def several_kernel(values, inputs, results, width):
                 vector(tiles, row, tail, columns - tail, order)
         return 0
 
+    sweep.parts = values, inputs, width
     return sweep
+
+
+def one_result_kernel(parts, number, name):
+    """Of what `several_kernel` writes."""
+    (values, inputs, width), carrier = parts, getattr(lanes, "bool_" if name == "bool" else name)
+    return map_kernel(lambda *x: values(*x)[number], inputs, Port(carrier, "native"), width)
 
 
 class Block(NamedTuple):

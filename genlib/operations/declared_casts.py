@@ -27,13 +27,13 @@ def stored_type(to: Format, is_count: bool = False) -> ResultType:
 
 class ReduceAndCast(Reduce):
     @property
-    def formats(self) -> list[Format | None]:
+    def stored(self) -> list[Format | None]:
         package = self.reduction.package
         return [format_in(package, to) if to else None for to in self.reduction.stored]
 
     def results(self, task: Task) -> list[ResultType]:
         self._check_fill(task)
-        pairs = zip(super().results(task), self.formats, strict=True)
+        pairs = zip(super().results(task), self.stored, strict=True)
         return [stored_type(to, x.is_count) if to else x for x, to in pairs]
 
     def on_host(self, task: Task) -> Outcome:
@@ -54,7 +54,7 @@ class ReduceAndCast(Reduce):
         return request._replace(terms=request.terms and request.terms._replace(lacks_nan=lacks_nan))
 
     def _later_formats(self, task: Task) -> Sequence[Format]:
-        return [*filter(None, self.formats), *(x.format for x in task.outs)]
+        return [*filter(None, self.stored), *(x.format for x in task.outs)]
 
     def _check_fill(self, task: Task) -> None:
         """A missing result must survive the casts."""
@@ -64,7 +64,7 @@ class ReduceAndCast(Reduce):
                 check_fits(View(number, named(number.dtype.name)), to)
 
     def _cast(self, results: Any) -> tuple[Any, ...]:
-        pairs = zip(each_of(results), self.formats, strict=True)
+        pairs = zip(each_of(results), self.stored, strict=True)
         return tuple(self._in_format(x, to) if to else x for x, to in pairs)
 
     def _in_format(self, result: Any, to: Format) -> Any:

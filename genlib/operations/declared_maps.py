@@ -9,12 +9,14 @@ import numpy as np
 from genlib.arrays.buffer import present
 from genlib.arrays.dtypes import format_in
 from genlib.arrays.memory import packed_view
+from genlib.arrays.sources import Deferred
 from genlib.operations.casts import repeat_of
 from genlib.operations.declared_casts import stored_type
 from genlib.operations.options import as_parameters
 from genlib.operations.protocol import Operation, ResultType, Task
 from genlib.runtime import registry
 from genlib.runtime.format import Format, named
+from genlib.runtime.guard import imported
 from genlib.runtime.overlap import overlaps
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.repeats import Outcome
@@ -31,7 +33,7 @@ class Apply(Operation):
     keeps_kind = True
 
     def __init__(self, declared: registry.Elementwise, params: Sequence[Any]) -> None:
-        self.declared, self.name = declared, declared.name
+        self.declared, self.name, self.formats = declared, declared.name, declared.results
         self.params = as_parameters(self.name, declared.params, params)
         self.count = len(next(iter(declared.results.values())).split()) * declared.is_tuple
 
@@ -75,11 +77,28 @@ class Apply(Operation):
         return formula, written, [format_in(package, to) if to else own for to, own in pairs]
 
 
+class Join(Apply):
+    joins = True
+
+    def __init__(self, declared: registry.Elementwise, params: Sequence[Any]) -> None:
+        super().__init__(declared, [getattr(x, "sample", x) for x in params])
+        pairs = zip(params, self.params, strict=True)
+        self.given = [x if hasattr(x, "sample") else number for x, number in pairs]
+
+    def joined(self, *arguments: Any) -> Any:
+        return imported("genlib.fusion.declared").joined(self.declared, arguments, self.given)
+
+
+def can_join(*given: Any) -> bool:
+    """Whether any is an expression, or a number that is known only at each call."""
+    return any(isinstance(x, Deferred) or hasattr(x, "as_operand") for x in given)
+
+
 class ApplyToRows(Operation):
     loops = (Rows,)
 
     def __init__(self, declared: registry.Elementwise, params: Sequence[Any]) -> None:
-        self.declared, self.name = declared, declared.name
+        self.declared, self.name, self.formats = declared, declared.name, declared.results
         self.words = registry.as_words(as_parameters(self.name, declared.params, params))
 
     def results(self, task: Task) -> list[ResultType]:

@@ -1,6 +1,6 @@
 """What every operation offers an executor, and the task in which the two meet."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,6 +72,8 @@ class Operation:
     mixes_units = False  # whether the arguments may have different ones
     hides = True  # whether masked arrays give results that are masked where nothing is left
     keeps_kind = False  # whether a Series or a DataArray gives one, as with a ufunc
+    joins = False  # whether it only builds expressions, in a fused function
+    formats: Collection[str] = ()  # that a project has declared it for
     assigns = False  # whether it is there only to fill `out`, whatever that takes
     out_name = "out"
 
@@ -87,6 +89,9 @@ class Operation:
         return []
 
     def weights_axes(self, name: str, shape: Shape, whole: Shape, axis: Any) -> Sequence[int]:
+        raise NotImplementedError
+
+    def joined(self, *arguments: Any) -> Any:
         raise NotImplementedError
 
     def results(self, task: Task) -> list[ResultType]:

@@ -51,6 +51,8 @@ class Reduce(Operation):
             as_number(name, "initial", initial),
         )
         self.mixes_units = "mixes_units" in reduction.keywords
+        if reduction.args:
+            self.formats = reduction.formats
         if reduction.order:
             self.order = reduction.order
             self.loops = (Axes, Groups, Prefixes) if self.order == "serial" else self.loops

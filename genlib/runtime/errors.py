@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 
 class UnsupportedDTypeError(TypeError):
@@ -14,6 +14,16 @@ class UnsupportedDTypeError(TypeError):
 def unsupported(operation: str, given: object, supported: Iterable[str]) -> UnsupportedDTypeError:
     return UnsupportedDTypeError(
         f"{operation} does not support {given}; it supports {', '.join(supported)}"
+    )
+
+
+def narrowed(error: UnsupportedDTypeError, declared: Collection[str]) -> UnsupportedDTypeError:
+    """It lists only the formats that an operation is declared for, if there are any."""
+    refusal, joint, _ = str(error).partition("; it supports ")
+    return (
+        UnsupportedDTypeError(refusal + joint + ", ".join(declared))
+        if declared and joint
+        else error
     )
 
 

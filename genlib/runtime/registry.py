@@ -83,7 +83,9 @@ class Reduction:
         params: Mapping[str, float] = {},
         stored: Sequence[str] = (),
         order: str = "",
+        args: Sequence[str] = (),
     ) -> None:
+        self.args = args  # of a project's own, whose function is generated
         self.order = order  # "ordered" if its states merge only in order; "serial" if not at all
         self.params, self.stored, self.parameters = params, stored, as_words(params.values())
         self.package, self.name, self.labels, self.formats = package, name, labels, formats
@@ -115,6 +117,7 @@ class Elementwise(NamedTuple):
     name: str
     results: dict[str, str]  # the results' types, by format
     params: Mapping[str, float] = {}  # their defaults
+    args: Sequence[str] = ()
     is_tuple: bool = False
     stored: Sequence[str] = ()  # for each result, any format that it is then cast to
     gives: str = ""  # a "row" or a "value", if it is a template's function of whole rows

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from genlib.runtime.format import Format
-from genlib.runtime.native.loader import Module
+from genlib.runtime.native.loader import Module, Recipe
 from genlib.runtime.planning.axes import Shape, broadcast_strides
 from genlib.runtime.planning.program import TEMPLATE_LENGTH
 from genlib.runtime.planning.routes import Stage, onward, route
@@ -114,6 +114,7 @@ class Formula(NamedTuple):
     result: Format
     # A reduction's loops with this formula in place of their loads, if there can be such.
     fuse: Callable[[Reduction], Module | None] = lambda reduction: None
+    recipe: Recipe | None = None  # that is applied to the kernel
 
 
 class Computed(Source):
@@ -131,7 +132,8 @@ class Computed(Source):
 
     def stream(self, shape: Shape, to: Format, overflow: str = "ignore") -> Stream:
         module, role, owner, order, *_ = self.formula
-        stage = Stage(module.kernel(role, owner, order), self.format.itemsize)
+        kernel = module.kernel(role, owner, order)._replace(recipe=self.formula.recipe)
+        stage = Stage(kernel, self.format.itemsize)
         return Stream((), 0, [stage, *onward(self.format, to, overflow)], self.inputs(shape))
 
     def split(self, axis: int, extent: int) -> "list[Computed]":

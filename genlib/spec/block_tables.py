@@ -110,7 +110,7 @@ def read_packing(table: Table, value: str, scope: Scope) -> Packing:
         fields = _fields(declared)
         for name in declared.keys() & {"i", "x", *scope.values}:
             raise SpecError(f"{name!r} already has a meaning; choose another name")
-    with located(table.at("decode")):
+    with table.locating(), located("decode"):
         variables = {"i": _INDEX, **{field.name: field.variable for field in fields}}
         decode = expr.cast(parse_value(texts[0], scope.including(variables)), value)
         if not expr.variables(decode) - {"i"}:

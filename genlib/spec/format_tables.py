@@ -147,7 +147,7 @@ def _read_elements(name: str, table: Table, stored: str, value: str, scope: Scop
     x, word = expr.name("x", value), expr.name("raw", raw)
 
     def parse(key: str, text: str, variable: str, given: Expr, result: str) -> Expr:
-        with located(table.at(key)):
+        with table.locating(), located(key):
             parsed = expr.cast(parse_value(text, scope.including({variable: given})), result)
             is_word = variable == "raw" and types.kind(raw) in "iu"
             low, high = types.limits(stored)

@@ -7,7 +7,7 @@ import graphlib
 from collections.abc import Collection, Mapping
 
 from genlib.spec import settings_keys, types
-from genlib.spec.mistakes import SpecError, located, unknown
+from genlib.spec.mistakes import SpecError, located, on_line, unknown
 from genlib.spec.operation_tables import read_args
 from genlib.spec.parse import CONSTANTS, Declared, called_in, expanded_size, statements_of
 from genlib.spec.tables import Table
@@ -42,9 +42,9 @@ def read_functions(tables: Mapping[str, Table]) -> dict[str, Declared]:
         raise SpecError(f"{place}: a function cannot call itself: {' -> '.join(cycle)}") from None
     declared: dict[str, Declared] = {}
     for name in order:
-        with located(place := tables[name].at("body")):
+        with located(tables[name].at("body")):
             size = expanded_size(bodies[name], declared)
-        declared[name] = Declared(read_args(tables[name]), bodies[name], size, place)
+        declared[name] = Declared(read_args(tables[name]), bodies[name], size, tables[name])
     return declared
 
 
@@ -55,7 +55,7 @@ def _body(name: str, table: Table, others: Collection[str]) -> list[ast.stmt]:
     if name in {*RESERVED, *_TYPES, "view"}:
         raise SpecError(f"{table.place}: {name!r} already has a meaning; choose another name")
     known, text = {*read_args(table), *CONSTANTS}, table.require("body", str)
-    with located(table.at("body")):
+    with table.locating(), located("body"):
         statements = statements_of(text)
         if not isinstance(statements[-1], ast.Expr):
             raise SpecError("the last line must be an expression")
@@ -69,7 +69,8 @@ def _check_names(statement: ast.stmt, values: set[str], functions: set[str]) -> 
     callees = [x.func for x in ast.walk(statement) if isinstance(x, ast.Call)]
     for node in ast.walk(statement):
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-            if node in callees and node.id not in functions:
-                raise unknown("function", node.id, functions)
-            if node not in callees and node.id not in values | _TYPES:
-                raise unknown("name", node.id, values)
+            with on_line(node.lineno):
+                if node in callees and node.id not in functions:
+                    raise unknown("function", node.id, functions)
+                if node not in callees and node.id not in values | _TYPES:
+                    raise unknown("name", node.id, values)

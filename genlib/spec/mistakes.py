@@ -11,6 +11,8 @@ import numpy as np
 class SpecError(Exception):
     """A mistake of the user's, with a message that is complete without a traceback."""
 
+    line = 0  # within an expression, if it is known
+
 
 @contextmanager
 def located(place: str) -> Iterator[None]:
@@ -18,7 +20,19 @@ def located(place: str) -> Iterator[None]:
     try:
         yield
     except SpecError as error:
-        raise SpecError(f"{place}: {error}") from None
+        outer = SpecError(f"{place}: {error}")
+        outer.line = error.line
+        raise outer from None
+
+
+@contextmanager
+def on_line(line: int) -> Iterator[None]:
+    """Say where in an expression any SpecError arose, unless that is known more closely."""
+    try:
+        yield
+    except SpecError as error:
+        error.line = error.line or line
+        raise
 
 
 def unknown(what: str, name: str, choices: Iterable[str]) -> SpecError:

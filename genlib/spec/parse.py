@@ -13,8 +13,8 @@ from typing import Any
 
 from genlib.spec import expr, types
 from genlib.spec.expr import Expr
-from genlib.spec.mistakes import SpecError, located, unknown
-from genlib.spec.tables import check_identifier
+from genlib.spec.mistakes import SpecError, located, on_line, unknown
+from genlib.spec.tables import Table, check_identifier
 from genlib.spec.vocabulary import FUNCTIONS, OPERATORS, Rule
 
 Written = str | Mapping[str, str]
@@ -44,7 +44,7 @@ class Declared:
     args: tuple[str, ...]
     statements: list[ast.stmt]
     size: int  # in nodes, with its own calls replaced
-    place: str
+    table: Table
 
 
 @dataclass(frozen=True)
@@ -112,15 +112,15 @@ def _run(statements: list[ast.stmt], scope: Scope, depth: int) -> Fields:
     fields: Fields = {}
     for statement in statements:
         known = scope.including(fields)
-        match statement:
-            case ast.Assign(targets=[ast.Name(id=name)], value=value):
-                fields[check_identifier(name)] = _bounded(
-                    expr.let(name, _build(value, known, depth))
-                )
-            case ast.Expr(value=value) if statement is statements[-1]:
-                return {"": _bounded(_build(value, known, depth))}
-            case _:
-                raise SpecError(f"expected `name = expression`, not `{ast.unparse(statement)}`")
+        with on_line(statement.lineno):
+            match statement:
+                case ast.Assign(targets=[ast.Name(id=name)], value=value):
+                    built = expr.let(name, _build(value, known, depth))
+                    fields[check_identifier(name)] = _bounded(built)
+                case ast.Expr(value=value) if statement is statements[-1]:
+                    return {"": _bounded(_build(value, known, depth))}
+                case _:
+                    raise SpecError(f"expected `name = expression`, not `{ast.unparse(statement)}`")
     return fields
 
 
@@ -137,8 +137,9 @@ def statements_of(source: str) -> list[ast.stmt]:
         with warnings.catch_warnings(action="ignore"):
             statements = ast.parse(textwrap.dedent(source).strip()).body
     except (SyntaxError, ValueError) as error:
-        reason = getattr(error, "msg", error)
-        raise SpecError(f"{source.strip()!r} is not valid Python: {reason}") from None
+        reason, lines = getattr(error, "msg", error), source.strip().split("\n")
+        with on_line(line := min(getattr(error, "lineno", None) or 1, len(lines))):
+            raise SpecError(f"{lines[line - 1].strip()!r} is not valid Python: {reason}") from None
     except (RecursionError, MemoryError):
         raise _too_deep() from None
     if not statements:
@@ -164,7 +165,10 @@ def _build(node: ast.expr, scope: Scope, depth: int = 0) -> Expr:
         raise _too_deep()
 
     def build(child: ast.expr) -> Expr:
-        return _build(child, scope, depth + 1)
+        if child.lineno == node.lineno:
+            return _build(child, scope, depth + 1)
+        with on_line(child.lineno):
+            return _build(child, scope, depth + 1)
 
     match node:
         case ast.Constant(value=int() | float() as number) if abs(number) <= 2**1023:
@@ -214,8 +218,9 @@ def _inlined(name: str, args: list[Expr], scope: Scope, depth: int) -> Expr:
     try:
         return _run(function.statements, replace(scope, values=values), depth)[""]
     except SpecError as error:
+        place = f"in {function.table.place_of('body', within=error.line)}: body: "
         is_named = str(error).startswith("in ")  # the innermost function is enough
-        raise error if is_named else SpecError(f"in {function.place}: {error}") from None
+        raise SpecError(f"{'' if is_named else place}{error}") from None
 
 
 def _offsets(index: ast.expr) -> tuple[int, ...]:

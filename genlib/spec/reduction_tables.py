@@ -87,14 +87,14 @@ class _Reader:
         table = self.tables[name]
         keys = settings_keys.COMPOSITION if "of" in table.values else settings_keys.REDUCTION
         table.allow([*keys, *extra_keys])
-        operation = OperationSpec(**read_operation(name, table, VARIABLES))
+        operation = OperationSpec(**read_operation(name, self.with_params(name), VARIABLES))
         dtypes = select(table, self.formats)
         finishes = {dtype.name: self.finishes(operation, dtype) for dtype in dtypes}
         if len({tuple(x.stored for x in each) for each in finishes.values()}) > 1:
             raise SpecError(f"{table.at('result')}: a format must be the result for all `dtypes`")
         combiners = {}
         if combine := table.get("combine", str):
-            with located(table.at("combine")):
+            with table.locating(), located("combine"):
                 if len(operation.args) > 1 or any(
                     f[0].label or f[0].stored for f in finishes.values()
                 ):
@@ -120,6 +120,26 @@ class _Reader:
             combiners=combiners,
             initial=table.get("initial", str, default=""),
         )
+
+    def with_params(self, name: str, heirs: tuple[str, ...] = ()) -> Table:
+        """Its table, with the parameters of all that it is made from, and their domains."""
+        table = self.tables[name]
+        likes = (x.get("like", str) for x in (table, *table.tables("case")))
+        parents = [x for x in (*likes, *table.strings("of", ())) if x in self.tables]
+        own, args = table.get("params", dict, default={}), table.strings("args", ("x",))
+        params, domain = dict[str, Any](), dict[str, Any]()
+        for parent in (self.with_params(x, (*heirs, name)) for x in parents if x not in heirs):
+            ends = parent.get("domain", dict, default={})
+            for key, default in parent.get("params", dict, default={}).items():
+                if key not in (*own, *args):
+                    if repr(params.setdefault(key, default)) != repr(default):
+                        raise SpecError(
+                            f"{table.place}: its parts give {key} different defaults; give it "
+                            "one in `params`"
+                        )
+                    domain |= {key: ends[key]} if key in ends else {}
+        added = {"params": params | own, "domain": domain | table.get("domain", dict, default={})}
+        return replace(table, values={**table.values, **{k: x for k, x in added.items() if x}})
 
     def finishes(self, operation: OperationSpec, dtype: FormatSpec) -> tuple[Finish, ...]:
         table, scope = operation.table, self.scope.including(as_numbers(operation.parameters))
@@ -181,17 +201,17 @@ class _Reader:
         dtype: FormatSpec,
         finishes: Mapping[str, tuple[Finish, ...]],
     ) -> Combiner:
-        """The typed functions take no keywords, so a parameter has its default."""
         name, result = operation.name, finishes[dtype.name][0].value.type
         a, b, acc = (expr.name(each, result) for each in ("a", "b", "acc"))
-        values = {key: expr.literal(x) for key, x in operation.params.items()} | {"a": a, "b": b}
+        params = {key: expr.name(key, to) for key, to in operation.param_types.items()}
+        values = as_numbers(params) | {"a": a, "b": b}
+        constants = [Port(x.type, variable=key, is_constant=True) for key, x in params.items()]
         scope = replace(self.scope, values=values, aliases=types.aliases(dtype.value))
 
         def kernel(role: str, doc: str, port: Port, x: expr.Expr) -> Map:
-            body = expr.Expr("call", result, (acc, x), f"_{name}_combine")
-            return Map(
-                f"{name}_{role}", doc, (Port(result, variable="acc"), port), Port(result), body
-            )
+            body = expr.Expr("call", result, (acc, x, *params.values()), f"_{name}_combine")
+            inputs = Port(result, variable="acc"), port, *constants
+            return Map(f"{name}_{role}", doc, inputs, Port(result), body)
 
         row = Port(dtype.carrier, KERNEL_ORDER, dtype.loaded.detail)
         x = expr.cast(dtype.decoded(dtype.loaded), result)

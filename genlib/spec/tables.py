@@ -68,12 +68,28 @@ class Table:
     def place(self) -> str:
         return self.place_of()
 
-    def place_of(self, *keys: str) -> str:
-        """The file, the line of a key or else of what holds it, and the heading."""
+    def place_of(self, *keys: str, within: int = 0) -> str:
+        """The file, the line of a key or else of what holds it, and the heading.
+
+        `within` is a line of the expression that the key has.
+        """
         path = (*self.path, *keys)
         lines = (self.lines.get(path[:n]) for n in range(len(path), 0, -1))
-        line = next((f":{number}" for number in lines if number), "")
-        return f"{self.file}{line}" + f": [{self.heading}]" * bool(self.path)
+        line = next(filter(None, lines), 0)
+        line = self._line_within(keys, line, within) if line and within else line
+        return f"{self.file}{f':{line}' * bool(line)}" + f": [{self.heading}]" * bool(self.path)
+
+    def _line_within(self, keys: Iterable[str], start: int, within: int) -> int:
+        source: Any = self.values
+        for key in keys:
+            source = source.get(key) if isinstance(source, Mapping) else source
+        own = source.strip().split("\n") if isinstance(source, str) else []
+        if not 1 < len(own) >= within:
+            return start
+        # The text may start on the key's line or below, or be on one line with escapes.
+        written = read_text(self.file).split("\n")
+        lines = range(start + within - 1, min(start + source.count("\n") + 1, len(written)) + 1)
+        return next((n for n in lines if own[within - 1].strip() in written[n - 1]), start)
 
     def at(self, key: str) -> str:
         return f"{self.place_of(key)}: {key}"
@@ -86,7 +102,7 @@ class Table:
         except SpecError as error:
             keys = str(error).split(": ")
             owner = next((x for x in reversed([*layers]) if keys[0] in x.values), self)
-            raise SpecError(f"{owner.place_of(*keys)}{note}: {error}") from None
+            raise SpecError(f"{owner.place_of(*keys, within=error.line)}{note}: {error}") from None
 
     def allow(self, keys: Iterable[str]) -> None:
         allowed = set(keys)

@@ -63,7 +63,8 @@ def write_rows(
         arrays, _, layout = gather([*inputs, part])
         key = kernel, shape, axis, layout
         program = plans.cached(key, _plan, part, inputs, kernel, shape, axis)
-        program.run(*arrays)
+        if program.run(*arrays):
+            raise IndexError(f"{kernel.code.listed.owner}: its template indexes outside a row")
 
 
 def _plan(

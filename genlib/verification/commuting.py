@@ -44,16 +44,18 @@ def usual_params(spec: Any, dtype: FormatSpec) -> Iterator[dict[str, Any]]:
 
 def _rows(spec: ReductionSpec, dtype: FormatSpec) -> Iterator[list[np.ndarray]]:
     """Each argument's: ordinary numbers, and then so few different ones that they tie."""
-    random, varied, tied = np.random.default_rng(0), [], []
-    for arg in spec.args:
-        sample: Any = samples.ordinary(random, (_CASES, _LENGTH), dtype, signed=False)
-        if arg in spec.domain and not (
-            sample := samples.confined(random, sample, spec.domain[arg])
-        ):
-            return
-        varied.append(sample.values)
-        tied.append(np.take_along_axis(sample.values, random.integers(0, 3, (_CASES, _LENGTH)), 1))
-    yield from (varied, tied)
+    random, shape = np.random.default_rng(0), (_CASES, _LENGTH)
+    for signed in (False, True):
+        drawn: list[Any] = [samples.ordinary(random, shape, dtype, signed) for _ in spec.args]
+        for n, arg in enumerate(spec.args):
+            drawn[n] = (
+                samples.confined(random, drawn[n], spec.domain[arg])
+                if arg in spec.domain
+                else drawn[n]
+            )
+        if all(drawn):
+            yield [x.values for x in drawn]
+            yield [np.take_along_axis(x.values, random.integers(0, 3, shape), 1) for x in drawn]
 
 
 def _check(
@@ -70,7 +72,8 @@ def _check(
     kinds = [x.dtype for x in (one, *ab.values()) if x.dtype.kind in "fc"]
     tolerance = max((float(np.finfo(kind).eps) ** 0.5 for kind in kinds), default=0)
     states_differ = sum(_differ(ab[field], ba[field], tolerance) for field in ab)
-    wrong = np.flatnonzero(_differ(one, other, tolerance) & (states_differ > 0))
+    nans = sum(x != x for x in (*a.values(), *b.values()))  # of numbers that it is not meant for
+    wrong = np.flatnonzero(_differ(one, other, tolerance) & (states_differ > 0) & (nans == 0))
     if len(wrong) >= _ENOUGH:
         case = wrong[0]
         lines = [

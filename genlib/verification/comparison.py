@@ -79,14 +79,27 @@ class Judge:
         largest = np.abs(b[np.isfinite(b)].astype(complex)).max(initial=0)
         return differing(a, b, self.tolerance(a, b), self.tolerance(a, b) * min(1, largest))
 
+    def terms(self, got: Any, want: Any) -> list[str]:
+        """A line for a failure's message, unless the answers are integers."""
+        tolerance = self.tolerance(np.asarray(got), np.asarray(want))
+        return [f"the relative tolerance is {tolerance:.2g}; `rtol` sets another"] * bool(tolerance)
+
     def conclude(self) -> None:
         if not self._compared:
             raise Mismatch("nothing was compared: the reference or the kernel refused every input")
 
 
-def mismatch(where: str, inputs: Mapping[str, Any], got: Any, want: Any, source: str) -> Mismatch:
+def mismatch(
+    where: str,
+    inputs: Mapping[str, Any],
+    got: Any,
+    want: Any,
+    source: str,
+    judge: Judge | None = None,
+) -> Mismatch:
     lines = [f"{name} = {show(values)}" for name, values in inputs.items()]
     lines += [f"the kernel gives {show(got)}", f"{source} gives {show(want)}"]
+    lines += judge.terms(got, want) if judge else []
     return Mismatch("\n    ".join([where, *lines]))
 
 

@@ -43,7 +43,7 @@ def check_laws(
                     f"{side} finishes as {show(x[case])}"
                     for side, x in zip(sides, (left, right), strict=True)
                 ]
-                raise Mismatch("\n    ".join([law, *lines]))
+                raise Mismatch("\n    ".join([law, *lines, *subject.judge.terms(left, right)]))
 
 
 def _laws(

@@ -40,7 +40,14 @@ def check_forms(subject: ReductionSubject, draw: Callable[[Any], list[Sample]]) 
                 (wrong,) = np.nonzero(subject.judge.wrong(got[:, 0], want) & ~alerts)
                 for at in sorted(wrong, key=lambda row: keep[row].sum())[:1]:
                     shown = {arg: x[at][keep[at]] for arg, x in zip(spec.args, rows, strict=True)}
-                    raise mismatch(f"{form}, shape {shape}", shown, got[at, 0], want[at], _SOURCE)
+                    raise mismatch(
+                        f"{form}, shape {shape}",
+                        shown,
+                        got[at, 0],
+                        want[at],
+                        _SOURCE,
+                        subject.judge,
+                    )
 
 
 def check_runs(subject: ReductionSubject, inputs: list[Sample]) -> None:
@@ -56,7 +63,9 @@ def check_runs(subject: ReductionSubject, inputs: list[Sample]) -> None:
         want, alerts = reducer.of_rows(tiled, first=np.arange(rows * repeats) * length)
         for at in np.flatnonzero(subject.judge.wrong(got[:, 0], want) & ~alerts)[:1]:
             shown = {arg: x[at] for arg, x in zip(subject.spec.args, tiled, strict=True)}
-            raise mismatch(f"grouped, in runs of {length}", shown, got[at, 0], want[at], _SOURCE)
+            raise mismatch(
+                f"grouped, in runs of {length}", shown, got[at, 0], want[at], _SOURCE, subject.judge
+            )
 
 
 def _forms(random: np.random.Generator, rank: int) -> Iterator[tuple[str, Over, Any, np.ndarray]]:

@@ -12,10 +12,12 @@ from genlib.spec.mistakes import SpecError
 from genlib.verification import samples
 from genlib.verification.comparison import mismatch
 from genlib.verification.samples import Sample
-from genlib.verification.subjects import Answers, Params, Subject
+from genlib.verification.subjects import Answers, Params, ReductionSubject, Subject
 
 _ORDER_NAMES = {"<": "little-endian", ">": "big-endian"}
 _NUDGE = 1 / 8  # of the tolerance: how far the inputs may be taken to have been rounded
+_LONG = 64  # elements: fewer cannot round past the tolerance
+_SPREADS = 4  # how much further from the truth than from each other a reference's answers may be
 _SHRINKS = 200  # attempts
 _WIDEST = {"f": np.longdouble, "c": np.clongdouble, "i": np.int64, "u": np.uint64}
 
@@ -50,7 +52,9 @@ class Trial(NamedTuple):
                     for a, x in zip(subject.spec.args, failure.inputs, strict=True)
                 }
                 given, wanted = (x[0] if len(x) == 1 else x for x in (failure.got, failure.want))
-                raise mismatch(where, shown | dict(self.params), given, wanted, subject.source)
+                raise mismatch(
+                    where, shown | dict(self.params), given, wanted, subject.source, subject.judge
+                )
 
     def _failure(
         self, rows: Sequence[Sample], results: Answers, wanted: Answers, known: np.ndarray
@@ -69,11 +73,38 @@ class Trial(NamedTuple):
                 wrong = wrong[
                     self._is_inexcusable(own, number, got[wrong], want[wrong], sizes[wrong])
                 ]
+            excused = [self._is_references_rounding(rows, n, number, got, want) for n in wrong]
+            wrong = wrong[~np.array(excused, bool)]
             if len(wrong):
                 distances = sum(abs(np.log2(_sizes(x[wrong]) + 1e-300))[:, 0] for x in values)
                 row = wrong[np.argmin(np.nan_to_num(distances, nan=np.inf))]
                 return Failure([x.like(x.raw[row : row + 1]) for x in rows], got[row], want[row])
         return None
+
+    def _is_references_rounding(
+        self, rows: Sequence[Sample], row: Any, number: int, got: np.ndarray, want: np.ndarray
+    ) -> bool:
+        """A reference that takes a long row in turn can lose more digits than any sound kernel.
+
+        That shows as answers that differ with the order, beside a declaration that agrees.
+        """
+        subject, length = self.subject, rows[0].raw.shape[1]
+        if not (isinstance(subject, ReductionSubject) and subject.spec.reference):
+            return False
+        own, got, want = [x.values[row : row + 1] for x in rows], got[row], want[row]
+        if want.dtype.kind not in "fc" or length < _LONG:
+            return False
+        reducer, most = (
+            subject.reducers(self.params)[number],
+            length * np.finfo(float).eps * abs(want),
+        )
+        if not reducer.order:
+            rising = np.argsort(own[0][0], kind="stable")
+            orders = (np.s_[::-1], rising, rising[::-1])
+            others = [self._answer([x[:, n] for x in own], number, want[None]) for n in orders]
+            most = np.minimum(most, _SPREADS * abs(np.array(others) - want).max(0))
+        is_near = (abs(got - want) <= most).all()
+        return bool(is_near and not subject.judge.wrong(got, reducer.of_rows(own)[0]).any())
 
     def _is_inexcusable(
         self,

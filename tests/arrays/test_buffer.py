@@ -10,8 +10,7 @@ import weakref
 import ml_dtypes
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import genlib as gl
 from support import formats

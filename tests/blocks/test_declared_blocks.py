@@ -4,16 +4,14 @@ import struct
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import genlib as gl
 from genlib.spec.format_tables import read_format
 from genlib.spec.mistakes import SpecError
 from genlib.spec.parse import Scope
 from genlib.spec.tables import Table
-from support import block_models as models
-from support import projects
+from support import block_models as models, projects
 from support.depth import full_only
 from support.processes import python
 

@@ -98,6 +98,19 @@ def reduction(identity, step, merge, more=""):
 
 
 SOFTPLUS = "np.logaddexp(0, x.astype('f8'))"
+LOGSUMEXP = """
+[reduction.f]
+dtypes = ["float64"]
+identity = { top = "-inf", scaled = "0" }
+lift = { top = "x", scaled = "1" }
+merge = '''
+top = maximum(a.top, b.top)
+from_a = a.scaled * where(a.top == top, 1, exp(a.top - top))
+scaled = from_a + b.scaled * where(b.top == top, 1, exp(b.top - top))
+'''
+finish = "acc.top + log(acc.scaled)"
+reference = "np.logaddexp.reduce(x.astype('f8'))"
+"""
 FAULTS = [
     (
         elementwise("where(x > 1000, x, log1p(exp(x)))", SOFTPLUS),
@@ -110,11 +123,19 @@ FAULTS = [
     (reduction("start", "acc + x", "a + b", "params.start = 0.0"), r"neutral\n.*\n +start = 1.25"),
     (reduction("0", "acc + x", "maximum(a, b)"), "`identity` is not neutral"),
     (reduction("0", "acc + x", "where(a * b == 0, a + b, (a + b) / 2)"), "is not associative"),
-    (reduction("0", "acc + x", "where(a == 0, b, a)"), "is not commutative"),
     (elementwise("log(1 + x)", "np.log1p(x)"), r"x = -?0\.0"),
     (elementwise("x * float16(k)", "x * k", "params.k = 1.0"), "k = "),
     (elementwise("where(abs(x - 3.3) < 0.01, 0, x)", "x", "domain.x = [0, 9]"), r"x = 3\.[23]"),
-    (elementwise("x * 1.001", "x", "rtol = 1e-4"), "the reference gives"),
+    (elementwise("x * 1.001", "x", "rtol = 1e-4"), "tolerance is 0.0001; `rtol`"),
+    (
+        LOGSUMEXP.replace("log(acc.scaled)", "log(acc.scaled) + (count > 9999) * 1e-8"),
+        r"shape \(1700003,\)",
+    ),
+    (
+        reduction("0", "acc + x", "a + b", 'reference = "x.sum()"').replace("32", "64")
+        + 'finish = "acc * (1 + (count > 9999) * 1e-12)"',
+        r"shape \(1700003,\)",
+    ),
     (elementwise("x", "x", "domain.x = [1e50, 1e60]"), "the domain of x holds no float32"),
     (
         reduction(
@@ -138,6 +159,7 @@ def test_a_fault_is_found(tmp_path, declarations, pattern):
 @full_only
 def test_what_is_right_passes_though_its_reference_is_fragile(tmp_path):
     sound = [
+        LOGSUMEXP,
         elementwise("log1p(exp(x))", SOFTPLUS, "domain.x = [-inf, 80]"),
         elementwise("x * 1.001", "x", "rtol = 2e-3\ndomain.x = [-1e30, 1e30]"),
         elementwise(

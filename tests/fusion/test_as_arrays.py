@@ -5,8 +5,7 @@ import pickle
 import numpy as np
 import pytest
 import scipy.special
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from hypothesis.extra.numpy import basic_indices
 from numpy.testing import assert_allclose, assert_array_equal
 

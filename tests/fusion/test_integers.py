@@ -8,8 +8,7 @@ from fractions import Fraction
 import dask.array as da
 import numpy as np
 import pytest
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
+from hypothesis import assume, given, settings, strategies as st
 from numpy.testing import assert_array_equal
 
 import genlib as gl

@@ -1,8 +1,7 @@
 import ast
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from genlib.generator.code import Code, docstring, literal
 from genlib.spec import expr

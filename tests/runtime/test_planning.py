@@ -1,7 +1,6 @@
 import itertools
 
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from genlib.runtime.planning.axes import Axis, arrange, broadcast_strides, is_nested
 from genlib.runtime.planning.program import Nest

@@ -5,8 +5,7 @@ import tomllib
 
 import jsonschema
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from genlib.spec.lines import lines_of
 from support.processes import ROOT
