@@ -52,7 +52,7 @@ def test_verify_finds_a_lane_that_is_lost_only_in_a_run_of_labels(tmp_path):
     ("declarations", "message"),
     [
         (
-            ONE_FORMAT.replace("a + b", "a - b"),
+            ONE_FORMAT.replace("a + b", "a - b") + "ordered = true",
             "merge(identity, a) finishes as -",
         ),
         (ONE_FORMAT + 'alert = "True"\nerror = "always"', "nothing was compared"),
@@ -69,11 +69,11 @@ def test_verify_finds_a_lane_that_is_lost_only_in_a_run_of_labels(tmp_path):
             'decode = "raw / 128"\nencode = "x * 127"',
             "FAILED format q7: encoding",
         ),
-        ('[template.t]\nsource = "t.j2"\ndtypes = ["int8"]', "raises NameError"),
+        ('[template.t]\nsource = "t.j2"\ndtypes = ["int8"]', "raises ZeroDivisionError"),
     ][:: examples(4, 1)],
 )
 def test_verify_shows_a_small_failing_input(tmp_path, declarations, message):
-    write(tmp_path, declarations + "\n", t="undefined")
+    write(tmp_path, declarations + "\n", t="1 / 0")
     run(tmp_path, "generate")
     status, output = genlib(tmp_path, "verify")
     assert status == 1 and message in output and "0 passed, 1 failed" in output
@@ -174,7 +174,7 @@ def test_what_is_right_passes_though_its_reference_is_fragile(tmp_path):
         ),
     ]
     build(tmp_path, "".join(x.replace(".f]", f".f{n}]") for n, x in enumerate(sound)))
-    assert run(tmp_path, "verify") == (0, "4 passed, 0 failed\n")
+    assert run(tmp_path, "verify") == (0, "5 passed, 0 failed\n")
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,7 @@ def test_settings_in_pyproject_and_a_dotted_package(tmp_path):
             "ramp.j2:1: ZeroDivisionError: integer division or modulo by zero (rendering bfloat16)",
         ),
         ('{% include "../genlib.toml" %}', "ramp.j2:1: there is no template"),
-        ("def {{ dtype.name }}(:\n", "renders invalid Python for ramp/int32.py"),
+        ("def {{ dtype.name }}(:\n", "ramp.j2:1: invalid Python"),
     ],
 )
 def test_a_broken_template_is_located_and_changes_nothing(project, text, message):
@@ -156,7 +156,7 @@ def test_a_failed_write_changes_nothing(project, monkeypatch):
 
     monkeypatch.setattr(replacing, "_locked", full_after_two)
     status, output = run(project, "generate")
-    assert status == 2 and "No space left" in output and snapshot(project) == before
+    assert status == 1 and "No space left" in output and snapshot(project) == before
 
 
 @full_only

@@ -26,7 +26,7 @@ MISTAKES = [
     ),
     (SUMSQ.replace('["float32", "int16"]', '"float"'), "dtypes must be a list"),
     (SUMSQ.replace('"0"', "0"), "identity must be a string or a table, not 0"),
-    (SUMSQ.replace('merge = "a + b"', ""), "the key 'merge' is missing"),
+    (SUMSQ.replace('identity = "0"', ""), "the key 'identity' is missing"),
     (SUMSQ.replace("x * x", "y"), "[reduction.sumsq] for int16: step: unknown name 'y'"),
     (SUMSQ.replace("a + b", "a + x"), "merge: unknown name 'x'"),
     (SUMSQ.replace("x * x", "sqare(x)"), "unknown function 'sqare'; did you mean 'square'?"),
