@@ -8,7 +8,6 @@ from genlib.api import declared
 from genlib.api.job import Axis, Job
 from genlib.api.public import public
 from genlib.arrays.hints import Values
-from genlib.operations.options import as_parameters
 from genlib.operations.reductions import Reduce
 from genlib.runtime import registry
 from genlib.traversals.over import Axes
@@ -80,7 +79,9 @@ def ewmean(
     >>> gl.cumulative(gl.ewmean, [3, np.nan, 8], alpha=0.5)
     array([3., 3., 7.])
     """
-    if not 0 < as_parameters("ewmean", {"alpha": 1.0}, [alpha])[0] <= 1:
+    job = declared.reduce(
+        registry.built_in(), "ewmean", {"a": a}, axis, keepdims, out, 0, where, [alpha]
+    )
+    if not 0 < alpha <= 1:
         raise ValueError(f"ewmean: alpha must be above 0 and at most 1, not {alpha}")
-    package, arguments = registry.built_in(), {"a": a}
-    return declared.reduce(package, "ewmean", arguments, axis, keepdims, out, 0, where, [alpha])
+    return job

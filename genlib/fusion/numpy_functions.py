@@ -71,9 +71,9 @@ def matmul(a: Any, b: Any, out: Any = None) -> Any:
         return NotImplemented
     if lazy(a).dtype.kind == "c":
         a = build("conj", a)  # which `vecdot` undoes
-    if b.ndim > 1:
+    if b.ndim > 2:
         return imported("genlib").vecdot(a[:, None], b, -2, out=out)
-    return imported("genlib").vecdot(a, b, out=out)
+    return imported("genlib").vecdot(a, b, 0 if b.ndim == 2 else -1, out=out)
 
 
 def call_function(function: Any, args: tuple[Any, ...], options: dict[str, Any]) -> Any:

@@ -164,5 +164,7 @@ def test_stored_weights_times_a_vector(dtype):
 def test_the_operator_does_not_conjugate():
     a, v = np.array([[1j, 2], [3, 4j]]), np.array([1j, 5])
     assert_array_equal([gl.lazy(a) @ v, v @ gl.lazy(a)], [a @ v, v @ a])
+    assert_array_equal(gl.fuse(lambda v, a: v @ a)(v, a), v @ a)
+    assert_array_equal(v @ gl.lazy(np.stack([a, a.T])), v @ np.stack([a, a.T]))
     with pytest.raises(TypeError, match="matmul of two matrices"):
         gl.lazy(a) @ a

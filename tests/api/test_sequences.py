@@ -63,6 +63,7 @@ def test_ewmean_over_a_long_gap_and_at_the_ends_of_the_range():
     for x in (1.7e308, 1e-300):
         assert gl.ewmean(np.full(5000, x), alpha=0.01) == pytest.approx(x, rel=1e-13, abs=0)
     assert gl.ewmean([3, 7, 6], alpha=0.5, where=[True, False, True]) == 5
+    assert gl.fuse(lambda a, alpha: gl.ewmean(a, alpha=alpha))(np.array([3.0, 6]), 0.5) == 5
 
 
 @pytest.mark.parametrize("alpha", [0, -1, 1.5, np.nan, "1"])
