@@ -26,8 +26,8 @@ FORMS = {
     "rolling": Windows(0, 2, False, Missing()),
     "cumulative": Prefixes(0, Missing()),
 }
-# Along a row, and down columns. Both are long enough to be cut into parts.
-_SHAPES: tuple[Shape, ...] = (1 << 21,), (1 << 15, 64)
+# Along a row, down many columns, and down few. All are long enough to be cut into parts.
+_SHAPES: tuple[Shape, ...] = (1 << 21,), (1 << 15, 64), (1 << 20, 2)
 
 
 def planned(package: Package, op: str, dtype: Format, form: str = "") -> list[Kernel]:

@@ -29,6 +29,7 @@ first, last, default = pinned.energy_methods("f4")
 assert (last(a[0]), default(1, 2)) == (115, 3)
 assert numba.njit(lambda row: energy_last(row))(np.ones(99, "f4")) == 99
 assert pinned.heaviest([1.0, 5, 2], [9, 1, 7]) == (2, 14)
+assert pinned.heaviest(np.arange(99.0)[::-1] > 9, 1.0) == (0, 1)
 assert pinned.limit(a[0, :3], 1.5).tolist() == [0, 1, 1.5]
 
 octaves = pickle.load(open("stored/own_format.pickle", "rb"))
@@ -52,6 +53,10 @@ def project(tmp_path):
 
 
 def test_its_settings_regenerate_and_mean_the_same(project):
+    # Which of equal products `heaviest` took depended on the layout. This is the changelog's step.
+    assert "[reduction.heaviest]: `merge` does not commute" in run(project, "generate")[1]
+    settings, heading = project / "genlib.toml", "[reduction.heaviest]\n"
+    settings.write_text(settings.read_text().replace(heading, f"{heading}ordered = true\n"))
     assert run(project, "generate")[0] == run(project, "generate", "--check")[0] == 0
     assert python(PROGRAM, project) == "right"
 
