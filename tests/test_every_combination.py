@@ -221,7 +221,10 @@ def check_other(name, call, reference, given, executor, keep):
 CELLS = [*itertools.product(SOURCES, OPERATIONS, ["host", "dask"])]
 
 
-@pytest.mark.parametrize(("source", "operation", "executor"), CELLS[:: 1 if IS_FULL else 23])
+SAMPLE = [cell for cell in CELLS[::47] if cell[1] != "stats"]  # whose kernels take half a minute
+
+
+@pytest.mark.parametrize(("source", "operation", "executor"), CELLS if IS_FULL else SAMPLE)
 def test_cell(source, operation, executor, own, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     given, (row, name, options, reference) = on(executor, SOURCES[source]()), OPERATIONS[operation]

@@ -157,6 +157,7 @@ def test_an_operation_joins_a_fused_pass(own):
     assert_array_equal(own.leaky(gl.lazy(A) - 3.0, 3.0), leaky(A - 3, 3, 0.125), strict=True)
 
 
+@full_only
 def test_it_joins_masks_and_dask_too(own):
     seen = []
 
@@ -172,6 +173,7 @@ def test_it_joins_masks_and_dask_too(own):
     assert_array_equal(pickle.loads(pickle.dumps(seen[-1]))[::2].evaluate(), want[::2] / 2)
 
 
+@full_only
 def test_several_results_and_formats_in_a_fused_pass(own):
     def joined(a):
         whole, rest = own.split(a / 4)
@@ -203,6 +205,7 @@ def test_parameters_are_passed_on(own):
     assert own.summary([1, 3], gain=2.0) == (20, 1)
 
 
+@full_only
 def test_typed_functions_take_parameters(own):
     (first, last, default), acc = own.energy_methods("f8"), np.array([1.0, 2])
     first(acc, np.array([1.0, 3]), gain=2.0)

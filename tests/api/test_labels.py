@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 import genlib as gl
 from support import projects
-from support.depth import library
+from support.depth import full_only, library
 
 pytestmark = pytest.mark.filterwarnings("error")
 A, NAN = np.array([1.0, 2, 4, 8, 16]), np.nan
@@ -177,6 +177,7 @@ def test_refusals(by, options, error, message):
     assert (out == 9).all()
 
 
+@full_only
 def test_statistics_of_integers_where_one_is_missing():
     a = np.array([5, 7, 8], "u2")
     for values in (a, da.from_array(a, 2)):

@@ -93,7 +93,7 @@ LAYOUTS = {
 SHAPES = [(2_000_003,), (3, 700_001), (70_001, 30), (5, 67, 1031), (40, 3, 37, 2)]
 
 
-@pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.parametrize("layout", sweep(LAYOUTS, "reversed", "transposed", "stacked"))
 def test_any_axes(op, layout):
     for a in (numbers(*shape) for shape in SHAPES):
         given, keep = LAYOUTS[layout](a), rng.random(a.shape[-1]) < 0.7
@@ -108,7 +108,7 @@ def test_a_stack_that_is_not_the_first_axis(op):
     assert op(gl.stack(list(a)) + b) == hashed(a + b)
 
 
-@pytest.mark.parametrize("layout", sweep(LAYOUTS, "plain", "transposed", "stacked", "chunked"))
+@pytest.mark.parametrize("layout", sweep(LAYOUTS, "plain"))
 def test_running_and_grouped(op, layout):
     for a in (numbers(*shape) for shape in SHAPES[:4]):
         for axis, length in enumerate(a.shape):
@@ -120,7 +120,8 @@ def test_running_and_grouped(op, layout):
             assert_array_equal(got, [hashed(last, -1 % a.ndim, by == n) for n in range(3)])
 
 
-@pytest.mark.parametrize("layout", sweep(LAYOUTS, "plain", "stacked"))
+@full_only
+@pytest.mark.parametrize("layout", LAYOUTS)
 def test_groups_and_blocks_of_several_axes(op, layout):
     a, by = numbers(6, 300, 70), rng.integers(0, 3, (6, 300, 70))
     given = LAYOUTS[layout](a)
@@ -136,7 +137,7 @@ def in_windows(a, sides, axes):
     return hashed(next(views), range(a.ndim, a.ndim + len(axes)), next(views))
 
 
-@pytest.mark.parametrize("layout", sweep(LAYOUTS, "plain", "transposed", "chunked"))
+@pytest.mark.parametrize("layout", sweep(LAYOUTS, "plain"))
 def test_windows(op, layout):
     cases = [((9001,), (n,), (0,)) for n in (3, 77)] + [((45, 70), (13,), (n,)) for n in (0, 1)]
     cases += [((45, 70), sides, (0, 1)) for sides in ((2, 3), (14, 9), (3, 40))]
@@ -146,7 +147,8 @@ def test_windows(op, layout):
         assert_array_equal(got, in_windows(a, sides, axes))
 
 
-@pytest.mark.parametrize("window", sweep([100, 400_000], 100))
+@full_only
+@pytest.mark.parametrize("window", [100, 400_000])
 def test_windows_along_a_long_row(own, window):
     a = numbers(2_000_003)
     sums, gain = running(a).view("u8"), np.uint64(pow(BASE, window, 2**64))
@@ -154,6 +156,7 @@ def test_windows_along_a_long_row(own, window):
     assert_array_equal(gl.rolling(own.hashed, a, window=window), sums.view("i8"))
 
 
+@full_only
 def test_an_index_with_no_merge(own):
     places = np.arange(6 * 35).reshape(6, 35)
     assert own.numbered(places.T.copy().T * 0) == hashed(places)
@@ -169,6 +172,7 @@ def test_a_composition_keeps_the_order_of_its_strictest_part(own):
     assert own.both(a.T) == (hashed(a.T),) * 2
 
 
+@full_only
 @pytest.mark.parametrize("axis", [0, 1])
 def test_a_recursive_filter(own, axis):
     a = rng.normal(size=(301, 1003))

@@ -31,7 +31,7 @@ def check(x, y, axis, cov=gl.cov, corr=gl.corr):
         assert (abs(got * (count - 1).astype(np.longdouble) - xy) <= eps * size).all()
 
 
-@pytest.mark.parametrize("dtype", sweep(["f4", ">f8", "i2", "i8", "u8"], "f4", ">f8"))
+@pytest.mark.parametrize("dtype", sweep(["f4", ">f8", "i2", "i8", "u8"], ">f8"))
 def test_far_from_zero_and_with_outliers(dtype):
     far = {"f4": 10**5, "i2": 9000}.get(dtype, 10**15)
     for shape in ((1_000_003,), (301, 67)):
@@ -54,7 +54,8 @@ def test_integers_past_float64():
     assert gl.cov(x, np.array([2, 4, 9]) - 2**62) == 3.5
 
 
-@pytest.mark.parametrize("dtype", sweep(["f4", "f8"], "f8"))
+@full_only
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_the_nan_forms_skip_pairs(dtype):
     x, y = rng.normal(100, 1, (2, 301, 67)).astype(dtype)
     x[rng.random(x.shape) < 0.2] = np.nan
@@ -75,6 +76,7 @@ def test_limits_of_a_correlation():
         assert np.isnan(gl.cov([1.0], [2.0]))
 
 
+@full_only
 def test_a_window_forgets_a_huge_value():
     x, y = rng.normal(size=(2, 400))
     x[50], y[50] = 1e200, -1e13
@@ -94,6 +96,7 @@ def test_a_line_at_each_pixel():
             assert_allclose(fit[:, i, j], [*want[:3], want.stderr, keep.sum()], 1e-9)
 
 
+@full_only
 def test_lines_of_few_points_and_of_any_size():
     assert_array_equal(gl.linregress([1.0, 2], [5.0, 3]), [-2, 7, -1, 0, 2])
     assert_array_equal(gl.linregress([1.0, 2, 3], 4.0), [0, 4, np.nan, 0, 3])
@@ -102,6 +105,7 @@ def test_lines_of_few_points_and_of_any_size():
     assert_allclose(fit, [1e100, 2e300, 0.5, 3**0.5 * 1e100, 3], 1e-14)
 
 
+@full_only
 def test_by_names_and_in_different_units():
     xarray, units = library("xarray"), library("pint").UnitRegistry()
     time = xarray.DataArray([0.0, 1, 2], dims="t")
@@ -123,9 +127,8 @@ def test_vecdot_overflows_only_if_its_result_does():
     assert gl.vecdot(x, abs(x)) == 0
 
 
-@pytest.mark.parametrize(
-    ("one", "other"), sweep([("i1", "i1"), ("i1", "u1"), ("i4", "i2"), ("u4", "u2")], ("i1", "i1"))
-)
+@full_only
+@pytest.mark.parametrize(("one", "other"), [("i1", "i1"), ("i1", "u1"), ("i4", "i2"), ("u4", "u2")])
 def test_vecdot_widens_integers(one, other):
     x, y = (np.full(200_001, np.iinfo(t).min or np.iinfo(t).max, t) for t in (one, other))
     count = 200_001 if one == "i1" else 9

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import genlib as gl
-from support.depth import library, sweep
+from support.depth import full_only, library
 
 rng = np.random.default_rng(0)
 
@@ -14,7 +14,8 @@ def holed(*shape, share=0.3):
     return np.where(rng.random(shape) < share, np.nan, rng.normal(5, 1, shape))
 
 
-@pytest.mark.parametrize("dtype", sweep(["?", "i1", ">u2", "u8", "f2", "f4", "c16"], ">u2"))
+@full_only
+@pytest.mark.parametrize("dtype", ["?", "i1", ">u2", "u8", "f2", "f4", "c16"])
 def test_the_ends(dtype):
     a = rng.integers(0, 100, (70, 301)).astype(dtype)[::-1]
     for ops, end in (((gl.first, gl.nanfirst), 0), ((gl.last, gl.nanlast), -1)):
@@ -47,6 +48,7 @@ def test_filling_forward(shape):
     assert_array_equal(gl.rolling(gl.nanlast, a, axis=0, window=3), near)
 
 
+@full_only
 @pytest.mark.parametrize("alpha", [1e-5, 0.3, 1])
 def test_ewmean_is_pandas(alpha):
     a = holed(300_001, 3)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import genlib as gl
 from genlib.executors.dask import shuffling
 from genlib.traversals import gathering
-from support.depth import sweep
+from support.depth import full_only, sweep
 from support.memory import peak_memory
 from support.ordering import clipped
 
@@ -75,6 +75,7 @@ def test_nothing_to_group():
     assert gl.grouped(gl.median, [1, 2], by=[-1, -1]).shape == (0,)
 
 
+@full_only
 @pytest.mark.parametrize("groups", [1, 3, 1000])
 def test_memory_is_bounded(groups):
     a, by = np.ones(1 << 25, "f4"), np.resize(np.arange(groups, dtype="i2"), 1 << 25)
