@@ -29,7 +29,8 @@ _HOMES = {
     "api.settings": ("get_num_threads", "native_byte_order", "set_num_threads"),
     "api.summaries": ("average", "minmax", "stats"),
     "api.top": ("top_k",),
-    "files.opening": ("contents", "open"),
+    "files.opening": ("contents", "header", "open"),
+    "files.saving": ("save",),
     "fusion.expression": ("lazy",),
     "runtime.errors": ("UnsupportedDTypeError",),
     "arrays.buffer": ("Buffer",),
@@ -90,7 +91,8 @@ if _typing.TYPE_CHECKING:  # to a checker, `as` marks a name as public
     from genlib.api.top import top_k as top_k
     from genlib.arrays.buffer import Buffer as Buffer
     from genlib.arrays.workspace import Workspace as Workspace
-    from genlib.files.opening import contents as contents, open as open
+    from genlib.files.opening import contents as contents, header as header, open as open
+    from genlib.files.saving import save as save
     from genlib.fusion.expression import lazy as lazy
     from genlib.runtime.errors import UnsupportedDTypeError as UnsupportedDTypeError
 else:  # or a checker would accept any misspelt name

@@ -121,8 +121,8 @@ def _needs_a_tree(args: Arguments, out: Any) -> bool:
         if isinstance(x, Number) or is_own_class:  # whose attributes can change
             return True
         if type(x) is not ndarray and _is_array(x):
-            _, mask, metadata = unwrap(x, "fuse")
-            if place_of(x) or metadata or mask is not None:
+            values, mask, metadata = unwrap(x, "fuse")
+            if place_of(values) or metadata or mask is not None:
                 return True
     return False
 

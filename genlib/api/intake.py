@@ -11,7 +11,7 @@ import numpy as np
 from genlib.api.job import Job
 from genlib.arrays.dtypes import resolve
 from genlib.arrays.metadata import Metadata, Unwrapped, combined
-from genlib.arrays.places import is_instance, needs_sizes, place_of
+from genlib.arrays.places import is_foreign, is_instance, needs_sizes, place_of
 from genlib.arrays.placing import placed, spread
 from genlib.arrays.sources import Deferred, as_outs, as_source
 from genlib.arrays.units import check_same
@@ -20,6 +20,7 @@ from genlib.operations.protocol import Task
 from genlib.runtime.errors import UnsupportedDTypeError, narrowed
 from genlib.runtime.guard import imported
 from genlib.runtime.sources import Elsewhere, Source, shape_of
+from genlib.traversals.byte_streams import Packing
 from genlib.traversals.groups import Groups
 from genlib.traversals.over import Axes
 
@@ -43,6 +44,8 @@ class Intake:
         self.given: dict[str, Unwrapped] = {}
         self.axes: dict[str, Sequence[int]] = {}  # of the arrays that do not simply broadcast
         self.outs = () if job.out is None else self._outs()
+        if self.outs and any(map(is_foreign, self.outs)):
+            self.place = "chunks"
         bare = self._unwrap()
         hides = self.carries_more and self._hides()
         targets = self.outs and [self._target(x.data if hides else x) for x in self.outs]
@@ -91,7 +94,8 @@ class Intake:
             )
             values, mask, metadata = self.given[role] = take_apart(x, subject)
             self.carries_more |= mask is not None or metadata is not None
-            self.place = self.place or place_of(values)
+            if self.place in (None, "chunks"):
+                self.place = place_of(values) or place_of(mask) or self.place
             if role in job.arguments:
                 bare[subject] = values
         return {key: self._as_operand(x, key) for key, x in bare.items()} if self.place else bare
@@ -105,18 +109,21 @@ class Intake:
     def _target(self, out: Any) -> Any:
         if place := place_of(out):
             return self._elsewhere(out, place, f"{self.name}: {self.job.operation.out_name}")
+        if is_foreign(out) and hasattr(out, "__setitem__") and not isinstance(self.over, Packing):
+            store = imported("genlib.arrays.foreign").Foreign(out)
+            return Elsewhere(store, "chunks", store.shape, resolve(store.values, self.name))
         return self.job.operation.target(self.name, out)
 
     def _as_operand(self, values: Any, subject: str) -> Any:
-        """Dask's executor reads an expression's tree, even one that is all in host memory."""
-        is_tree = self.place == "dask" and isinstance(values, Deferred)
-        place = place_of(values) or ("dask" if is_tree else None)
+        """An executor that cuts reads an expression's tree, even one that is all in host memory."""
+        is_tree = self.place in ("dask", "chunks") and isinstance(values, Deferred)
+        place = place_of(values) or (self.place if is_tree else None)
         return self._elsewhere(values, place, subject) if place else values
 
     def _elsewhere(self, values: Any, place: str, subject: str) -> Elsewhere:
         if isinstance(values, Deferred):
             return Elsewhere(values, place, values._shape, values._format)
-        if place == "dask":
+        if place in ("dask", "chunks"):
             # One NaN for every unknown size, so that such shapes can be equal.
             shape: Any = tuple(math.nan if math.isnan(n) else n for n in values.shape)
             return Elsewhere(values, place, shape, resolve(values.dtype, subject))
@@ -236,6 +243,8 @@ class Intake:
         if mask is not None or self.over.wanted is not None or self.dims or not _is_numbers(values):
             values = self._numbered(self.over, values, mask)
         place = place_of(values)
+        if self.place == "chunks" and isinstance(values, Deferred):
+            place = place or self.place
         labels = self._elsewhere(values, place, subject) if place else as_source(values, subject)
         if labels.shape != (wanted := tuple(self.whole[n] for n in axes)):
             raise ValueError(

@@ -10,6 +10,7 @@ from genlib.api.intake import Intake
 from genlib.api.job import Job
 from genlib.arrays.places import PLAIN_TYPES, place_of
 from genlib.arrays.sources import Deferred, Repeatable
+from genlib.arrays.unwrapping import in_memory
 from genlib.executors.protocol import executor_for
 from genlib.operations.protocol import Operation, Task
 from genlib.runtime.guard import imported
@@ -48,7 +49,7 @@ def _is_bare(given: Any) -> bool:
 
 def masked(name: str, values: Any, mask: Any) -> Any:
     """An `np.ma` array, or a dask array of them."""
-    masking = imported("genlib.operations.masking")
+    masking, mask = imported("genlib.operations.masking"), in_memory(mask)
     if not (place_of(values) or isinstance(mask, Deferred) or place_of(mask)):
         return masking.with_mask(values, mask)
     return run(name, Job(masking.Masking(), {"values": values, "mask": mask}, Elements())).results

@@ -92,7 +92,7 @@ def _may_cast(given: Format, to: Format, casting: Casting) -> bool:
 
 
 @contextlib.contextmanager
-def misfits_counted_from(origin: Shape) -> Iterator[None]:
+def misfits_counted_from(origin: Shape, is_transposed: bool = False) -> Iterator[None]:
     """Inside, arrays are pieces of a larger one, whose indices an OverflowError should give."""
     try:
         yield
@@ -100,4 +100,5 @@ def misfits_counted_from(origin: Shape) -> Iterator[None]:
         if "_misfit" not in vars(error):
             raise
         value, index, to = vars(error)["_misfit"]
-        raise overflow_error(value, tuple(map(operator.add, index, origin)), to) from None
+        index = tuple(map(operator.add, index, origin))
+        raise overflow_error(value, index[::-1] if is_transposed else index, to) from None

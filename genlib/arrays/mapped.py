@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import errno
 import functools
 import mmap
 import os
@@ -19,6 +18,8 @@ from genlib.arrays.memory import Memory
 from genlib.runtime.guard import imported
 from genlib.runtime.overlap import address_of
 
+Version = tuple[int, int, int]  # tells a file from a later one of the same name
+
 _ACCESS = {"r": mmap.ACCESS_READ, "r+": mmap.ACCESS_WRITE, "c": mmap.ACCESS_COPY}
 _MS_SYNC = {"linux": 4, "darwin": 16}.get(sys.platform, 0)  # FreeBSD's is 0
 # By address, since an array that came through DLPack or another library does not name its owner.
@@ -27,6 +28,8 @@ _live: weakref.WeakValueDictionary[int, MappedFile] = weakref.WeakValueDictionar
 
 class MappedFile(Memory):
     """A whole file in memory. It is unmapped when the last array over it is gone."""
+
+    is_temporary = False  # and so not to be found again by its path
 
     def __init__(self, descriptor: int, path: str | os.PathLike[str], mode: str) -> None:
         self.path, self.mode = os.path.realpath(path), mode
@@ -81,14 +84,14 @@ def create_file(
     if nbytes >= 2**63:
         raise ValueError(f"{os.fspath(path)} cannot have {nbytes} bytes")
     with imported("genlib.runtime.replacing").replacing(path) as draft:
-        disk = imported("shutil").disk_usage(os.path.dirname(draft.name))
-        if disk.total and nbytes > disk.free:  # or reserving would fill the disk, and then fail
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), os.fspath(path))
-        draft.truncate(nbytes)
+        reserve = imported("genlib.arrays.spools").reserve
+        reserve(draft, nbytes, os.path.dirname(draft.name), os.fspath(path))
         check(map_file(draft.name, "r"))
-        # A write to a mapped hole, on a full disk, would kill the process.
-        if nbytes and hasattr(os, "posix_fallocate"):
-            os.posix_fallocate(draft.fileno(), 0, nbytes)
+
+
+def version_of(status: os.stat_result) -> Version:
+    """Without the device's number, which differs between the machines that mount it."""
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def check_regular(path: str | os.PathLike[str]) -> None:

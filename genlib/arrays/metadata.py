@@ -14,7 +14,7 @@ class Metadata(NamedTuple):
     dims: tuple[Hashable, ...] = ()
     # Each raises if the memory that an expression was built on has since been freed.
     checks: tuple[Callable[[], None], ...] = ()
-    is_chunked: bool = False  # whether an expression reads a dask array
+    place: str | None = None  # "dask" or "chunks", if an expression reads such an array
     indexes: tuple[Any, ...] = ()  # pandas', as xarray's are too
     is_masked: bool = False  # whether results are `np.ma` arrays
 
@@ -93,7 +93,7 @@ def combined(
         unit_after(operation, op, [each and each.unit for each in given][op == "where" :]),
         _dims(operation, known),
         tuple(dict.fromkeys(check for each in known for check in each.checks)),
-        any(each.is_chunked for each in known),
+        max((each.place for each in known if each.place), key="dask".__eq__, default=None),
         _indexes(operation, known),
         any(each.is_masked for each in known),
     )

@@ -11,7 +11,7 @@ from numpy import ndarray
 from genlib.arrays.dtypes import resolve
 from genlib.arrays.metadata import Unwrapped
 from genlib.arrays.places import is_instance, place_of, refusal
-from genlib.arrays.unwrapping import unmasked
+from genlib.arrays.unwrapping import in_memory, unmasked
 from genlib.runtime.format import Format, named
 from genlib.runtime.guard import imported
 from genlib.runtime.overlap import address_of, overlaps
@@ -107,7 +107,7 @@ def as_view(given: Any, operation: str) -> View:
         return given._view()
     if not isinstance(given, Deferred):
         given = unmasked(given, operation).values
-    if place := place_of(given):
+    if place := place_of(given := in_memory(given)):
         raise refusal(operation, place)
     if isinstance(given, Deferred):
         return View(converted(given._source(), given._format.decoded), given._format.decoded)

@@ -6,7 +6,8 @@ import numpy as np
 
 from genlib.arrays.adapters import adapter_for
 from genlib.arrays.metadata import Columns, Metadata, Unwrapped, combined
-from genlib.arrays.places import place_of, refusal
+from genlib.arrays.places import is_foreign, place_of, refusal
+from genlib.runtime.guard import imported
 
 _NUMBERS = {bool, int, float, complex}
 
@@ -23,7 +24,9 @@ def unwrap(given: Any, operation: str) -> Unwrapped:
     if hasattr(type(given), "_unwrapped"):  # an expression
         return given._unwrapped()  # type: ignore[no-any-return]
     adapter = adapter_for(given)
-    if not (outer := adapter and adapter.unwrap(given, operation)):
+    if adapter is None and is_foreign(given):
+        outer = imported("genlib.arrays.foreign").unwrapped(given)
+    elif not (outer := adapter and adapter.unwrap(given, operation)):
         return Unwrapped(given)
     inner = unwrap(outer.values, operation)
     masks = [x.mask for x in (outer, inner) if x.mask is not None]
@@ -35,9 +38,20 @@ def unmasked(given: Any, operation: str) -> Unwrapped:
     """For a use that has nowhere to keep a mask."""
     if (found := unwrap(given, operation)).mask is None:
         return found
-    if not isinstance(found.mask, np.ndarray | np.generic) or found.mask.any():
+    if place_of(found.mask) == "chunks":  # netCDF4 gives one whether or not anything is missing
+        is_harmless = not imported("genlib").any(found.mask)
+    else:
+        is_harmless = isinstance(found.mask, np.ndarray | np.generic) and not found.mask.any()
+    if not is_harmless:
         raise ignored_mask(operation)
     return Unwrapped(found.values, None, found.metadata)
+
+
+def in_memory(values: Any) -> Any:
+    """For a use that needs all of an array at once. Only what lies in chunks is changed."""
+    return (
+        imported("genlib").astype(values, values.dtype) if place_of(values) == "chunks" else values
+    )
 
 
 def ignored_mask(operation: str) -> TypeError:
@@ -53,6 +67,7 @@ def _of_items(given: list[Any] | tuple[Any, ...], operation: str) -> Unwrapped:
     if not others or all(issubclass(kind, np.generic) for kind in others):
         return Unwrapped(given)
     items = [unwrap(item, operation) for item in given]
+    items = [x._replace(values=in_memory(x.values), mask=in_memory(x.mask)) for x in items]
     for place in filter(None, (place_of(item.values) for item in items)):
         raise refusal(f"{operation} of a list", place)
     metadata: Metadata | None = combined(operation, [item.metadata for item in items])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
+import os
 import re
 import signal
 import sys
@@ -23,14 +24,15 @@ from genlib.cli.common import (
     progress,
 )
 from genlib.compiler.selection import find_format
+from genlib.files.catalogue import is_zarr
 from genlib.files.faults import DataError, printable
-from genlib.files.inputs import InputOptions, open_inputs
+from genlib.files.inputs import InputOptions, inputs_in, listed
 from genlib.files.reading import Advance, Input
 from genlib.runtime.errors import UnsupportedDTypeError
 from genlib.runtime.format import Format
 from genlib.spec.mistakes import SpecError
 
-INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True)
+INPUT = click.Path(exists=True, allow_dash=True)
 FAILURES = (ValueError, OverflowError, UnsupportedDTypeError, ImportError, MemoryError, OSError)
 
 
@@ -75,7 +77,7 @@ _OPTIONS = [
         "keys",
         multiple=True,
         metavar="K",
-        help="A tensor's name, or an HDU's number, name or NAME,VERSION.",
+        help="An array's name or number, or an HDU's NAME,VERSION.",
     ),
     click.option(
         "--dtype", "--from", metavar="D", help="Read raw elements, such as '>f4' or int24."
@@ -126,16 +128,19 @@ def standard(stream: TextIO | None, role: str) -> TextIO:
 
 @contextlib.contextmanager
 def inputs_of(
-    name: str, options: InputOptions, passes: int = 1, only_one: bool = False
+    name: str, options: InputOptions, passes: int = 1
 ) -> Iterator[tuple[list[Input | DataError], Advance]]:
     """A file's arrays, and what moves its progress bar."""
     if name == "-":
         standard(sys.stdin, "input")
     path = None if name == "-" else name
-    with (
-        click.open_file(name, "rb") as stream,
-        open_inputs(path, cast(BinaryIO, stream), options, only_one) as found,
-    ):
+    is_folder = bool(path and os.path.isdir(path))
+    if is_folder and (options.dtype or not is_zarr(name)):
+        raise ValueError(f"{printable(name)} is a folder, which is read only as Zarr")
+    with contextlib.nullcontext() if is_folder else click.open_file(name, "rb") as stream:
+        found = (
+            listed(name, options) if is_folder else inputs_in(path, cast(BinaryIO, stream), options)
+        )
         sources = [each for each in found if isinstance(each, Input)]
         nbytes = passes * sum(source.stored.nbytes for source in sources)
         is_endless = any(source.is_endless for source in sources)

@@ -74,7 +74,7 @@ def stats(
 ) -> None:
     """Print the fields of gl.stats for each array in each FILE, or in a pipe if FILE is -.
 
-    A FILE is .npy, FITS, SEG-Y, WAV, NIfTI, safetensors or GGUF; or, with --dtype, raw.
+    A FILE is of any kind that gl.open reads; or, with --dtype, raw.
     """
     file_options.standard(sys.stdout, "output")
     if files.count("-") > 1:

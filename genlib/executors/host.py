@@ -19,11 +19,11 @@ def execute(task: Task) -> Outcome:
         )
     if not task.outs or outcome.results is None:
         return outcome
-    _deliver(task, outcome.results)
+    deliver(task, outcome.results)
     return Outcome(None)
 
 
-def _deliver(task: Task, results: Any) -> None:
+def deliver(task: Task, results: Any) -> None:
     """Every result, or after an error none."""
     pairs = [(to, as_view(x, task.name)) for to, x in zip(task.outs, each_of(results), strict=True)]
     for target, values in pairs:

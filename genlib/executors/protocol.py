@@ -7,7 +7,12 @@ from genlib.operations.protocol import Task
 from genlib.runtime.guard import imported
 from genlib.runtime.repeats import Outcome
 
-_EXECUTORS = {"cuda": "genlib.executors.cuda", "dask": "genlib.executors.dask"}
+# The first that any array needs. A device alone can say why it does not mix with another.
+_EXECUTORS = {
+    "cuda": "genlib.executors.cuda",
+    "dask": "genlib.executors.dask",
+    "chunks": "genlib.executors.chunks",
+}
 
 
 class Executor(Protocol):
@@ -17,6 +22,6 @@ class Executor(Protocol):
 
 def executor_for(task: Task) -> Executor:
     places = [x.place for x in (*task.operands, *task.outs) if x.place]
-    if places:  # a device comes first, since it alone can say why it does not mix with another
-        return imported(_EXECUTORS["cuda" if "cuda" in places else places[0]])  # type: ignore[no-any-return]
+    if places:
+        return imported(next(x for place, x in _EXECUTORS.items() if place in places))  # type: ignore[no-any-return]
     return host

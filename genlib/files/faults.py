@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -29,15 +30,17 @@ def quoted(thing: object) -> str:
 
 
 @contextlib.contextmanager
-def blaming(name: str, kind: str) -> Iterator[None]:
+def blaming(name: str, kind: str, part: str = "header") -> Iterator[None]:
     try:
         yield
     except HeaderFault as fault:
         raise DataError(f"{name} {fault}") from None
-    except (DataError, ImportError, OSError):
+    except (DataError, ImportError):
         raise
     except Exception as error:  # the libraries let through whatever their parsing raises
-        raise DataError(f"{name} has a damaged {kind} header: {quoted(error)}") from error
+        if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):
+            raise
+        raise DataError(f"{name} has a damaged {kind} {part}: {quoted(error)}") from error
 
 
 def read_exactly(stream: BinaryIO, count: int) -> bytes:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 
-from genlib.files import pairs
+from genlib.files import kinds, pairs
 from genlib.files.reading import Input
 
 File = str | int  # a name, or a descriptor
@@ -17,19 +18,32 @@ def overlap(source: File, output: File) -> bool:
     return bool(_identities(_with_other_half(source)) & _identities(_with_other_half(output)))
 
 
-def check_replaced(source: Input, dst: str, as_npy: bool) -> None:
+def check_replaced(sources: Sequence[Input], dst: str, kind: kinds.FileKind | None) -> None:
     """Raises if DST is a file of the source, unless the result holds all that was there."""
+    source = sources[0]
+    if source.path and os.path.isdir(source.path):
+        if os.path.exists(dst) and Path(dst).resolve().is_relative_to(Path(source.path).resolve()):
+            raise ValueError("DST is a file of SRC; name another file as DST")
+        return
     if not (os.path.exists(dst) and overlap(source.path or source.stream.fileno(), dst)):
         return
-    if loss := _loss(source, dst, as_npy):
+    if loss := _loss(sources, dst, kind):
         raise ValueError(f"DST is a file of SRC, and would lose {loss}; name another file as DST")
 
 
-def _loss(source: Input, dst: str, as_npy: bool) -> str:
+def _loss(sources: Sequence[Input], dst: str, kind: kinds.FileKind | None) -> str:
+    source = sources[0]
     if pairs.other_halves(dst) or (source.path and pairs.other_halves(source.path)):
         return "the match between a .hdr and its .img"
-    if source.is_npy and not as_npy:
+    if source.is_npy and kind is not kinds.NPY:
         return "its .npy header"
+    if source.catalogue and kind and kind.name == source.catalogue.kind.name:
+        has_more = len({x.stored.key for x in sources}) < len(source.catalogue.units)
+        return (
+            "its other arrays"
+            if has_more
+            else "its compression or some tags" * (kind is kinds.TIFF)
+        )
     if source.known_as:
         return f"its header and any other arrays, since it is {source.known_as}"
     header_bytes = source.stored.offset if source.is_npy else 0

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import stat
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import BinaryIO
 
 import numpy as np
 
 from genlib.arrays.dtypes import resolve
-from genlib.files import kinds, npy_header
+from genlib.files import kinds
 from genlib.files.catalogue import Catalogue, check_shape, read_catalogue
 from genlib.files.faults import DataError, blaming, printable
+from genlib.files.readers import npy
 from genlib.files.reading import Input, discard, whole_elements
 from genlib.files.stored import Key, Scaling, Stored, block_length, span, splits_a_block
 from genlib.runtime.format import Format
@@ -30,12 +29,10 @@ class InputOptions:
     scale: float | None = None
     zero: float | None = None
     missing: tuple[float, ...] = ()
+    is_for_one: bool = False  # whether a key is needed, if there are several arrays
 
 
-@contextlib.contextmanager
-def open_inputs(
-    path: str | None, stream: BinaryIO, options: InputOptions, only_one: bool = False
-) -> Iterator[list[Input | DataError]]:
+def inputs_in(path: str | None, stream: BinaryIO, options: InputOptions) -> list[Input | DataError]:
     """Each array that the keys choose, or why it cannot be read. Standard input has no path."""
     name = "the input" if path is None else printable(path)
     left = _bytes_left(stream)
@@ -45,8 +42,8 @@ def open_inputs(
     # A file's first bytes, or as many as a pipe has ready.
     ready = stream.peek(kinds.HEAD_BYTES)  # type: ignore[attr-defined]
     is_raw = options.dtype is not None and options.offset is not None
-    head = b"" if is_raw else stream.read(len(npy_header.MAGIC))
-    if head == npy_header.MAGIC:  # so `--dtype` can name a type that the header cannot
+    head = b"" if is_raw else stream.read(len(npy.MAGIC))
+    if head == npy.MAGIC:  # so `--dtype` can name a type that the header cannot
         source = _npy(name, stream, options)
     elif options.dtype is not None:
         if not is_raw:
@@ -56,35 +53,31 @@ def open_inputs(
         source = replace(_raw(name, stream, head, options, options.dtype), known_as=known_as)
     else:
         head += stream.read(kinds.HEAD_BYTES - len(head))
+        if path and kinds.is_gzip(head):
+            return listed(path, options)
+        if kinds.is_gzip(head):
+            raise ValueError(f"{name} is compressed with gzip; pipe it through gunzip")
         if (kind := kinds.identify(path, name, head)) is None:
             raise _needs_format(name)
         if path is None:
             raise ValueError(f"{name} is {kind.name}, which is read only from a file, by its name")
-        with contextlib.ExitStack() as opened:
-            yield _listed(path, stream, kind.name, options, only_one, opened)
-        return
+        return listed(path, options)
     if options.keys:
         raise ValueError(f"{name} is read as one array, so it takes no key")
-    yield [_scaled(_measured(source, path, left), options)]
+    return [_scaled(_measured(source, path, left), options)]
 
 
-def key_text(key: Key) -> str:
-    """As `--key` takes it."""
-    return "" if key is None else ",".join(map(str, key)) if isinstance(key, tuple) else str(key)
-
-
-def _listed(
-    path: str,
-    stream: BinaryIO,
-    kind: str,
-    options: InputOptions,
-    only_one: bool,
-    opened: contextlib.ExitStack,
-) -> list[Input | DataError]:
+def listed(path: str, options: InputOptions) -> list[Input | DataError]:
     catalogue = read_catalogue(path)
     units = [catalogue.find(_key(catalogue, text)) for text in options.keys]
     if not units:
-        units = [catalogue.find(None)] if only_one or not catalogue.arrays else catalogue.arrays
+        units = (
+            [catalogue.find(None)]
+            if options.is_for_one or not catalogue.arrays
+            else catalogue.arrays
+        )
+    if not options.keys:  # coordinates of text, say, are no fault
+        units = [x for x in units if not (x.refusal and x.is_secondary)] or units
     found: list[Input | DataError] = []
     for unit in units:
         subject = catalogue.subject(unit)
@@ -92,8 +85,8 @@ def _listed(
             found.append(DataError(f"{subject} {unit.refusal}"))
             continue
         _check_agrees(subject, unit.shape, options.shape)
-        data = opened.enter_context(open(unit.path, "rb")) if unit.path else stream  # noqa: SIM115
-        found.append(_scaled(Input(subject, data, unit, path, known_as=kind), options))
+        source = Input(subject, None, unit, path, known_as=catalogue.kind.name, catalogue=catalogue)
+        found.append(_scaled(source, options))
     return found
 
 
@@ -109,7 +102,7 @@ def _key(catalogue: Catalogue, text: str) -> Key:
 
 def _npy(name: str, stream: BinaryIO, options: InputOptions) -> Input:
     with blaming(name, kinds.NPY.name):
-        header = npy_header.after_magic(stream)
+        header = npy.after_magic(stream)
     dtype, mark = options.dtype, header.spelling[:1]
     # NumPy saves a type that it lacks, such as bfloat16, as anonymous bytes in some byte order.
     is_anonymous = header.spelling[1:2] == "V" and dtype is not None and dtype.block is None

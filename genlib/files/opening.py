@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, cast
 
@@ -29,11 +30,12 @@ def open(
     mode: Literal["r", "r+", "c"] = "r",
     raw: bool = False,
 ) -> Opened:
-    """Map an array of a .npy, FITS, SEG-Y, WAV, NIfTI, safetensors or GGUF file, as a Buffer.
+    """An array of a FITS, NetCDF, HDF5, Zarr, TIFF, NIfTI, SEG-Y, WAV, NumPy or model file.
 
-    If the header gives a scale, a zero point or a blank, the result is an expression that applies
-    them, unless `raw` is true. `key` is a tensor's name, or an HDU's number, name or (name,
-    version). It is needed if the file has several arrays. `mode` is as for `Buffer.mmap`.
+    What lies plain in the file is mapped, as a Buffer. What lies in chunks is an expression that
+    reads them as it is used. So is an array whose header gives a scale, a zero point or a blank,
+    unless `raw` is true. `key` is needed if the file has several arrays; `gl.contents` lists
+    them. `mode` is as for `Buffer.mmap`.
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -44,16 +46,31 @@ def open(
     """
     if mode not in ("r", "r+", "c"):
         raise ValueError(f"open: mode must be 'r', 'r+' or 'c', not {mode!r}")
-    stored = read_catalogue(os.fsdecode(path)).find(key)
-    buffer = stored.mapped(os.fsdecode(path), mode)
-    return cast(Opened, buffer if raw else stored.values(buffer))
+    catalogue = read_catalogue(os.fsdecode(path))
+    stored = catalogue.raw(unit := catalogue.find(key), mode)
+    return cast(Opened, stored if raw else unit.values(stored))
+
+
+def header(path: str | os.PathLike[str], key: Key = None) -> Mapping[str, Any]:
+    """What a file says of an array: its cards, attributes, tags, metadata or fields.
+
+    With no key, it is what the file says of itself, and of its array if it has only one.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     gl.save(f"{folder}/a.wav", np.zeros(80, "i2"), header={"rate": 8000})
+    ...     gl.header(f"{folder}/a.wav")["rate"]
+    8000
+    """
+    catalogue = read_catalogue(os.fsdecode(path), for_headers=True)
+    return catalogue.header() if key is None else catalogue.header(catalogue.named(key), False)
 
 
 def contents(path: str | os.PathLike[str]) -> dict[Key, FileEntry]:
     """The `shape` and `dtype` of each array in a file, by the key that `open` takes.
 
     The key is None in a kind of file that holds only one. `dtype` is None for an array that cannot
-    be mapped, such as a compressed image.
+    be read, such as one of text.
 
     >>> import tempfile
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -66,8 +83,10 @@ def contents(path: str | os.PathLike[str]) -> dict[Key, FileEntry]:
 
 
 def _dtype(stored: Stored) -> Any:
-    if stored.scalings:
-        return np.dtype(stored.scalings[-1].dtype)
     if stored.dtype is None:
         return None
+    if stored.scalings:
+        return np.dtype(stored.scalings[-1].dtype)
+    if stored.load:
+        return stored.dtype.value
     return dtype_of(stored.dtype) if stored.dtype.numpy is None else stored.dtype.numpy

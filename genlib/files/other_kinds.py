@@ -17,9 +17,7 @@ _COMPRESSORS = {
     "7-Zip": rb"7z\xbc\xaf\x27\x1c",
 }
 _MARKS = {
-    "NetCDF": rb"CDF[\x01\x02\x05]",
     "MATLAB": rb"MATLAB \d\.\d MAT-file",
-    "HDF5 or NetCDF-4": rb"(|.{512}|.{1024}|.{2048})\x89HDF\r\n\x1a\n",  # after any user block
     "HDF4": rb"\x0e\x03\x13\x01",
     "GRIB": rb"GRIB.{3}[\x01\x02]",
     "ASDF": rb"#ASDF ",
@@ -28,7 +26,6 @@ _MARKS = {
     "pickle": rb"\x80[\x04\x05]\x95.{4}\0{4}|\x80[\x02\x03]cnumpy|\x80\x02\x8a\x0a\x6c\xfc\x9c\x46",
     "SQLite": rb"SQLite format 3\0",
     "tar": rb".{257}ustar[\0 ]",
-    "TIFF": rb"II\*\0|MM\0\*|II\+\0\x08\0\0\0|MM\0\+\0\x08\0\0",
     "PNG": rb"\x89PNG\r\n\x1a\n",
     "JPEG": rb"\xff\xd8\xff([\xe0-\xef]..[A-Za-z]{4}|\xdb\0[\x43\x84])",
     "JPEG 2000": rb"\0\0\0\x0cjP  \r\n|\xff\x4f\xff\x51",
@@ -53,10 +50,10 @@ _MARKS = {
     "WebP": rb"RIFF.{4}WEBP",
 }
 SUFFIXES = (
-    *(".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip", ".7z", ".tar", ".npz", ".fz"),
-    *(".h5", ".hdf5", ".hdf", ".nc", ".nc4", ".mat", ".grib", ".grib2", ".asdf"),
+    *(".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip", ".7z", ".tar", ".fz"),
+    *(".hdf", ".mat", ".grib", ".grib2", ".asdf"),
     *(".pt", ".pth", ".pkl", ".parquet", ".arrow", ".feather"),
-    *(".tif", ".tiff", ".png", ".jpg", ".jpeg", ".jp2", ".gif", ".bmp", ".webp", ".exr"),
+    *(".png", ".jpg", ".jpeg", ".jp2", ".gif", ".bmp", ".webp", ".exr"),
     *(".pgm", ".ppm", ".dcm", ".nrrd", ".mrc"),
     *(".flac", ".aif", ".aiff", ".aifc", ".au", ".caf", ".w64", ".ogg", ".mp3", ".mp4"),
 )

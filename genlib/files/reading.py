@@ -1,4 +1,4 @@
-"""Reads an array from a file or a pipe, a chunk at a time."""
+"""A command's input. Raw elements and a .npy, which may be in a pipe, are read in chunks."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from genlib.arrays.buffer import Buffer
+from genlib.files.catalogue import Catalogue
 from genlib.files.faults import DataError
-from genlib.files.npy_header import MORE_ARRAYS
-from genlib.files.stored import Stored, block_length, placed, span
+from genlib.files.readers.npy import MORE_ARRAYS
+from genlib.files.stored import Stored, block_length, span
 from genlib.runtime.format import Format
 from genlib.runtime.planning.axes import Shape
 from genlib.traversals.boxes import boxes
@@ -34,7 +35,7 @@ class Chunk(NamedTuple):
 @dataclass(frozen=True)
 class Input:
     name: str
-    stream: BinaryIO
+    stream: Any  # None if it has a catalogue
     stored: Stored
     path: str | None = None  # if it can be mapped; if not, the stream is already at the data
     is_endless: bool = False  # the elements last until the stream ends, whatever `shape` says
@@ -42,12 +43,16 @@ class Input:
     is_pipe: bool = False
     known_as: str = ""  # what its header makes it, even if it is read as raw elements
     taken: bytes = b""  # read already, in looking for a header
+    catalogue: Catalogue | None = None
 
     @property
     def stored_shape(self) -> Shape:
         return self.stored.shape[::-1] if self.stored.fortran_order else self.stored.shape
 
-    def mapped(self) -> Any:
+    def values(self) -> Any:
+        """All of them. A pipe has none."""
+        if self.catalogue:
+            return self.stored.values(self.catalogue.raw(self.stored))
         assert self.path is not None
         return self.stored.values(self.stored.mapped(self.path))
 
@@ -56,7 +61,7 @@ class Input:
 
         They are parts of `stored_shape`; or, if `flat` and no row is padded, of one long row.
         """
-        dtype, shape, gap = self.stored.format, self.stored_shape, self.stored.gap
+        dtype, shape = self.stored.format, self.stored_shape
         unit = math.lcm(unit, block_length(dtype))
         # A packed element counts as a whole byte, which bounds what a chunk is converted to.
         limit = _CHUNK_BYTES // -(-span(dtype, (unit,)) // unit)
@@ -65,19 +70,16 @@ class Input:
         if self.is_endless:
             yield from self._until_the_end(max(limit - limit % unit, unit), advance)
             return
-        if gap and shape[1] < limit:
-            limit = max(_CHUNK_BYTES // span(dtype, shape[1:], gap), 1) * shape[1]
-        if flat and not gap and (not shape or shape[-1] % unit == 0):
+        if flat and (not shape or shape[-1] % unit == 0):
             shape = (math.prod(shape),)
         fill, done = self._filler(), 0
         for origin, extents in boxes(shape, limit, unit):
-            skipped = 0 if origin and origin[-1] else gap
-            wanted = span(dtype, extents, skipped)
+            wanted = span(dtype, extents)
             data = fill(wanted)
             done += len(data)
             if len(data) < wanted or done == self.stored.nbytes:
                 self.check_size(done + (len(self.stream.read(1)) if self.is_npy else 0))
-            buffer = Buffer.wrap(data, dtype, **placed(dtype, extents, 0, skipped))
+            buffer = Buffer.wrap(data, dtype, shape=extents)
             yield Chunk(origin, self.stored.values(buffer))
             advance(wanted)
 

@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from genlib.files.faults import printable
-from genlib.files.inputs import key_text
-from genlib.files.stored import Stored
+from genlib.files.stored import Stored, key_text
 from genlib.files.surveying import Survey
 
 _BAR = 40  # characters

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 import warnings
 from collections.abc import Iterable, Iterator
@@ -13,11 +14,14 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from genlib.api.summaries import stats
 from genlib.arrays.sources import as_source
+from genlib.executors.chunks.collecting import of_stream
+from genlib.executors.chunks.progress import reported
 from genlib.files.reading import Advance, Chunk, Input
 from genlib.operations.protocol import Task
 from genlib.operations.summaries import Summarise
 from genlib.runtime.guard import imported
 from genlib.runtime.planning.axes import Shape
+from genlib.runtime.sources import View
 from genlib.traversals.over import Axes
 
 MAX_ROWS = 1 << 20
@@ -56,29 +60,31 @@ def survey(source: Input, asked: Questions, advance: Advance, room: int = MAX_RO
     axes = normalize_axis_tuple(range(len(shape)) if asked.axes is None else asked.axes, len(shape))
     rows = math.prod(max(extent, 1) for n, extent in enumerate(shape) if n not in axes)
     _check(source, asked, rows, room)
-    is_reversed = source.stored.fortran_order
-    stored_axes = tuple(len(shape) - 1 - n for n in axes) if is_reversed else axes
-    is_flat = len(axes) == len(shape)
     counted: list[tuple[np.ndarray, np.ndarray]] = []
-    quantiles, is_wide = {}, rows > _MERGED_RESULTS and 0 in stored_axes and source.path is not None
-    if is_wide:
-        found = vars(stats(source.mapped(), axes))
-        advance(nbytes)
+    quantiles, is_wide = {}, rows > _MERGED_RESULTS and source.path is not None
+    is_read_whole = source.catalogue or is_wide or asked.passes > 1
+    values = source.values() if is_read_whole else None
+    if source.catalogue or is_wide:
+        with reported(advance, nbytes):
+            found = vars(stats(values, axes))
     else:
-        chunks = source.chunks(advance, flat=is_flat)
-        chunks = _counting(chunks, asked, counted) if asked.bins and asked.range else chunks
-        found = _fields(chunks, source.stored_shape, None if is_flat else stored_axes)
-        found = {name: x.T if is_reversed else x for name, x in found.items()}
+        found = _streamed(source, axes, asked, advance, counted)
     if asked.quantiles:
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # `count` shows it
-            nanquantile = imported("genlib.api.quantiles").nanquantile
-            values = nanquantile(source.mapped(), list(asked.quantiles), axes)
-        quantiles = {q: values[n, ...] for n, q in enumerate(asked.quantiles)}
-        advance(nbytes)
+        # `count` shows what the warning would.
+        with (
+            reported(advance, nbytes),
+            warnings.catch_warnings(action="ignore", category=RuntimeWarning),
+        ):
+            each = imported("genlib.api.quantiles").nanquantile(values, list(asked.quantiles), axes)
+        quantiles = {q: each[n, ...] for n, q in enumerate(asked.quantiles)}
     if asked.bins and not counted:
-        counted.append(_histogram(source.mapped(), asked))
-        advance(0 if asked.range else nbytes)
-    return Survey(found, quantiles, counted[0] if counted else None)
+        with reported(advance, 0 if asked.range else nbytes):
+            counted.append(_histogram(values, asked))
+    return Survey(
+        {name: np.asarray(x) for name, x in found.items()},
+        quantiles,
+        counted[0] if counted else None,
+    )
 
 
 def _check(source: Input, asked: Questions, rows: int, room: int) -> None:
@@ -94,25 +100,25 @@ def _check(source: Input, asked: Questions, rows: int, room: int) -> None:
         raise ValueError("a pipe is read only once, so its histogram needs --range")
 
 
-def _fields(chunks: Iterable[Chunk], shape: Shape, axes: Shape | None) -> dict[str, np.ndarray]:
-    """Chunks that differ only along the reduced axes are merged as they come."""
-    operation, states = Summarise("stats"), dict[Shape, Any]()
-    kept = [] if axes is None else [n for n in range(len(shape)) if n not in axes]
-    for origin, values in chunks:
-        source = as_source(values, "stats")
-        piece = Task("stats", operation, Axes(axes, True).settled("stats", source.shape), [source])
-        (only,), place = operation.passes(piece) or [], tuple(origin[n] for n in kept)
-        partial = only.take(piece, origin, None)
-        states[place] = only.merge([states[place], partial]) if place in states else partial
-    fields: dict[str, np.ndarray] = {}
-    for place, partial in states.items():
-        extents = [partial.shape[n] for n in kept]
-        box = tuple(slice(at, at + extent) for at, extent in zip(place, extents, strict=True))
-        for name, x in vars(operation.presented(piece, only.conclude(partial, None))).items():
-            if name not in fields:
-                fields[name] = np.empty([shape[n] for n in kept], x.dtype)
-            fields[name][box] = x.reshape(extents)
-    return fields
+def _streamed(
+    source: Input, axes: Shape, asked: Questions, advance: Advance, counted: list[Any]
+) -> dict[str, Any]:
+    """Of input that can be read only once, and in order."""
+    shape, is_reversed = source.stored_shape, source.stored.fortran_order
+    is_flat, operation = len(axes) == len(shape), Summarise("stats")
+    chunks = source.chunks(advance, flat=is_flat)
+    chunks = _counting(chunks, asked, counted) if asked.bins and asked.range else chunks
+    pieces = ((origin, as_source(values, "stats")) for origin, values in chunks)
+    first = next(pieces)
+    shape = first[1].shape if is_flat else shape
+    over = Axes(
+        None if is_flat else tuple(len(shape) - 1 - n for n in axes) if is_reversed else axes
+    )
+    whole = Task(
+        "stats", operation, over.settled("stats", shape), [View.nowhere(shape, first[1].format)]
+    )
+    found = vars(operation.presented(whole, of_stream(whole, itertools.chain([first], pieces))))
+    return {name: x.T if is_reversed else x for name, x in found.items()}
 
 
 def _counting(

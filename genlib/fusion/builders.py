@@ -48,11 +48,11 @@ def with_mask(leaf: Expression, mask: Any) -> Expression:
 
 def leaf_of(a: Any, metadata: Metadata | None, operation: str = "lazy") -> Expression:
     identity: Hashable
-    if (place := place_of(a)) == "dask":
+    if (place := place_of(a)) in ("dask", "chunks"):
         if math.isnan(a.size):
             raise needs_sizes(operation)
         dtype = resolve(a.dtype, operation)
-        metadata = (metadata or Metadata())._replace(is_chunked=True)
+        metadata = (metadata or Metadata())._replace(place=place)
         leaf = node_of((None, a.shape, dtype, 0, None, None), ((a, dtype), a.name, a))
     elif place == "cuda":
         view = imported("genlib.arrays.device_views").as_view(a, operation)
@@ -68,6 +68,8 @@ def leaf_of(a: Any, metadata: Metadata | None, operation: str = "lazy") -> Expre
         outline = leaf_outline(array.shape, array.strides, dtype)
         identity = id(stored.array), outline[4]
         leaf = node_of(outline, ((array, dtype), identity, stored.array), (stored.array,))
+    if metadata and metadata.place == "chunks" != place:  # it has been read
+        metadata = metadata._replace(place=None)
     leaf._metadata = Metadata(checks=(watch(a),)) if is_instance(a, "torch", "Tensor") else metadata
     return leaf
 

@@ -15,6 +15,7 @@ from genlib.arrays.memory import stored_shape
 from genlib.arrays.metadata import Metadata, Unwrapped
 from genlib.arrays.places import refusal
 from genlib.arrays.slicing_by_dask import is_dask_asking, reader_of
+from genlib.arrays.sources import as_view
 from genlib.arrays.unwrapping import ignored_mask
 from genlib.fusion import formulas
 from genlib.fusion.forms import UFUNCS, Kind, cast_to, is_quantised, recoding
@@ -273,10 +274,12 @@ class Expression(Node):
         return imported("genlib.fusion.numpy_functions").call_function(function, args, options)
 
     def _source(self) -> Source:
-        if self._metadata and self._metadata.is_chunked:
+        if self._metadata and self._metadata.place == "dask":
             raise refusal("this function", "dask")
         if self._is_masked():
             raise ignored_mask("this function")
+        if self._metadata and self._metadata.place:
+            return as_view(self, "this function")
         self._check_memory()
         check_values(self)
         return formulas.source_of(self)
@@ -288,7 +291,7 @@ class Expression(Node):
     def _signature(self) -> Hashable:
         """It includes which leaves are one and the same."""
         if self._metadata:
-            if self._is_traced() or self._metadata.is_chunked or self._metadata.is_masked:
+            if self._is_traced() or self._metadata.place or self._metadata.is_masked:
                 return None
             self._check_memory()
         firsts: dict[int, int] = {}
@@ -309,8 +312,8 @@ class Expression(Node):
         return bool(self._metadata and refuse_placeholder in self._metadata.checks)
 
     def _place(self) -> str | None:
-        if self._metadata and self._metadata.is_chunked:
-            return "dask"
+        if self._metadata and self._metadata.place:
+            return self._metadata.place
         return "cuda" if self._key is None and reads_device(self) else None
 
     def _for_device(self) -> tuple[Any, list[Any]]:

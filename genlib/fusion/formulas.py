@@ -102,7 +102,7 @@ def device_formula(structure: Structure) -> Module:
 def text_of(node: Node) -> str:
     while node._form is STACK or (node._form and node._form.op == RECODE):
         node = node._args[0]
-    for_device = not (node._metadata and node._metadata.is_chunked) and reads_device(node)
+    for_device = not (node._metadata and node._metadata.place) and reads_device(node)
     return _render(_as_read(flatten(node)[0], for_device), for_device, "")
 
 

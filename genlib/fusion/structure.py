@@ -31,7 +31,7 @@ class Node(Deferred):
 
     A tree also carries its `_leaves`, arrays and constants alike, and a `_key` that only
     trees of the same operations and layouts share. In one that is past the limits, or
-    has device or dask arrays, a stack, a recoding or a check of values, they are () and None, and
+    has arrays off the host, a stack, a recoding or a check of values, they are () and None, and
     it has a `_bulk` instead. An integer's `_span` is None where its format says as much.
     """
 

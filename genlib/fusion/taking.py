@@ -99,7 +99,7 @@ def _taken(
             return of_stack(node)
         metadata = (node._metadata or Metadata()).spliced(len(whole), axis, end, own, len(added))
         if node._key is None:
-            view = _of_dask(node._args[2], whole, axis, indices[0])
+            view = _of_chunks(node._args[2], whole, axis, indices[0])
         else:
             view = taken(view_of(*node._args[0]).viewed(whole, lambda x: x), axis, indices)
             metadata = metadata._replace(checks=(*metadata.checks, check))
@@ -118,7 +118,7 @@ def _picked(
     return _taken(item, 0, inner, None, check) if inner else item
 
 
-def _of_dask(array: Any, whole: tuple[int, ...], axis: int, indices: np.ndarray) -> Any:
+def _of_chunks(array: Any, whole: tuple[int, ...], axis: int, indices: np.ndarray) -> Any:
     index: Any = *[slice(None)] * axis, indices.reshape(-1).astype(int)
     flat = np.broadcast_to(array, whole)[index]
     if indices.ndim == 1:

@@ -77,8 +77,10 @@ def reshaped(root: Expression, wanted: Any) -> Expression:
             if node._shape != root._shape or shape[:1] != node._shape[:1]:
                 raise _needs_copy("reshape would merge or split the axis of a stack")
             return stack_of([reshaped(item, shape[1:]) for item in node._args])
-        if node._key is None:
+        if place_of(node) == "dask":
             return _viewed(node, lambda x: reshaped_chunks(x, root._shape, shape))
+        if node._key is None:
+            return _viewed(node, lambda x: np.broadcast_to(x, root._shape).reshape(*shape))
         try:
             return _viewed(
                 node, lambda x: np.broadcast_to(x, root._shape).reshape(shape, copy=False)
@@ -133,7 +135,7 @@ def _viewed(
     change: Callable[[Any], Any],
     rename: Callable[[Metadata], Metadata] = Metadata.without_axes,
 ) -> Expression:
-    if node._key is None:  # a dask array
+    if node._key is None:  # in chunks
         view = change(node._args[2])
     else:
         view = view_of(*node._args[0]).replaced(lambda x: View(change(x.array), x.format))

@@ -93,6 +93,8 @@ class Clipping(Operation):
     def passes(self, task: Task) -> list[Pass] | None:
         if not ranks.is_one_slice(task):
             return None
+        if self.rule.rounds == math.inf and all(x.place != "dask" for x in task.operands):
+            return None
         if self.rule.rounds == math.inf:
             raise ValueError(
                 f"{_NAME}: over all of a dask array each round is part of the graph, so maxiters "

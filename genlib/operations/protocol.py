@@ -57,6 +57,7 @@ class Pass(NamedTuple):
     take: Callable[[Task, Shape, Any], Any]  # a piece, where it starts, and `known` -> a partial
     merge: Callable[[list[Any]], Any]
     conclude: Callable[[Any, Any], Any]  # the partial of all the pieces, and `known`
+    reads: Callable[[Any], bool] = lambda known: True  # if not, its partial may be None
 
 
 class Operation:

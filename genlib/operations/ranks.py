@@ -45,7 +45,7 @@ def is_one_slice(task: Task) -> bool:
 def inquiry_passes(inquiry: Any, rounds: int, finish: Callable[[Any], Any]) -> list[Pass]:
     """Each answers the inquiry's next question. Any after its last one do nothing."""
     take = functools.partial(_answer, inquiry)
-    passes = [Pass(take, _joined, functools.partial(_advanced, inquiry, None))] * rounds
+    passes = [Pass(take, _joined, functools.partial(_advanced, inquiry, None), _asks)] * rounds
     return [
         *passes[:-1],
         passes[0]._replace(conclude=functools.partial(_advanced, inquiry, finish)),
@@ -63,6 +63,10 @@ def added(tables: Sequence[np.ndarray]) -> np.ndarray:
 
 def as_final(results: np.ndarray, final: Format) -> np.ndarray:
     return converted(View(results, named(results.dtype.name)), final)
+
+
+def _asks(inquiry: Any) -> bool:
+    return inquiry is None or inquiry.question is not None
 
 
 def _answer(first: Any, piece: Task, start: Shape, inquiry: Any) -> tuple[Any, Any]:
@@ -85,7 +89,7 @@ def _joined(replies: list[tuple[Any, Any]]) -> tuple[Any, Any]:
     return question, None if question is None else question.added([x for _, x in replies], added)
 
 
-def _advanced(first: Any, finish: Any, reply: tuple[Any, Any], inquiry: Any) -> Any:
+def _advanced(first: Any, finish: Any, reply: Any, inquiry: Any) -> Any:
     inquiry = inquiry or first
-    inquiry = inquiry if reply[0] is None else inquiry.advanced(reply[1])
+    inquiry = inquiry.advanced(reply[1]) if _asks(inquiry) else inquiry
     return finish(inquiry.result) if finish else inquiry

@@ -109,8 +109,10 @@ class Reduce(Operation):
         if self.order == "serial":
             return None
         call = self._call(task)
-        steps = _take, _partials().merge, self._finish
-        return [Pass(*(functools.partial(step, call) for step in steps))]
+        take, merge, finish = (
+            functools.partial(x, call) for x in (_take, _partials().merge, self._finish)
+        )
+        return [Pass(take, merge, finish)]
 
     def _call(self, task: Task) -> Call:
         if type(task.over) is Patches:

@@ -25,6 +25,11 @@ def limit() -> int:
     return chosen or min(_default(), MAX_THREADS)
 
 
+def available() -> int:
+    """To the call that asks."""
+    return 1 if _is_alone.get() else limit()
+
+
 def _default() -> int:
     if own := os.environ.get("GENLIB_NUM_THREADS", "").strip():
         if not (own.isdecimal() and int(own)):

@@ -3,13 +3,35 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from genlib.runtime.planning.axes import Shape
 
 # How many times its rims a box may be long, if that takes at most so many times the limit.
 _RIMS_AND_EXCESS = (4, 2), (3, 6), (2, 16), (1, 0)
 _LONG_ROW = 256
+
+Box = tuple[slice, ...]
+
+
+def box_at(origin: Shape, extents: Shape) -> Box:
+    return tuple(slice(at, at + extent) for at, extent in zip(origin, extents, strict=True))
+
+
+def origin_of(box: Box) -> Shape:
+    return tuple(x.start for x in box)
+
+
+def extents_of(box: Box) -> Shape:
+    return tuple(x.stop - x.start for x in box)
+
+
+def grown(unit: Sequence[int], ends: Sequence[int], axes: Iterable[int], limit: int) -> Shape:
+    """Whole units along each of the axes in turn, until those reach an end or fill the limit."""
+    sides = [*unit]
+    for n in axes:
+        sides[n] *= max(min(limit // math.prod(sides), -(-ends[n] // sides[n])), 1)
+    return tuple(sides)
 
 
 def boxes(shape: Shape, limit: int, unit: int) -> Iterator[tuple[Shape, Shape]]:

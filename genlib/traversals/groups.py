@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from genlib.runtime.guard import imported
 from genlib.runtime.planning.axes import Shape
-from genlib.runtime.sources import Source
+from genlib.runtime.sources import Elsewhere, Source
 from genlib.traversals.folds.reducing import reduced
 from genlib.traversals.folds.requests import stray_label
 from genlib.traversals.over import Batch, Missing, Over
@@ -42,8 +42,8 @@ class Groups(Over):
                 "grouped: labels in a dask array need a `size` above 0, since finding it would "
                 "compute them"
             )
-        if labels.place is None and (checks_now or size in (None, 0, MAX_GROUPS)):
-            needed = 0 if 0 in labels.shape else max(0, int(reduced("max", labels)) + 1)
+        if labels.place in (None, "chunks") and (checks_now or size in (None, 0, MAX_GROUPS)):
+            needed = 0 if 0 in labels.shape else max(0, _largest(labels) + 1)
             if size is not None and needed > size:
                 raise stray_label(size)
             size = needed if size is None else size
@@ -69,3 +69,8 @@ class Groups(Over):
             whole, self.reduced, self.size
         )
         return gathering.batches(*sources, keep, labels)  # type: ignore[no-any-return]
+
+
+def _largest(labels: Source) -> int:
+    is_elsewhere = isinstance(labels, Elsewhere)
+    return int(imported("genlib").max(labels.given) if is_elsewhere else reduced("max", labels))  # type: ignore[attr-defined]

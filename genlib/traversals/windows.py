@@ -6,11 +6,9 @@ from typing import Any, Self
 
 from genlib.runtime.planning.axes import Shape
 from genlib.runtime.sources import Source
-from genlib.traversals.boxes import slabs
+from genlib.traversals.boxes import Box, slabs
 from genlib.traversals.over import BATCH_ELEMENTS, Missing
 from genlib.traversals.patches import Edges, Patches, Stretch
-
-Box = tuple[slice, ...]
 
 _PIECE_WINDOWS = 8  # along a piece, so that its rims are a small part of it
 

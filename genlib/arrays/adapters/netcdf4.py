@@ -2,13 +2,12 @@
 
 from typing import Any
 
-import numpy as np
-
+from genlib.arrays import foreign
 from genlib.arrays.metadata import Unwrapped
 
 
 def unwrap(given: Any, operation: str) -> Unwrapped | None:
-    if not type(given).__name__.endswith("Variable"):  # that of an MFDataset is private
-        return None
-    values = given[...]
-    return Unwrapped(values if np.ma.is_masked(values) else np.ma.getdata(values))
+    if type(given).__name__ == "Variable":
+        return foreign.unwrapped(given, given.chunking(), given.mask)
+    # That of an MFDataset is private.
+    return foreign.unwrapped(given, None, True) if type(given).__name__ == "_Variable" else None

@@ -6,16 +6,26 @@ from typing import Any
 
 from genlib.arrays.metadata import Metadata, Unwrapped
 from genlib.arrays.places import is_instance
+from genlib.runtime.guard import imported
 
 
 def unwrap(given: Any, operation: str) -> Unwrapped | None:
     if is_instance(given, "xarray", "Variable"):
-        return Unwrapped(given.data, None, Metadata(dims=given.dims))
+        return Unwrapped(_data(given), None, Metadata(dims=given.dims))
     if not is_data_array(given):
         return None
     indexed = given.xindexes
     indexes = tuple(given.get_index(dim) if dim in indexed else None for dim in given.dims)
-    return Unwrapped(given.data, None, Metadata(dims=given.dims, indexes=indexes))
+    return Unwrapped(_data(given.variable), None, Metadata(dims=given.dims, indexes=indexes))
+
+
+def _data(variable: Any) -> Any:
+    """`data` would load one that is still in its file, and keep it."""
+    if variable._in_memory or variable.chunks is not None or variable.dtype.kind not in "biufc":
+        return variable.data
+    stated = variable.encoding.get("preferred_chunks", {})
+    chunk = [stated.get(dim, 1) for dim in variable.dims]
+    return imported("genlib.arrays.foreign").unwrapped(variable, chunk).values
 
 
 def is_data_array(given: Any) -> bool:

@@ -12,10 +12,9 @@ import dask.array as da
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
-from genlib.arrays.casting import misfits_counted_from
 from genlib.arrays.places import needs_sizes
 from genlib.arrays.sources import as_source
-from genlib.executors import host
+from genlib.executors import pieces
 from genlib.executors.dask import shuffling
 from genlib.executors.dask.chunks import (
     Grid,
@@ -28,34 +27,33 @@ from genlib.executors.dask.chunks import (
 )
 from genlib.executors.dask.operands import Operands
 from genlib.executors.dask.rims import Stretches, with_rims
-from genlib.operations.protocol import Pass, Task, each_of
+from genlib.executors.pieces import Way
+from genlib.operations.protocol import Pass, Task
 from genlib.runtime import pool
 from genlib.runtime.planning.axes import Shape
 from genlib.traversals.blocks import Blocks
 from genlib.traversals.groups import Groups
 from genlib.traversals.over import Over
 from genlib.traversals.patches import Patches, Stretch
-from genlib.traversals.windows import Prefixes
 
 
 def result_tuples(task: Task) -> Any:
     """An array whose chunks are tuples of results, in which no axis is lost."""
     operands = Operands.of(task.name, [*task.sources, task.keep, task.labels])
-    over, piece = task.over, task._replace(sources=(), keep=None, labels=None)
-    piece = piece._replace(over=over.changed(keepdims=True))
+    over, piece = task.over, pieces.blank(task)
     if all(len(operands.grid[n]) == 1 for n in over.reduced):
         return _each(piece, operands)
-    if isinstance(over, Patches) and not isinstance(over, Prefixes):
+    way, passes = pieces.way_for(task)
+    if isinstance(over, Patches) and way is Way.RIMS:
         return _each(piece, *with_rims(operands, over))
     if isinstance(over, Blocks):
         cuts = {n: in_whole_blocks(operands.grid[n], over.sides[n]) for n in over.reduced}
         return _each(piece, operands.rechunked(cuts))
-    # With query planning, dask has no way to chain chunks.
-    is_chain = isinstance(over, Prefixes)
-    passes = None if is_chain and da.array_expr_enabled() else task.operation.passes(task)
-    if passes is None and isinstance(over, Groups) and not task.operation.order:
+    if way is Way.WHOLE and isinstance(over, Groups) and not task.operation.order:
         return _shuffled(piece, operands, over)
-    if passes is None:
+    # With query planning, dask has no way to chain chunks.
+    is_chain = way is Way.CHAINED
+    if way is Way.WHOLE or (is_chain and da.array_expr_enabled()):
         return _each(piece, _in_whole_slices(operands, over.reduced))
     later = tuple(sorted(over.reduced)[1:])
     if task.operation.order and any(len(operands.grid[n]) > 1 for n in later):
@@ -173,15 +171,9 @@ def _results(
     *,
     block_id: Shape,
 ) -> tuple[Any, ...]:
-    piece = _of_chunks(piece, chunks)
-    if stretches:
-        own = {axis: each[block_id[axis]] for axis, each in stretches.items()}
-        piece = piece._replace(over=piece.over.changed(stretches=own, earlier=earlier))
-    if isinstance(piece.over, Blocks):
-        within = _start(starts, block_id), tuple(x[-1] for x in starts)
-        piece = piece._replace(over=piece.over.changed(within=within))
-    with misfits_counted_from(_start(starts, block_id)):
-        return each_of(host.execute(piece).results)
+    own = {axis: each[block_id[axis]] for axis, each in (stretches or {}).items()}
+    place = _start(starts, block_id), tuple(x[-1] for x in starts)
+    return pieces.results_alone(_of_chunks(piece, chunks), *place, own, earlier)
 
 
 def _take(

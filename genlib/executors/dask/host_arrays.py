@@ -12,8 +12,9 @@ import dask.array as da
 import numpy as np
 from dask.base import tokenize
 
-from genlib.arrays.mapped import MappedAt, map_file, mapping_of
+from genlib.arrays.mapped import MappedAt, Version, map_file, mapping_of, version_of
 from genlib.arrays.places import place_of
+from genlib.executors.chunks.operands import Operands
 from genlib.executors.dask.chunks import Grid, map_chunks, meta
 from genlib.fusion.builders import leaf_of
 from genlib.fusion.expression import Expression, lazy
@@ -61,11 +62,13 @@ class ChunkReader:
     def __init__(self, values: Expression) -> None:
         self._values, self.shape, self.ndim = values, values.shape, values.ndim
         self.dtype = values.dtype if _as_array(values) is None else values._format.numpy
+        if place_of(values):  # dask's own then follow the store's
+            self.chunks = tuple(x.side for x in Operands([values], values.shape).tilings)
 
     @classmethod
     def of(cls, given: Any) -> ChunkReader:
         values = lazy(given)
-        if place_of(values):
+        if place_of(values) not in (None, "chunks"):
             raise TypeError(
                 "this expression is not over host memory; call .evaluate() for its array"
             )
@@ -105,7 +108,7 @@ class FilePlace(NamedTuple):
     """Where a view lies in a file."""
 
     path: str
-    version: tuple[int, int, int]  # see `_version`
+    version: Version
     offset: int
     layout: tuple[Shape, np.dtype[Any], Shape]  # the shape, type and strides of the view's array
     format: Format
@@ -118,11 +121,13 @@ class FilePlace(NamedTuple):
             if os.path.samestat(latest := os.stat(path), status):
                 status = latest
         layout = array.shape, array.dtype, array.strides
-        return cls(path, _version(status), found.offset, layout, view.format, sum(view.shape[-1:]))
+        return cls(
+            path, version_of(status), found.offset, layout, view.format, sum(view.shape[-1:])
+        )
 
     def opened(self) -> View:
         raw = map_file(self.path, "r")
-        if (found := mapping_of(raw)) is None or _version(found.file.status) != self.version:
+        if (found := mapping_of(raw)) is None or version_of(found.file.status) != self.version:
             raise ValueError(
                 f"{self.path} is not the file that was mapped: it has been replaced or changed, or "
                 "this worker has another of that name; open it again"
@@ -134,20 +139,17 @@ class FilePlace(NamedTuple):
         return View(array, self.format)
 
 
-def _version(status: os.stat_result) -> tuple[int, int, int]:
-    """Without the device's number, which differs between the machines that mount it."""
-    return status.st_ino, status.st_size, status.st_mtime_ns
-
-
 def _in_a_file(view: View) -> MappedAt | None:
     """A copy-on-write mapping may hold what its file does not."""
     if not is_stored_whole(view):
         return None
     found = mapping_of(view.array)
-    return found if found and found.file.mode != "c" else None
+    return found if found and found.file.mode != "c" and not found.file.is_temporary else None
 
 
 def _sent(view: Any) -> Any:
+    if place_of(view):  # a file's store is pickled as its path
+        return view
     if not (found := _in_a_file(view)):
         return copied(view)
     found.file.flush()  # for a worker on another machine
@@ -155,6 +157,8 @@ def _sent(view: Any) -> Any:
 
 
 def _identity(view: Any) -> Any:
+    if place_of(view):
+        return uuid.uuid4().hex
     if found := _in_a_file(view):  # a write through a mapping may leave the file's time as it was
         return FilePlace.of(view, found) if found.file.mode == "r" else uuid.uuid4().hex
     if not is_stored_whole(view):

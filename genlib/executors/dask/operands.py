@@ -27,7 +27,7 @@ from genlib.executors.dask.chunks import (
     map_chunks,
     recut,
 )
-from genlib.executors.dask.host_arrays import chunked
+from genlib.executors.dask.host_arrays import ChunkReader, chunked
 from genlib.fusion.builders import combine
 from genlib.fusion.expression import Expression, lazy
 from genlib.fusion.forms import quantises
@@ -111,8 +111,8 @@ def _blueprint(name: str, given: Any, leaves: dict[Hashable, Any]) -> Blueprint:
     if given is None:
         return None
     if not isinstance(given, Expression):
-        if place_of(given) == "dask":
-            return number(given.name, given)
+        if place_of(given) in ("dask", "chunks"):
+            return number(given.name, _as_dask(given))
         source = as_source(given, name)
         return number(
             len(leaves), _computed(source) if isinstance(source, Computed | Stack) else source
@@ -152,9 +152,13 @@ def _leaf(name: str, node: Node) -> tuple[Hashable, Any]:
         )
     elif node._key is not None:
         return node._args[1], view_of(*node._args[0])
-    elif place_of(array := node._args[2]) != "dask":
+    elif place_of(array := node._args[2]) == "cuda":
         raise refusal(f"{name} of a dask array", "cuda")
-    return array.name, array
+    return array.name, _as_dask(array)
+
+
+def _as_dask(array: Any) -> Any:
+    return da.from_array(ChunkReader(lazy(array))) if place_of(array) == "chunks" else array
 
 
 def _quantised(to: Format, chunks: Sequence[Any], block_id: Shape) -> Any:

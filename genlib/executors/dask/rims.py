@@ -13,6 +13,7 @@ import numpy as np
 from genlib.arrays.unwrapping import unmasked
 from genlib.executors.dask.chunks import Grid, between, edges, map_chunks
 from genlib.executors.dask.operands import Operands
+from genlib.executors.pieces import stretch_of
 from genlib.runtime.planning.axes import Shape
 from genlib.traversals.patches import Patches, Stretch
 
@@ -28,13 +29,9 @@ def with_rims(operands: Operands, over: Patches) -> tuple[Operands, Stretches, G
     least = {n: max(x) + 1 if all(shape) else shape[n] for n, x in over.reaches.items()}
     operands = operands.rechunked({n: _at_least(operands.grid[n], x) for n, x in least.items()})
     grid, arrays, stretches = operands.grid, operands.arrays, dict[int, list[Stretch]]()
-    for axis, (behind, ahead) in over.reaches.items():
-        if len(grid[axis]) == 1:
-            continue
-        stretches[axis] = own = []
-        for start, end in itertools.pairwise(edges(grid)[axis]):
-            before, after = behind * bool(wraps or start), ahead * (wraps or end < shape[axis])
-            own.append(Stretch(shape[axis], start - before, before, after))
+    for axis in (n for n in over.reaches if len(grid[n]) > 1):
+        pairs = itertools.pairwise(edges(grid)[axis])
+        stretches[axis] = own = [stretch_of(over, axis, shape[axis], *x) for x in pairs]
         back = axis - len(grid)  # from the end, since an operand may lack the first axes
         arrays = [
             _extended(x, x.ndim + back, own, wraps) if x.ndim >= -back and x.shape[back] > 1 else x

@@ -21,7 +21,7 @@ import numpy as np
 from genlib.arrays.buffer import Buffer
 from genlib.arrays.places import place_of
 from genlib.arrays.sources import as_source, as_view
-from genlib.executors import host
+from genlib.executors import chunks, host
 from genlib.executors.dask.chunks import collapsed, edges, map_chunks
 from genlib.executors.dask.operands import as_claimed, evaluated
 from genlib.operations.protocol import Task
@@ -36,14 +36,15 @@ _spools: dict[str, np.ndarray] = {}
 
 
 def assigned(task: Task) -> Outcome:
-    if any(x.place for x in task.outs):
+    if any(x.place == "dask" for x in task.outs):
         raise TypeError(f"{task.name}: a dask array cannot be written to, nor changed in place")
     if not task.operation.assigns:
         raise TypeError(
             f"{task.name} of a dask array is lazy, so it takes no `out`; pass it to gl.assign"
         )
     with spooled([x.given for x in task.sources]) as arrays:  # type: ignore[attr-defined]
-        host.execute(task._replace(sources=[as_source(x, task.name) for x in arrays]))
+        executor = chunks if task.outs[0].place else host
+        executor.execute(task._replace(sources=[as_source(x, task.name) for x in arrays]))
     return Outcome(None)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from typing import Any, BinaryIO
 
@@ -9,11 +10,13 @@ from nibabel import Nifti1Header, Nifti2Header
 
 from genlib.arrays.dtypes import resolve
 from genlib.files import pairs
+from genlib.files.conventions import plain
+from genlib.files.data_files import DataFile
 from genlib.files.faults import HeaderFault, read_exactly
-from genlib.files.stored import Scaling, Stored, span
+from genlib.files.stored import UNKNOWN_SIZE, Header, Scaling, Stored, span
 from genlib.runtime.errors import UnsupportedDTypeError
 
-_CIFTI_INTENTS = range(3000, 3100)
+CIFTI_INTENTS = range(3000, 3100)
 
 
 def read(stream: BinaryIO, size: int) -> list[Stored]:
@@ -27,7 +30,7 @@ def read(stream: BinaryIO, size: int) -> list[Stored]:
     if is_second and header["eol_check"].tobytes() not in (b"\r\n\x1a\n", bytes(4)):
         raise ValueError("its line endings were converted")
     shape, offset = header.get_data_shape(), header.get_data_offset()
-    if is_second and header["intent_code"] in _CIFTI_INTENTS and shape[:4] == (1, 1, 1, 1):
+    if is_second and header["intent_code"] in CIFTI_INTENTS and shape[:4] == (1, 1, 1, 1):
         shape = shape[4:]  # CIFTI does not use the axes of space and time
     is_single = header["magic"] == layout.single_magic
     if offset < 0 and not is_single:
@@ -40,12 +43,22 @@ def read(stream: BinaryIO, size: int) -> list[Stored]:
     if is_single and offset < layout.single_vox_offset:
         # The standard reads this as the least offset, which is wrong if an extension lies there.
         has_extension = read_exactly(stream, 4)[0] != 0
-        if has_extension and size > layout.single_vox_offset + span(dtype, shape):
+        if has_extension and UNKNOWN_SIZE > size > layout.single_vox_offset + span(dtype, shape):
             raise ValueError(f"vox_offset is {offset}, which leaves no room for its extensions")
         offset = layout.single_vox_offset
     scalings = _scalings(header, is_complex=dtype.value.kind == "c")
     path = None if is_single else _image_beside(stream.name)
-    return [Stored(dtype, shape, offset, fortran_order=True, scalings=scalings, path=path)]
+    fields = functools.partial(_fields, header)
+    return [
+        Stored(
+            dtype, shape, offset, fortran_order=True, scalings=scalings, path=path, header=fields
+        )
+    ]
+
+
+def _fields(header: Any, file: DataFile) -> Header:
+    fields = {name: plain(x) for name, x in header.copy().items()}
+    return Header(fields | {"affine": header.get_best_affine()}, header)
 
 
 def _scalings(header: Any, is_complex: bool) -> tuple[Scaling, ...]:

@@ -8,12 +8,13 @@ import uuid
 from typing import BinaryIO
 
 from genlib.files.faults import HeaderFault, read_exactly
-from genlib.files.stored import Stored, built_in
+from genlib.files.stored import UNKNOWN_SIZE, Stored, built_in, known
 from genlib.runtime.format import Format
 
 _MAX_CHUNKS = 10_000
+_MOST_BYTES = 1 << 48
 _PCM, _FLOAT, _ALAW, _MULAW, _EXTENSIBLE = 1, 3, 6, 7, 0xFFFE
-_TYPES = {  # by encoding, and bytes in a sample
+TYPES = {  # by encoding, and bytes in a sample
     **{(_PCM, 1): "uint8", **{(_PCM, n): f"int{8 * n}" for n in (2, 3, 4, 8)}},
     **{(_FLOAT, 4): "float32", (_FLOAT, 8): "float64", (_ALAW, 1): "alaw", (_MULAW, 1): "mulaw"},
 }
@@ -61,11 +62,15 @@ def read(stream: BinaryIO, size: int) -> list[Stored]:
             raise HeaderFault(f"is truncated: it should have {riff_size + 8} bytes, but has {size}")
     else:
         may_be_unknown = _is_placeholder(nbytes, start, frame_bytes)
-    if may_be_unknown and not _ends_chunk(stream, mark, start + nbytes + nbytes % 2, size):
+    if size == UNKNOWN_SIZE:  # then what counts is how much may follow, with any later chunks
+        frames = (_MOST_BYTES if may_be_unknown else max(nbytes, riff_size)) // frame_bytes
+    elif may_be_unknown and not _ends_chunk(stream, mark, start + nbytes + nbytes % 2, size):
         frames = (_end_of_samples(stream, mark, start, size) - start) // frame_bytes
     else:
         frames = _counted_frames(nbytes, frame_bytes, size - start)
-    return [Stored(dtype, (frames, channels) if channels > 1 else (frames,), start)]
+    (rate,) = struct.unpack_from(f"{mark}I", description, 4)
+    header = known({"rate": rate, "channels": channels})
+    return [Stored(dtype, (frames, channels) if channels > 1 else (frames,), start, header=header)]
 
 
 def _samples(description: bytes, mark: str) -> tuple[Format, int]:
@@ -89,9 +94,9 @@ def _samples(description: bytes, mark: str) -> tuple[Format, int]:
             f"{channels} channels of {bits} bits at {rate} Hz do not make {frame_bytes} bytes a "
             f"frame and {byte_rate} a second"
         )
-    if (encoding, width) not in _TYPES:
+    if (encoding, width) not in TYPES:
         raise HeaderFault(f"has samples of {width} bytes, for which there is no format")
-    return built_in(_TYPES[encoding, width], "big" if mark == ">" else "little"), channels
+    return built_in(TYPES[encoding, width], "big" if mark == ">" else "little"), channels
 
 
 def _is_placeholder(nbytes: int, start: int, frame_bytes: int) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from gguf import GGUFEndian, GGUFReader, GGUFValueType
 
 from genlib.files.faults import HeaderFault
-from genlib.files.stored import Stored, built_in
+from genlib.files.stored import Stored, built_in, known
 
 _MAX_HEADER_BYTES = 256 << 20
 _MAX_ITEMS = 1 << 15  # keys, or tensors
@@ -28,17 +28,24 @@ def read(stream: BinaryIO, size: int) -> list[Stored]:
     with np.errstate(over="raise"):  # it adds and multiplies in NumPy's integers
         reader = _BoundedReader(stream)
     order = "big" if reader.endianess == GGUFEndian.BIG else "little"
+    fields = (x for x in reader.fields.values() if x.types[:1] != [GGUFValueType.ARRAY])
+    header = known({x.name: _value(x) for x in fields if not x.name.startswith("GGUF.")})
     tensors = []
     for tensor in reader.tensors:
         code, shape = tensor.tensor_type.name, tuple(tensor.shape.tolist()[::-1])
         # Writers disagree on whether the fields of a block are swapped.
         if code in _TYPES or (code in _BLOCKS and order == "little"):
             dtype = built_in(_TYPES.get(code, code.lower()), order)
-            tensors.append(Stored(dtype, shape, tensor.data_offset, tensor.name))
+            tensors.append(Stored(dtype, shape, tensor.data_offset, tensor.name, header=header))
         else:
             refusal = f"holds {order}-endian {code}, for which there is no format"
-            tensors.append(Stored(None, shape, key=tensor.name, refusal=refusal))
+            tensors.append(Stored(None, shape, key=tensor.name, refusal=refusal, header=header))
     return tensors
+
+
+def _value(field: Any) -> Any:
+    is_text = field.types[:1] == [GGUFValueType.STRING]
+    return bytes(field.parts[-1]).decode(errors="replace") if is_text else field.contents()
 
 
 class _BoundedReader(GGUFReader):  # type: ignore[misc]

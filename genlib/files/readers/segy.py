@@ -2,21 +2,29 @@
 
 from __future__ import annotations
 
+import struct
+import sys
 from collections.abc import Callable
-from typing import BinaryIO, Literal
+from typing import BinaryIO, Literal, NamedTuple
 
 from genlib.files.faults import HeaderFault, read_exactly
-from genlib.files.stored import Stored, built_in
+from genlib.files.stored import Stored, built_in, known
 
 _TEXT, _FILE_HEADER, _TRACE_HEADER = 3200, 3600, 240
 _MAX_TEXTS = 4096  # that are searched for their end
 _MAX_MORE_HEADERS = 0xFFFF  # for each trace
 _PROBED_TRACES = 64
 _ORDER_MARK, _PAIRS_SWAPPED = 0x01020304, (0x02010403, 0x03040102)
-_TYPES = {
+TYPES = {
     **{1: "ibm32", 2: "int32", 3: "int16", 5: "float32", 6: "float64", 7: "int24", 8: "int8"},
     **{9: "int64", 10: "uint32", 11: "uint16", 12: "uint64", 15: "uint24", 16: "uint8"},
 }
+
+
+class Survey(NamedTuple):
+    order: Literal["little", "big"]
+    start: int  # of the first trace's header
+    is_second: bool  # the revision
 
 
 def read(stream: BinaryIO, size: int) -> list[Stored]:
@@ -33,15 +41,16 @@ def read(stream: BinaryIO, size: int) -> list[Stored]:
     def newer(at: int, width: int, signed: bool = False) -> int:
         return field(at, width, signed) if is_second else 0
 
-    def stated_length(trace_start: int) -> int:
-        stream.seek(trace_start + 114)
+    def stated(trace_start: int, at: int = 114) -> int:
+        """By default, a trace's length."""
+        stream.seek(trace_start + at)
         return int.from_bytes(read_exactly(stream, 2), order)
 
     if field(3296, 4) in _PAIRS_SWAPPED:
         raise HeaderFault("has its bytes swapped in pairs, so it cannot be mapped")
-    if (code := field(3224, 2)) not in _TYPES:
+    if (code := field(3224, 2)) not in TYPES:
         raise HeaderFault(f"has the SEG-Y sample format {code}, which is obsolete or unknown")
-    dtype = built_in(_TYPES[code], order)
+    dtype = built_in(TYPES[code], order)
     start = newer(3520, 8) or _after_texts(stream, field(3504, 2, signed=True))
     # Revision 2.1 gave half of this count's bytes to another field, and segyio does so in 2.0 too.
     is_short = header[3500:3502] == b"\2\1" or newer(3506, 4) > _MAX_MORE_HEADERS
@@ -51,15 +60,24 @@ def read(stream: BinaryIO, size: int) -> list[Stored]:
     end = size - _TEXT * max(trailers, 0)
     if start >= end:
         raise HeaderFault(f"is truncated: its traces start at byte {start}, but end at {end}")
-    length = newer(3268, 4) or field(3220, 2) or field(3268, 4) or stated_length(start)
+    length = newer(3268, 4) or field(3220, 2) or field(3268, 4) or stated(start)
     if not length:
         raise ValueError("it does not give the length of a trace")
     gap = _TRACE_HEADER * (1 + more_headers)
     pitch = gap + length * dtype.itemsize
     count = _trace_count(end - start, pitch, newer(3512, 8), trailers)
     if field(3502, 2) != 1:  # which promises that the lengths are equal
-        _check_equal(count, lambda trace: stated_length(start + trace * pitch))
-    return [Stored(dtype, (count, length), start, gap=gap)]
+        _check_equal(count, lambda trace: stated(start + trace * pitch))
+    (finer,) = struct.unpack("d", newer(3272, 8).to_bytes(8, sys.byteorder))
+    interval = finer or field(3216, 2) or stated(start, 116)
+    fields = {"interval": interval, "text": header[:_TEXT].decode(text_encoding(header))}
+    own = known(fields, Survey(order, start, is_second))
+    return [Stored(dtype, (count, length), start + gap, pitch=pitch, header=own)]
+
+
+def text_encoding(header: bytes) -> str:
+    """Whichever makes more spaces of it."""
+    return "cp037" if header[:_TEXT].count(b"\x40") > header[:_TEXT].count(b" ") else "latin-1"
 
 
 def _after_texts(stream: BinaryIO, count: int) -> int:

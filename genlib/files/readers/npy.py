@@ -11,7 +11,7 @@ from numpy.lib import format as npy
 
 from genlib.arrays.dtypes import from_typestr, resolve
 from genlib.files.faults import HeaderFault, quoted
-from genlib.files.stored import Stored, span
+from genlib.files.stored import UNKNOWN_SIZE, Stored, span
 from genlib.runtime.errors import UnsupportedDTypeError
 from genlib.runtime.format import Format
 from genlib.runtime.planning.axes import Shape
@@ -34,7 +34,8 @@ class NpyHeader(NamedTuple):
 
 
 def read(stream: BinaryIO, size: int) -> list[Stored]:
-    stream.seek(len(MAGIC))
+    if stream.read(len(MAGIC)) != MAGIC:
+        raise ValueError("an array does not start as a .npy does")
     header = after_magic(stream)
     try:
         dtype = header.format()
@@ -42,7 +43,7 @@ def read(stream: BinaryIO, size: int) -> list[Stored]:
         advice = f"; give Buffer.mmap its format and offset={header.nbytes}" * bool(header.spelling)
         refusal = f"holds {quoted(header.dtype)}, which is not a format of numbers{advice}"
         return [Stored(None, header.shape, refusal=refusal)]
-    if header.nbytes + span(dtype, header.shape) < size:
+    if header.nbytes + span(dtype, header.shape) < size != UNKNOWN_SIZE:
         raise HeaderFault(MORE_ARRAYS)
     return [Stored(dtype, header.shape, header.nbytes, fortran_order=header.fortran_order)]
 
@@ -64,13 +65,3 @@ def after_magic(stream: BinaryIO) -> NpyHeader:
         raise ValueError(f"the shape is {shape}")
     nbytes = len(MAGIC) + len(version) + len(length) + len(text)
     return NpyHeader(shape, fortran_order, dtype, unknown[1].decode() if unknown else "", nbytes)
-
-
-def written(dtype: Format, shape: Shape, fortran_order: bool) -> bytes:
-    """NumPy pads it, so that it has the same length for a vector of any size."""
-    if dtype.numpy is None:
-        raise ValueError(f"a .npy file cannot hold {dtype}; give DST another name for raw bytes")
-    header = io.BytesIO()
-    fields = {"descr": dtype.numpy.str, "fortran_order": fortran_order, "shape": shape}
-    npy.write_array_header_1_0(header, fields)
-    return header.getvalue()

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 from genlib.files.faults import HeaderFault, quoted, read_exactly
-from genlib.files.stored import Stored, block_length, built_in
+from genlib.files.stored import UNKNOWN_SIZE, Stored, block_length, built_in, known
 
 _MAX_HEADER_BYTES = 100_000_000  # in the specification
-_TYPES = {
+TYPES = {
     **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
     **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
     **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
@@ -26,14 +27,14 @@ def read(stream: BinaryIO, size: int) -> list[Stored]:
     index = json.loads(read_exactly(stream, length).decode(), object_pairs_hook=_without_repeats)
     if not isinstance(index, dict):
         raise ValueError("it is not a JSON object")
-    index.pop("__metadata__", None)
-    tensors = [_tensor(name, fields, 8 + length) for name, fields in index.items()]
+    header = known(dict(index.pop("__metadata__", None) or {}))
+    tensors = [replace(_tensor(*each, 8 + length), header=header) for each in index.items()]
     covered, room = 0, size - 8 - length
     for begin, end in sorted(fields["data_offsets"] for fields in index.values()):
         if begin != covered or end < begin:
             raise ValueError(f"its tensors overlap, or leave a hole, at offset {covered}")
         covered = end
-    if covered != room:
+    if covered != room and size != UNKNOWN_SIZE:
         fault = "is truncated" if covered > room else "has more than its tensors"
         raise HeaderFault(f"{fault}: they need {quoted(covered)} bytes, and there are {room}")
     return tensors
@@ -54,7 +55,7 @@ def _tensor(name: str, fields: Any, start: int) -> Stored:
             pass
         case _:
             raise ValueError(f"{name!r} is described as {fields}")
-    dtype = built_in(_TYPES[code], "little") if code in _TYPES else None
+    dtype = built_in(TYPES[code], "little") if code in TYPES else None
     # Here the rows of packed values run on, but a Buffer starts each on a byte.
     if dtype is None or (shape or [1])[-1] % block_length(dtype):
         refusal = f"holds {quoted(code)} in the shape {quoted(shape)}, for which there is no format"

@@ -1,0 +1,1 @@
+"""A module for each kind of file, whose `read(stream, size)` lists what is stored in it."""
