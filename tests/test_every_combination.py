@@ -15,6 +15,7 @@ from support import projects
 from support.chunks import fields
 from support.depth import IS_FULL, library
 from support.offered import offered
+from support.stores import Dataset, small_pieces
 
 DECLARATIONS = """
 [format.eighths]
@@ -156,9 +157,19 @@ def own(tmp_path_factory):
     return projects.build(tmp_path_factory.mktemp("own"), DECLARATIONS, first=FIRST)
 
 
+@pytest.fixture(autouse=True)
+def pieces():
+    with small_pieces(200, 300):
+        yield
+
+
 def on(executor, given):
     if executor == "host":
         return given
+    if executor == "chunks" and isinstance(given, np.ndarray):
+        return Dataset(given, (4, 23))
+    if executor == "chunks":
+        return gl.lazy(given) + Dataset(np.zeros(VALUES.shape, "i1"), (4, 23))
     if hasattr(given, "chunk"):
         return given.chunk(dict(zip(given.dims, (4, 23), strict=True)))
     return da.from_array(given if isinstance(given, np.ndarray) else gl.lazy(given), CHUNKS)
@@ -212,16 +223,16 @@ def check_other(name, call, reference, given, executor, keep):
         got, want = call(given), (reference(VALUES),)
     for each, right in zip(computed(got, executor), want, strict=True):
         np.testing.assert_allclose(each, right, 1e-6, strict=False)
-    if name not in ("histogram", "top k", "convolution") and (name == "cast" or executor == "host"):
+    if name not in ("histogram", "top k", "convolution") and (name == "cast" or executor != "dask"):
         out = np.empty(want[0].shape[::-1], ">f4").T
         gl.assign(out, given) if name == "cast" else call(given, out=out)
         np.testing.assert_array_equal(out, want[0])
 
 
-CELLS = [*itertools.product(SOURCES, OPERATIONS, ["host", "dask"])]
+CELLS = [*itertools.product(SOURCES, OPERATIONS, ["host", "chunks", "dask"])]
 
 
-SAMPLE = [cell for cell in CELLS[::47] if cell[1] != "stats"]  # whose kernels take half a minute
+SAMPLE = [cell for cell in CELLS[::71] if cell[1] != "stats"]  # whose kernels take half a minute
 
 
 @pytest.mark.parametrize(("source", "operation", "executor"), CELLS if IS_FULL else SAMPLE)

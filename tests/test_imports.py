@@ -13,6 +13,16 @@ from support.processes import ROOT, python
 
 NUMBA = ["llvmlite", "numba.core", "numba.extending", "numba.np"]
 EVERYWHERE = ["genlib.release", "numpy", *sys.stdlib_module_names]
+FILE_LIBRARIES = [
+    "astropy",
+    "gguf",
+    "h5py",
+    "imagecodecs",
+    "nibabel",
+    "numcodecs",
+    "tifffile",
+    "zarr",
+]
 # The way down. Each may import those after it.
 LAYERS = ["api", "executors", "operations", "fusion", "arrays", "traversals", "runtime"]
 
@@ -37,9 +47,11 @@ ALLOWED = {
     "genlib/spec": [],
     "genlib/generator": ["genlib.spec", "genlib.runtime.replacing", "jinja2"],
     "genlib/files": below("api"),
-    "genlib/files/fits_header.py": ["astropy", "genlib.files", *below("api")],
-    "genlib/files/gguf_header.py": ["gguf", "genlib.files", *below("api")],
-    "genlib/files/nifti_header.py": ["nibabel", "genlib.files", *below("api")],
+    "genlib/files/decoders.py": ["imagecodecs", *below("api")],
+    **{
+        f"genlib/files/{folder}": [*FILE_LIBRARIES, "genlib.files", *below("api")]
+        for folder in ("readers", "writers")
+    },
     "genlib/verification": ["genlib.spec", *below("api")],
     "genlib/cli": ["click", "genlib"],
     "generated": ["genlib.abi", "genlib.lanes", "genlib.loops"],

@@ -40,10 +40,11 @@ class Rows(Over):
 
     def __init__(self, axis: Any, gives_rows: bool) -> None:
         super().__init__(axis, keepdims=gives_rows)
+        self.gives_rows = gives_rows
 
     @property
     def replaced(self) -> Shape:
-        return self.lost
+        return () if self.gives_rows else self.reduced
 
     def settled(self, name: str, whole: Shape) -> Self:
         return self.changed(reduced=(normalize_axis_index(self.axis, len(whole), name),))

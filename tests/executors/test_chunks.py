@@ -97,7 +97,7 @@ CASES = {
     "a cast": (lambda x: gl.astype(x, ">f4"), lambda a: a.astype(">f4")),
     "a cast that NumPy lacks": (lambda x: np.array(gl.astype(x, "int24")), np.trunc),
     "a cast to bits": (
-        lambda x: np.array(gl.astype(abs(gl.lazy(x)), "uint4")),
+        lambda x: np.array(gl.astype(abs(gl.lazy(x)), "uint4p")),
         lambda a: np.trunc(abs(a)),
     ),
     "bytes": (lambda x: gl.encode(x, ">f8"), lambda a: a.astype(">f8").ravel().view("u1")),

@@ -226,7 +226,7 @@ def starting(mark):
         ("a", lambda path: segy_file(path, ROWS), "SEG-Y"),
         ("a.nii", lambda path: nifti_file(path, CUBE), "NIfTI"),
         ("a.npy", lambda path: np.save(path, CUBE), "float32"),
-        ("a.npz", lambda path: np.savez(path, CUBE), "zip"),
+        ("a.npz", lambda path: np.savez(path, CUBE), "is .npz"),
         ("a", lambda path: path.write_bytes(gzip.compress(bytes(99))), "gzip"),
         ("a", lambda path: library("scipy.io").netcdf_file(path, "w").close(), "NetCDF"),
         ("a.mat", lambda path: library("scipy.io").savemat(path, {"a": CUBE}), "MATLAB"),
@@ -278,7 +278,7 @@ def test_raw_output_under_any_name(tmp_path, name):
     [
         *(
             (f"convert a.npy b.{suffix} --to=f4", 2, "promises a header")
-            for suffix in ("FITS", "wav", "sgy", "nii", "nii.gz", "safetensors", "gguf", "npz")
+            for suffix in ("FZ", "hdr", "nc", "h5", "zarr", "raw.gz", "gguf", "npz")
         ),
         ("convert two.fits old --to=f4", 2, "give one of the keys 0, 'SCI'; old is unchanged"),
         ("convert two.fits old --to=f4 --key=0 --key=1", 2, "takes one --key"),

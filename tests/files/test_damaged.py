@@ -5,8 +5,10 @@ import gzip
 import json
 import lzma
 import os
+import shutil
 import struct
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -101,15 +103,19 @@ def test_cut_short(tmp_path, kind):
 
 
 @pytest.mark.parametrize("name", ["a.nii.gz", "a.sgy", "a.safetensors", "a"])
-@pytest.mark.parametrize(("tool", "module"), [("gzip", gzip), ("bzip2", bz2), ("xz", lzma)])
+@pytest.mark.parametrize(("tool", "module"), [("bzip2", bz2), ("xz", lzma)])
 def test_compressed(tmp_path, name, tool, module):
     (tmp_path / name).write_bytes(module.compress(bytes(5000)))
     refused(tmp_path / name, f"compressed with {tool}")
 
 
 def test_what_is_no_file_of_arrays(tmp_path):
-    np.savez(tmp_path / "a.npz", GRID)
-    refused(tmp_path / "a.npz", "compressed with zip")
+    refused(
+        Path(shutil.make_archive(tmp_path / "a", "zip", made(tmp_path, "wav").parent, "bad.wav")),
+        "compressed with zip",
+    )
+    (tmp_path / "a.gz").write_bytes(gzip.compress(bytes(5000)))
+    refused(tmp_path / "a.gz", "compressed with gzip, and inside it, .* is none of")
     (tmp_path / "a.raw").write_bytes(bytes(5000))
     refused(tmp_path / "a.raw", "is none of .* use Buffer.mmap")
     (tmp_path / "a.raw").write_bytes(b"fLaC" + bytes(5000))

@@ -68,7 +68,7 @@ KINDS = {
 def read_all(path):
     for key, entry in gl.contents(path).items():
         gl.header(path, key)
-        if entry.dtype is not None and math.prod(entry.shape) < 1 << 20:
+        if math.prod(entry.shape) < 1 << 20:
             assert gl.astype(gl.open(path, key, raw=True), "f8").shape == entry.shape
 
 

@@ -133,7 +133,7 @@ def test_convert_between_npy_files_and_overflow(tmp_path):
     np.save(tmp_path / "a.npy", a)
     assert "at index 657 " in run(tmp_path, "convert", "a.npy", "b.npy", "--to=i1")[1]
     run(tmp_path, "convert", "a.npy", "b.npy", "--to=i1", "--overflow=saturate")
-    np.testing.assert_array_equal(np.load(tmp_path / "b.npy"), gl.astype(a, "i1"))
+    np.testing.assert_array_equal(np.load(tmp_path / "b.npy"), np.rint(a).clip(-128, 127))
 
 
 @full_only

@@ -139,16 +139,15 @@ def test_the_keys_of_a_fits_file(tmp_path):
     fits.HDUList([*units, fits.ImageHDU(GRID[0, 0])]).writeto(path)
     entries = gl.contents(path)
     assert list(entries) == [("SCI", 1), ("SCI", 2), "SMALL", "ERR", 6]
-    assert (entries["SMALL"].shape, entries["SMALL"].dtype) == ((3, 4), None)
+    assert (entries["SMALL"].shape, entries["SMALL"].dtype) == ((3, 4), "i2")
     for key in (("sci", 2), 2, np.int64(3), -2, "err", ("ERR", 1), 6):
         assert_array_equal(gl.open(path, key), fits.getdata(path, key))
     for key, message in [
         (None, r"5 arrays; give one of the keys \('SCI', 1\), \('SCI', 2\), 'SMALL', 'ERR', 6$"),
         ("SCI", r"2 arrays with the key 'SCI'; give one of the keys \('SCI', 1\), \('SCI', 2\)$"),
         (7, "no array with the key 7"),
-        ("events", "is a BINTABLE, not an image"),
+        ("events", "is a table"),
         ("PRIMARY", "has a header but no data"),
-        ("SMALL", "is a compressed image"),
     ]:
         with pytest.raises(ValueError, match=rf"a\.fits.*{message}"):
             gl.open(path, key)
@@ -447,17 +446,17 @@ def test_quantised_gguf(tmp_path):
 @pytest.mark.parametrize(
     ("head", "needed", "reader"),
     [
-        (b"SIMPLE  =", "astropy.io.fits", "fits_header"),
-        (b"GGUF", "gguf", "gguf_header"),
-        (bytes(344) + b"n+1\0", "nibabel", "nifti_header"),
+        (b"SIMPLE  =", "astropy.io.fits", "fits"),
+        (b"GGUF", "gguf", "gguf"),
+        (bytes(344) + b"n+1\0", "nibabel", "nifti"),
     ],
 )
 def test_a_missing_library_is_named(tmp_path, monkeypatch, head, needed, reader):
     monkeypatch.setitem(sys.modules, needed, None)
     for loaded in (sys.modules, guard._imported):
-        monkeypatch.delitem(loaded, f"genlib.files.{reader}", raising=False)
+        monkeypatch.delitem(loaded, f"genlib.files.readers.{reader}", raising=False)
     (tmp_path / "a").write_bytes(head)
-    with pytest.raises(ImportError, match=rf"{needed[:4]}.*pip install 'genlib-kernels\[files\]'"):
+    with pytest.raises(ImportError, match=rf"{needed[:4]}.*pip install .?{needed[:4]}"):
         gl.open(tmp_path / "a")
     np.save(tmp_path / "a.npy", GRID)
     check(tmp_path / "a.npy", GRID)

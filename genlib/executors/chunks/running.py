@@ -16,9 +16,12 @@ from genlib.executors.pieces import Way
 from genlib.operations.protocol import Pass, Task
 from genlib.runtime.sources import Source, View
 from genlib.traversals.blocks import Blocks
-from genlib.traversals.boxes import Box, origin_of
+from genlib.traversals.boxes import Box, grown, origin_of
+from genlib.traversals.groups import Groups
 from genlib.traversals.maps.writing import converted
 from genlib.traversals.patches import Patches
+
+_MEMBERS = 16  # of each group in a piece, so that its states are small beside it
 
 
 def results_of(task: Task, operands: Operands) -> Any:
@@ -66,7 +69,12 @@ def _cutting(task: Task, operands: Operands, way: Way) -> Cutting:
         return layout.cut(units={n: whole[n] for n in over.reduced}, room=_room(task))
     # Where order matters, each piece must follow the last.
     later = sorted(over.reduced)[1:] if task.operation.order else ()
-    return layout.cut(over.reduced, {n: whole[n] for n in later})
+    units = {n: whole[n] for n in later}
+    if isinstance(over, Groups) and not later:
+        most = _MEMBERS * (over.size or 1)
+        sides = grown([1] * len(whole), whole, over.reduced[::-1], most)
+        units = {n: sides[n] for n in over.reduced}
+    return layout.cut(over.reduced, units)
 
 
 def _alone(blank: Task, operands: Operands, way: Way, box: Box) -> Results:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import itertools
 import math
+import threading
 from typing import Any, BinaryIO
 
 import imagecodecs
@@ -30,6 +32,8 @@ _DITHERS = {"NO_DITHER": 0, "NONE": 0, "SUBTRACTIVE_DITHER_1": 1, "SUBTRACTIVE_D
 _RANDOMS = 10_000
 _EXACT_ZERO = -2147483646  # under the second kind of dither
 _FALLBACKS = ("GZIP_COMPRESSED_DATA", "UNCOMPRESSED_DATA")  # for floats that were not quantised
+# A shorter tile is decoded in less time than it takes to hand the GIL to another thread.
+_LONG_ROW, _in_turn = 2048, threading.Lock()
 
 
 def store_of(file: DataFile, header: Any, start: int, number: int) -> Store:
@@ -95,10 +99,12 @@ class _Tiles(Tiled):
         with self.file.opened() as stream:
             heap = read_at(stream, self.heap + low, high - low, self.file.size) + ending
         view, decode, block = memoryview(heap), imagecodecs.rcomp_decode, self.block
-        for row, at, count in zip(
+        tiles = zip(
             out.reshape(len(places), -1), (offsets - low).tolist(), counts.tolist(), strict=True
-        ):
-            decode(view[at : at + count], nblock=block, out=row)
+        )
+        with _in_turn if out.shape[-1] < _LONG_ROW else contextlib.nullcontext():
+            for row, at, count in tiles:
+                decode(view[at : at + count], nblock=block, out=row)
 
     def decoded(self, source: BinaryIO, index: Shape) -> np.ndarray:
         ends = zip(self.shape, self.chunk, index, strict=True)

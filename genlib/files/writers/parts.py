@@ -15,6 +15,7 @@ from genlib.executors.chunks.streaming import in_c_order
 from genlib.files.catalogue import Catalogue
 from genlib.files.stored import Header, Stored, block_length, built_in, span
 from genlib.fusion.expression import Expression, lazy
+from genlib.fusion.pickling import is_stored_whole, leaves_of
 from genlib.runtime.format import Format
 from genlib.runtime.planning.axes import Shape
 
@@ -104,6 +105,7 @@ def write_parts(parts: Sequence[Part], sink: IO[bytes], overflow: Overflow) -> N
         if isinstance(part, bytes):
             sink.write(part)
             continue
+        part = _verbatim(part)
         for origin, raw in encoded(part.pieces(), part.format, overflow, part.fortran_order):
             sink.write(part.finished(origin, raw) if part.finished else raw.data)
 
@@ -125,6 +127,14 @@ def encoded(
                 out=memory[:nbytes],
             )
         yield origin, memory[:nbytes]
+
+
+def _verbatim(data: Data) -> Data:
+    """Blocks that are in the format already are copied. Encoding anew may change them."""
+    source = data.values._form is None and data.format.block and leaves_of(data.values)[0]
+    if source and is_stored_whole(source) and source.format is data.format:
+        return Data(lazy(source.array.view(np.uint8)), built_in("uint8"))
+    return data
 
 
 def _transposed(values: Expression) -> Expression:
