@@ -20,8 +20,10 @@ from genlib.spec import settings_keys
 from genlib.spec.vocabulary import FUNCTIONS
 from genlib_kernels._manifest import PACKAGE
 from support import projects
-from support.depth import full_only
+from support.chunked_files import netcdf_file
+from support.depth import full_only, library
 from support.processes import ROOT, python
+from support.real_files import fits_file, patched, segy_file
 
 
 @pytest.fixture(autouse=True)
@@ -69,6 +71,7 @@ def test_docstring(name):
         "docs/dask.md",
         "docs/expressions.md",
         "docs/files.md",
+        "docs/order.md",
         "docs/segments.md",
     ],
 )
@@ -100,17 +103,17 @@ def test_the_common_set_is_as_documented():
     assert set(re.findall(r"`(\w+)`", text)) == {*plain, "nan", *selection.COMMON_DTYPES}
 
 
+@pytest.mark.filterwarnings("ignore:Mean of empty")
 def test_recipes():
-    cards = {"SIMPLE": "T", "BITPIX": -32, "NAXIS": 2, "NAXIS1": 3, "NAXIS2": 2}
-    header = "".join(f"{key:8}= {value:>20}".ljust(80) for key, value in cards.items()) + "END"
-    pixels = struct.pack(">6f", 1, 2, float("nan"), 4, 5, 9)
-    Path("image.fits").write_bytes(header.ljust(2880).encode() + pixels.ljust(2880, b"\0"))
-
-    survey = bytearray(3600)
-    struct.pack_into(">H2xH", survey, 3220, 2, 1)
-    for samples in ("41100000c276a000", "4264000040800000"):
-        survey += b"\xff" * 240 + bytes.fromhex(samples)
-    Path("survey.sgy").write_bytes(survey)
+    library("tifffile")
+    write_a_nights_frames()
+    months = np.arange(48, dtype="i4")
+    heat = np.tile((100 * (months % 12) + months).astype("i2")[:, None, None], (1, 18, 36))
+    packing = {"scale_factor": 0.01, "add_offset": 280.0, "_FillValue": -1, "units": "K"}
+    heat[:, 0, 0] = -1
+    netcdf_file("heat.nc", "NETCDF4", time=months, t=(heat, packing))
+    segy_file(Path("survey.sgy"), np.array([[1, 2, 3, 900, 5, 4, 3]] * 2, "f4"), 1)
+    patched(Path("survey.sgy"), 3216, struct.pack(">H", 4000))
 
     with wave.open("take.wav", "wb") as sound:
         sound.setparams((2, 3, 48_000, 0, "NONE", ""))
@@ -126,7 +129,7 @@ def test_recipes():
     assert run_examples(page("docs/recipes.md"), "recipes") > 20
 
 
-def test_a_nights_frames():
+def write_a_nights_frames():
     rng, shape = np.random.default_rng(0), (200, 300)
     bias, response = rng.normal(500, 30, shape), np.linspace(0.9, 1.1, 300)
     stars = np.where(np.arange(60_000).reshape(shape) % 100, 0, 5000)
@@ -137,8 +140,7 @@ def test_a_nights_frames():
     ):
         for number, level in enumerate(levels):
             pixels = bias + level * response + rng.normal(0, noise, shape)
-            np.rint(pixels - 32768).astype(">i2").tofile(f"{kind}-{number}.raw")
-    assert run_examples(page("docs/order.md"), "order") > 8
+            fits_file(f"{kind}-{number}.fits", np.rint(pixels).astype("u2"), EXPTIME=30)
 
 
 @full_only
