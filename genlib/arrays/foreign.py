@@ -47,11 +47,22 @@ class Foreign(Store):
         else:
             out[...] = piece
 
+    @property
+    def limits(self) -> list[float] | None:
+        """Of the floats that it takes, if it packs them as integers, as netCDF4 does."""
+        stored = np.dtype(getattr(self.given, "dtype", self.values))
+        if not (stored.kind in "iu" and self.values.kind == "f"):
+            return None
+        is_unsigned = str(getattr(self.given, "_Unsigned", "")).lower() == "true"
+        ends = np.iinfo(f"u{stored.itemsize}" if is_unsigned else stored)
+        scale, bias = getattr(self.given, "scale_factor", 1), getattr(self.given, "add_offset", 0)
+        return sorted(x * float(scale) + float(bias) for x in (ends.min, ends.max))
+
     def write(self, box: Box, values: np.ndarray) -> None:
-        """One that packs floats as integers has only its mask to stand for NaN."""
-        is_packed = self.has_mask and np.dtype(self.given.dtype).kind != values.dtype.kind
+        if self.has_mask and (limits := self.limits):  # then only the mask can stand for NaN
+            values = np.ma.fix_invalid(values.clip(limits[0], limits[1]), fill_value=limits[0])
         with _lock:
-            self.given[box] = np.ma.fix_invalid(values, fill_value=0) if is_packed else values
+            self.given[box] = values
 
 
 def unwrapped(given: Any, chunk: Any = None, has_mask: bool = False) -> Unwrapped:

@@ -7,6 +7,7 @@ import functools
 import math
 import operator
 import os
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from genlib.arrays.buffer import Buffer
@@ -130,8 +131,8 @@ class Catalogue(NamedTuple):
         return "".join(f"; {quoted(repr(x.key))} {x.refusal}" for x in self.units[:_LISTED_KEYS])
 
 
-def read_catalogue(path: str, for_headers: bool = False) -> Catalogue:
-    """For the headers alone, a gzipped file may be left partly unpacked."""
+def read_catalogue(path: str, keys: Sequence[Any] = (), for_headers: bool = False) -> Catalogue:
+    """It may list only the `keys`. For headers alone, a gzipped file may be left half unpacked."""
     name = printable(path)
     if is_zarr(path):
         reader = kinds.module_of(kinds.ZARR, "readers", name)
@@ -142,9 +143,9 @@ def read_catalogue(path: str, for_headers: bool = False) -> Catalogue:
         with open(path, "rb") as stream:
             head = stream.read(HEAD_BYTES)
         if kinds.is_gzip(head):
-            catalogue = _of_gzip(path, name, for_headers)
+            catalogue = _of_gzip(path, name, keys, for_headers)
         else:
-            catalogue = _listed(name, _kind(path, name, head), path)
+            catalogue = _listed(name, _kind(path, name, head), path, keys)
     for unit in () if for_headers and catalogue.packed else catalogue.arrays:
         size = os.path.getsize(unit.path) if unit.path else catalogue.file.size
         _check(catalogue.subject(unit), unit, size)
@@ -166,13 +167,17 @@ def _kind(path: str | None, name: str, head: bytes) -> FileKind:
     return kind
 
 
-def _listed(name: str, kind: FileKind, path: str, owner: Any = None) -> Catalogue:
+def _listed(
+    name: str, kind: FileKind, path: str, keys: Sequence[Any], owner: Any = None
+) -> Catalogue:
     reader, file = kinds.module_of(kind, "readers", name), DataFile.at(path, owner)
     with open(path, "rb") as stream, blaming(name, kind.name):
-        return Catalogue(name, kind, reader.read(stream, file.size), file)
+        are_names = hasattr(reader, "read_only") and {*map(type, keys)} == {str}
+        units = reader.read_only(stream, keys) if are_names else None
+        return Catalogue(name, kind, units or reader.read(stream, file.size), file)
 
 
-def _of_gzip(path: str, name: str, for_headers: bool) -> Catalogue:
+def _of_gzip(path: str, name: str, keys: Sequence[Any], for_headers: bool) -> Catalogue:
     packed, units = DataFile.at(path), None
     with contextlib.closing(imported("genlib.files.unpacking").Unpacked(path)) as stream:
         with blaming(name, "gzip"):
@@ -198,13 +203,13 @@ def _of_gzip(path: str, name: str, for_headers: bool) -> Catalogue:
             stream.finish(
                 None if units is None else max([stream.tell() * (kind is kinds.FITS), *ends])
             )
-    return _listed(name, kind, stream.name, stream)._replace(packed=packed)
+    return _listed(name, kind, stream.name, keys, stream)._replace(packed=packed)
 
 
 def _reopened(path: str, version: Version, key: Key) -> Any:
     if not is_zarr(path) and DataFile.at(path).version != version:
         raise changed()
-    catalogue = read_catalogue(path)
+    catalogue = read_catalogue(path, [key])
     return catalogue.loaded(catalogue.find(key))
 
 

@@ -14,8 +14,9 @@ from genlib.files.stored import Scaling, Stored, blanking, of_numpy
 from genlib.runtime.planning.axes import Shape
 
 _POINTERS = ("coordinates", "bounds", "climatology", "grid_mapping", "cell_measures")
+_FACTORS = ("scale_factor", "add_offset")
 ATTRIBUTES = (
-    *("scale_factor", "add_offset", "_Unsigned", "_FillValue", "missing_value"),
+    *(*_FACTORS, "_Unsigned", "_FillValue", "missing_value"),
     *("valid_range", "valid_min", "valid_max", *_POINTERS),
 )
 _DEFAULT_FILL = 9.969209968386869e36  # what NetCDF leaves in a float that was never written
@@ -65,7 +66,7 @@ def _scalings(
 ) -> tuple[Scaling, ...]:
     def numbers(name: str, count: int = 0) -> np.ndarray:
         found = _numbers(name, attributes.get(name, ()), count)
-        is_stored = name not in ("scale_factor", "add_offset") and found.dtype.kind in "iu"
+        is_stored = name not in _FACTORS and found.dtype.kind in "iu"
         # With `_Unsigned`, these are written in the other signedness too.
         is_other = is_stored and dtype != stored and (found == found.astype(stored)).all()
         return found.astype(dtype) if is_other else found
@@ -98,12 +99,14 @@ def _scalings(
 
 
 def _numbers(name: str, value: Any, count: int) -> np.ndarray:
-    """Some writers store one as text."""
+    """Some writers store them as text. Words such as "N/A" match no value, but are no scale."""
     try:
-        found = np.ravel(value)
+        found = np.ravel(value.replace(",", " ").split() if isinstance(value, str) else value)
         found = found if found.dtype.kind in "iuf" else found.astype(np.float64)
     except (TypeError, ValueError):
         found = None
-    if found is None or (count and found.size not in (0, count)):
+    if found is not None and (not count or found.size in (0, count)):
+        return found
+    if name in _FACTORS:
         raise ValueError(f"has the {name} {quoted(repr(value))}, which cannot be applied")
-    return found
+    return np.empty(0)

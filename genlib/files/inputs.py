@@ -68,7 +68,7 @@ def inputs_in(path: str | None, stream: BinaryIO, options: InputOptions) -> list
 
 
 def listed(path: str, options: InputOptions) -> list[Input | DataError]:
-    catalogue = read_catalogue(path)
+    catalogue = read_catalogue(path, options.keys)
     units = [catalogue.find(_key(catalogue, text)) for text in options.keys]
     if not units:
         units = (

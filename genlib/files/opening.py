@@ -46,7 +46,7 @@ def open(
     """
     if mode not in ("r", "r+", "c"):
         raise ValueError(f"open: mode must be 'r', 'r+' or 'c', not {mode!r}")
-    catalogue = read_catalogue(os.fsdecode(path))
+    catalogue = read_catalogue(os.fsdecode(path), [key])
     stored = catalogue.raw(unit := catalogue.find(key), mode)
     return cast(Opened, stored if raw else unit.values(stored))
 
@@ -62,7 +62,7 @@ def header(path: str | os.PathLike[str], key: Key = None) -> Mapping[str, Any]:
     ...     gl.header(f"{folder}/a.wav")["rate"]
     8000
     """
-    catalogue = read_catalogue(os.fsdecode(path), for_headers=True)
+    catalogue = read_catalogue(os.fsdecode(path), [key], for_headers=True)
     return catalogue.header() if key is None else catalogue.header(catalogue.named(key), False)
 
 

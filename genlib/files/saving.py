@@ -13,7 +13,7 @@ from genlib.arrays.dtypes import resolve
 from genlib.arrays.places import place_of, refusal
 from genlib.arrays.unwrapping import unmasked
 from genlib.files import kinds
-from genlib.files.catalogue import read_catalogue
+from genlib.files.catalogue import Catalogue, read_catalogue
 from genlib.files.faults import printable
 from genlib.files.kinds import FileKind
 from genlib.files.writers.parts import Like, Order, write_parts
@@ -60,6 +60,8 @@ def save(
     if model and model.catalogue.kind.name != kind.name:
         raise ValueError(f"save: {name} is {kind.name}, but `like` is {model.catalogue.kind.name}")
     given = a if isinstance(a, Mapping) else {None: a}
+    if model and os.path.exists(path) and os.path.samefile(path, like or ""):
+        _check_nothing_is_lost(model.catalogue, given)
     with _on_the_host([unmasked(x, "save").values for x in given.values()]) as arrays:
         values = dict(zip(given, map(lazy, arrays), strict=True))
         to = None if dtype is None else resolve(dtype, "save")
@@ -74,6 +76,13 @@ def write(sink: IO[bytes], kind: FileKind, order: Order, overflow: Overflow) -> 
         return
     with gzip.GzipFile("", "wb", _GZIP_LEVEL, sink, mtime=0) as packed:
         write_parts(parts, packed, overflow)  # type: ignore[arg-type]
+
+
+def _check_nothing_is_lost(old: Catalogue, given: Mapping[Any, Any]) -> None:
+    """To save a file like itself is to update it."""
+    kept = old.defaults if None in given and len(old.defaults) == 1 else []
+    for lost in (x for x in old.arrays if x not in kept and x.key not in given):
+        raise ValueError(f"save: {old.subject(lost)} would be lost; save under another name")
 
 
 def _on_the_host(arrays: list[Any]) -> contextlib.AbstractContextManager[list[Any]]:

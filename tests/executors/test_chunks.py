@@ -305,4 +305,6 @@ def test_other_libraries(tmp_path):
         assert gl.sum(labelled, "t").dims == ("y", "x") and not labelled.variable._in_memory
     with netcdf.Dataset(tmp_path / "a.nc", "a") as variables:
         gl.assign(variables["a"], holed := np.where(whole > 9, np.nan, whole))
+        with pytest.raises(OverflowError, match=r"packs only -8192\.0 to 8191\.75"):
+            gl.assign(variables["a"], 8192.0)
         assert_array_equal(variables["a"][:].filled(np.nan), holed)

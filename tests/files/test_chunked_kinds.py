@@ -83,6 +83,11 @@ NAN = np.nan
         (STORED, {"valid_range": STORED[[1, 4]], "add_offset": 9.0}, [NAN, 8, 9, 10, 11, NAN]),
         (STORED, {"valid_max": 1.0, "scale_factor": 0.5}, [-1, -0.5, 0, 0.5, 1, NAN]),
         (STORED, {"valid_min": np.int16(1)}, np.float32([NAN, NAN, NAN, 1, 2, 100])),
+        (
+            STORED,
+            {"valid_range": "0, 2", "missing_value": "N/A"},
+            np.float32([NAN, NAN, 0, 1, 2, NAN]),
+        ),
         (STORED, {"_Unsigned": "true"}, STORED.view("u2")),
         (STORED, {"_Unsigned": "true", "_FillValue": -1}, np.float32([65534, NAN, 0, 1, 2, 100])),
         (np.int32([2**24 + 1, 7]), {"_FillValue": 7}, [2**24 + 1, NAN]),
@@ -96,6 +101,14 @@ def test_the_cf_attributes(tmp_path, stored, attributes, want):
         path = netcdf_file(tmp_path / kind, kind, a=(stored, attributes))
         check(path, np.asarray(want))
         assert gl.astype(gl.open(path, raw=True), stored.dtype).tobytes() == stored.tobytes()
+
+
+def test_a_variable_with_fewer_records_than_its_dimension(tmp_path):
+    path = netcdf_file(tmp_path / "a.nc", "NETCDF4", t=np.arange(1), a=CUBE, b=FLOATS[:1])
+    with library("netCDF4").Dataset(path, "a") as root:
+        root.createVariable("short", "f4", ("t", "a1"))[:2] = 5
+    check(path, np.float32([5, 5, NAN, NAN, NAN])[:, None].repeat(37, 1), "short")
+    assert gl.open(path, "t").shape == (5,)
 
 
 def test_an_attribute_that_cannot_be_applied(tmp_path):
@@ -113,6 +126,10 @@ def test_an_attribute_that_cannot_be_applied(tmp_path):
         {"chunks": CHUNK, "compression": "gzip", "shuffle": True, "fletcher32": True},
         {"chunks": CHUNK, "compression": "lzf", "file": {"libver": "latest"}},
         {"chunks": CHUNK, "scaleoffset": 0},
+        *(
+            {"chunks": CHUNK, "maxshape": most, "file": {"libver": "latest"}}
+            for most in ((None, 37, 41), (9, 37, 41), (5, None, 41), (9, 99, 99), (None, 37, None))
+        ),
     ],
     ids=str,
 )
@@ -134,9 +151,13 @@ def test_odd_datasets(tmp_path):
         file.create_dataset("unwritten", (4,), "i2", fillvalue=7)
         file.create_dataset("sparse", (4,), ">i2", fillvalue=7, chunks=(2,))[:2] = 1
         file.create_group("g").attrs["n"] = 3
+        file.update(
+            {"g/up": h5py.SoftLink("/"), "relative": h5py.SoftLink("link"), "twin": file["g"]}
+        )
     for key, want in odd.items():
         check(path, np.asarray(want), key)
-    check(path, CUBE > 0, "link")
+    for key in ("link", "g/up/g/up//relative", "twin/up/link"):
+        check(path, CUBE > 0, key)
     check(path, np.int16([7, 7, 7, 7]), "unwritten")
     check(path, np.int16([1, 1, 7, 7]), "sparse")
     assert gl.contents(path)["text"].dtype is None and gl.header(path, "g") == {"n": 3}
@@ -186,6 +207,10 @@ def test_zarr(tmp_path):
     a[:4, :32, :32] = a[4, :16, :16] = 5  # which are not stored, and are no mask
     for n, options in enumerate(zarr_options()):
         check(zarr_folder(tmp_path / str(n), a, chunks=CHUNK, fill_value=5, **options), a)
+    opened = gl.open(tmp_path / "0")
+    zarr_folder(tmp_path / "0", a.view("f2"), chunks=CHUNK, overwrite=True)
+    with pytest.raises(ValueError, match="has been replaced or changed"):
+        gl.sum(opened)
     check(zarr_folder(tmp_path / "one", np.array(2.5)), np.array(2.5))
 
 
@@ -245,6 +270,9 @@ def test_tiff_series_and_nodata(tmp_path):
     check(path, np.where(CUBE == -3, np.nan, CUBE).astype("f4"))
     check(path, FLOATS[0], 1)
     assert gl.header(path)["Software"] == "it"
+    for text, want in (("-1.#INF", NAN), ("None", -np.inf)):
+        tiff_file(path, np.float32([[-np.inf, 1]]), extratags=[(42113, "s", 0, text, True)])
+        check(path, np.float32([[want, 1]]))
 
 
 @pytest.mark.parametrize(

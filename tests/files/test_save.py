@@ -127,6 +127,7 @@ def test_a_type_that_the_kind_lacks_is_widened(tmp_path):
         ("a.sgy", {}, "needs `like`"),
         ("a.wav", {}, "needs a sample rate"),
         ("a.wav", {"header": {"rate": 0.5}}, "9 channels at 0.5 Hz"),
+        ("a.wav", {"header": {"rate": "8000"}}, "needs a sample rate"),
         ("a.wav", {"header": {"Rate": 1}}, "has no field 'Rate'"),
         ("a.npy", {"header": {"a": 1}}, "has no field 'a'"),
         ("a.tif", {"like": "like.fits"}, "is TIFF, but `like` is FITS"),
@@ -198,6 +199,8 @@ def test_nifti_fields(tmp_path, kind, order):
     gl.save(path, long := np.arange(40_000, dtype="i4"), header=gl.header(path))
     assert_array_equal(nibabel.load(path).dataobj, long)
     assert_array_equal(gl.header(path)["affine"], affine)
+    gl.save(path, GRID, header={"pixdim": [1, 2, 3, 1, 1, 1, 1, 1]})
+    assert nibabel.load(path).header.get_zooms() == (2, 3)
 
 
 def test_wav_chunks(tmp_path):
@@ -256,6 +259,41 @@ def test_tiff_tags(tmp_path):
     gl.save(path, GRID, header=gl.header(path))
     assert gl.header(path)["65000"] == (1, 2)
     assert_array_equal(gl.open(path), GRID)
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((6, 7), {"photometric": "miniswhite", "extratags": [(42113, "s", 0, "7", True)]}),
+        (
+            (6, 7),
+            {"photometric": "palette", "colormap": np.arange(768, dtype="u2").reshape(3, 256)},
+        ),
+        ((6, 7, 4), {"photometric": "rgb", "extrasamples": ["unspecified"]}),
+        ((2, 3, 2, 6, 7), {"imagej": True, "metadata": {"axes": "TZCYX", "spacing": 3.5}}),
+    ],
+)
+def test_a_tiff_keeps_its_meaning(tmp_path, caplog, shape, options):
+    like = tiff_file(tmp_path / "a.tif", a := np.resize(GRID, shape).astype("u1"), **options)
+    gl.save(path := tmp_path / "b.tif", gl.open(like, raw=True), like=like)
+    assert not caplog.records
+    old, new = (
+        {k: str(x) for k, x in gl.header(each).items() if "Strip" not in k} for each in (like, path)
+    )
+    assert new == old
+    assert_array_equal(library("tifffile").imread(path), a)
+
+
+def test_an_update_loses_no_other_array(tmp_path):
+    paths = (
+        fits_file(tmp_path / "a.fits", GRID, GRID),
+        safetensors_file(tmp_path / "a.safetensors", a=GRID, b=GRID),
+    )
+    before = snapshot(tmp_path)
+    for path, a in zip(paths, (GRID, {"a": GRID}), strict=True):
+        with pytest.raises(ValueError, match="would be lost"):
+            gl.save(path, a, like=path)
+    assert snapshot(tmp_path) == before
 
 
 def test_every_tensor_is_converted_in_place(tmp_path):

@@ -10,6 +10,7 @@ _ADAPTERS = {
     "astropy": "genlib.arrays.adapters.astropy",
     "dask": "genlib.arrays.adapters.dask",
     "netCDF4": "genlib.arrays.adapters.netcdf4",
+    "nibabel": "genlib.arrays.adapters.nibabel",
     "numpy.ma": "genlib.arrays.adapters.numpy_ma",
     "pandas": "genlib.arrays.adapters.pandas",
     "pint": "genlib.arrays.adapters.pint",

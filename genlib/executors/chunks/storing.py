@@ -12,7 +12,9 @@ from genlib.arrays.spools import Spool
 from genlib.executors import host
 from genlib.executors.chunks.layout import Layout
 from genlib.executors.chunks.operands import Operands
+from genlib.fusion.expression import lazy
 from genlib.operations.protocol import Task
+from genlib.runtime.guard import imported
 from genlib.runtime.sources import Source, View
 from genlib.traversals.boxes import Box, extents_of
 from genlib.traversals.maps.writing import check_broadcast, check_fits
@@ -27,6 +29,8 @@ def store(task: Task, execute: Callable[[Task], Any]) -> None:
     outs = [View(spools[n].array, x.format) if n in spools else x for n, x in enumerate(task.outs)]
     execute(task._replace(outs=outs))
     for n, spool in spools.items():
+        _check_packs(task, task.outs[n], spool.array)
+    for n, spool in spools.items():
         _write(task.outs[n], spool.array.__getitem__)
 
 
@@ -36,6 +40,8 @@ def _assign(task: Task) -> None:
     whole = Operands.of(task).spooled()
     if getattr(task.operation, "overflow", "") == "raise":
         check_fits(whole.task_of(task).sources[0], target.format)
+    if getattr(task.operation, "overflow", "") != "saturate":
+        _check_packs(task, target, whole.values)
     fitting = whole.values[(0,) * (len(task.whole) - len(target.shape))]
     operands = Operands([fitting, None, None], target.shape, whole.spools)
 
@@ -45,6 +51,16 @@ def _assign(task: Task) -> None:
         return room.array
 
     _write(target, values)
+
+
+def _check_packs(task: Task, target: Any, values: Any) -> None:
+    """netCDF4 would wrap what its integers cannot stand for."""
+    if limits := target.given.limits:
+        floats = lazy(values).astype(target.format)
+        if imported("genlib").any((floats < limits[0]) | (floats > limits[1])):
+            raise OverflowError(
+                f"{task.name}: the destination packs only {limits[0]} to {limits[1]}"
+            )
 
 
 def _write(target: Source, values: Callable[[Box], np.ndarray]) -> None:

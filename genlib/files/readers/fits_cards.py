@@ -15,11 +15,11 @@ TYPES = {8: "uint8", 16: "int16", 32: "int32", 64: "int64", -32: "float32", -64:
 # With these zero points and no scale, integers change their signedness.
 SHIFTED = {(8, -128): "int8", **{(n, 1 << n - 1): f"uint{n}" for n in (16, 32, 64)}}
 COMMENTARY = ("COMMENT", "HISTORY", "")
-# The cards of a table, and those of an image that is compressed into one.
+OF_A_TABLE = r"TFIELDS|THEAP|T(TYPE|FORM|UNIT|SCAL|ZERO|NULL|DIM|DISP)\d+"
+# With those of an image that is compressed into one.
 PACKING = re.compile(
-    r"TFIELDS|THEAP|T(TYPE|FORM|UNIT|SCAL|ZERO|NULL|DIM|DISP)\d+|Z(TILE|NAME|VAL|NAXIS)\d*"
+    rf"{OF_A_TABLE}|Z(TILE|NAME|VAL|NAXIS)\d*|Z(QUANTIZ|DITHER0|BLANK|SCALE|ZERO)"
     r"|Z(IMAGE|CMPTYPE|BITPIX|SIMPLE|TENSION|EXTEND|BLOCKED|[PG]COUNT|HECKSUM|DATASUM|MASKCMP)"
-    r"|Z(QUANTIZ|DITHER0|BLANK|SCALE|ZERO)"
 )
 _MAX_AXES = 999  # in the standard
 _EXACT_FLOATS = 1 << 53  # every integer below this is a float64

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import posixpath
-import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any, BinaryIO
 
@@ -14,12 +12,11 @@ import h5py
 import numpy as np
 
 from genlib.files import conventions, decoders
-from genlib.files.chunk_stores import Tiled
-from genlib.files.data_files import DataFile, read_at
-from genlib.files.faults import HeaderFault, quoted
+from genlib.files.data_files import DataFile
+from genlib.files.faults import quoted
+from genlib.files.readers.hdf5_chunks import ByLibrary, Chunks, Padded, object_in
 from genlib.files.stored import Header, Stored
 from genlib.runtime.planning.axes import Shape
-from genlib.traversals.boxes import Box
 
 _SHUFFLE, _FLETCHER32 = 2, 3
 _COMPRESSORS = {1: "zlib", 307: "bz2", 32000: "lzf", 32001: "blosc", 32004: "lz4h5", 32015: "zstd"}
@@ -27,6 +24,7 @@ _ONLY_A_DIMENSION = "This is a netCDF dimension but not a netCDF variable"
 _RENAMED = "_nc4_non_coord_"  # NetCDF's prefix for a variable that has a dimension's name
 _NETCDF_MARKS = ("_NCProperties", "_nc3_strict", "_Netcdf4Dimid", "_Netcdf4Coordinates")
 _HIDDEN = ("DIMENSION_LIST", "REFERENCE_LIST", *_NETCDF_MARKS)
+_MAX_LINKS = 1000  # on the way to one object
 _OUTSIDE = "lies in other files, which genlib does not open"
 
 
@@ -34,27 +32,44 @@ def read(stream: BinaryIO, size: int) -> list[Stored]:
     with h5py.File(stream, "r") as file:
         links: dict[str, Any] = {}
         file.visititems_links(links.__setitem__)
-        objects = {"/": file} | {x: file[x] for x in links if isinstance(links[x], h5py.HardLink)}
-        is_netcdf = any(name in x.attrs for x in objects.values() for name in _NETCDF_MARKS)
-        found = [_unit(name, x, is_netcdf) for name, x in objects.items()]
-    aliases: dict[Any, list[str]] = {}
-    for name, link in links.items():
+        own = (name for name, link in links.items() if isinstance(link, h5py.HardLink))
+        units = conventions.with_roles([_unit("/", file), *(_unit(x, file[x]) for x in own)])
+    outside = (name for name, link in links.items() if isinstance(link, h5py.ExternalLink))
+    return units + [Stored(None, (), key=x, refusal=_OUTSIDE, is_array=False) for x in outside]
+
+
+def read_only(stream: BinaryIO, keys: Sequence[str]) -> list[Stored] | None:
+    """Under any of their names, and without listing the thousands that there may be beside them."""
+    with h5py.File(stream, "r") as file:
+        if None in (names := [_resolved(file, key) for key in dict.fromkeys(keys)]):
+            return None
+        pairs = zip(dict.fromkeys(keys), names, strict=True)
+        return [
+            replace(_unit(str(name), file[name])[0], key=key, aliases=()) for key, name in pairs
+        ]
+
+
+def _resolved(file: Any, key: str) -> str | None:
+    """A path of hard links alone, since the library would follow any other out of the file."""
+    path, parts = "/", key.split("/")
+    for _ in range(_MAX_LINKS):
+        if not (parts := [x for x in parts if x not in ("", ".")]):
+            return path
+        group, name = file[path], parts.pop(0)
+        link = group.get(name, getlink=True) if isinstance(group, h5py.Group) else None
         if isinstance(link, h5py.SoftLink):
-            target = posixpath.normpath(posixpath.join("/", posixpath.dirname(name), link.path))
-            aliases.setdefault(target.lstrip("/"), []).append(name)
-        elif isinstance(link, h5py.ExternalLink):
-            found.append((Stored(None, (), key=name, refusal=_OUTSIDE, is_array=False), {}))
-    return [
-        replace(
-            x, aliases=(f"/{x.key}", *(a + y for y in aliases.get(x.key, ()) for a in ("", "/")))
-        )
-        for x in conventions.with_roles(found)
-    ]
+            path, parts = "/" if link.path.startswith("/") else path, link.path.split("/") + parts
+        elif isinstance(link, h5py.HardLink):
+            path = posixpath.join(path, name)
+        else:
+            break
+    return None
 
 
-def _unit(name: str, found: Any, is_netcdf: bool) -> tuple[Stored, dict[str, Any]]:
+def _unit(name: str, found: Any) -> tuple[Stored, dict[str, Any]]:
     common: dict[str, Any] = {
         "key": name.replace(_RENAMED, ""),
+        "aliases": ("/" + name.replace(_RENAMED, ""),),
         "header": functools.partial(_header, name),
     }
     if not isinstance(found, h5py.Dataset) or found.shape is None:
@@ -68,8 +83,24 @@ def _unit(name: str, found: Any, is_netcdf: bool) -> tuple[Stored, dict[str, Any
         dtype = found.dtype if found.dtype.kind not in "biufc" else np.dtype(found.dtype.str)
     except (TypeError, ValueError):
         return Stored(None, found.shape, refusal="holds a type that NumPy lacks", **common), {}
+    is_netcdf = any(mark in x.attrs for x in (found.file, found) for mark in _NETCDF_MARKS)
     unit = conventions.variable(dtype, found.shape, attributes, is_netcdf, **common)
-    return unit if unit.refusal else _placed(unit, name, found), attributes
+    unit = unit if unit.refusal else _placed(unit, name, found)
+    if is_netcdf and (load := unit.load) and (shape := _netcdf_shape(found)) != unit.shape:
+        fill = np.array(found.fillvalue).astype(unit.format.numpy)
+        unit = replace(unit, shape=shape, load=lambda file: Padded(load(file), shape, fill))
+    return unit, attributes
+
+
+def _netcdf_shape(dataset: Any) -> Shape:
+    """An unlimited dimension is as long as the longest of its variables."""
+    shape = [*dataset.shape]
+    for axis in (n for n, most in enumerate(dataset.maxshape) if most is None):
+        scales = [dataset] if dataset.is_scale and not axis else dataset.dims[axis].values()
+        for scale in scales:
+            users = ((dataset.file[x], n) for x, n in scale.attrs.get("REFERENCE_LIST", ()))
+            shape[axis] = max(shape[axis], scale.shape[0], *(x.shape[n] for x, n in users))
+    return tuple(shape)
 
 
 def _placed(unit: Stored, name: str, dataset: Any) -> Stored:
@@ -88,9 +119,11 @@ def _placed(unit: Stored, name: str, dataset: Any) -> Stored:
     filters = [settings.get_filter(n) for n in range(settings.get_nfilters())]
     steps = [_decoder(code, dataset.dtype.itemsize) for code, *_ in filters]
     layout = name, unit.shape, unit.format.numpy, dataset.chunks or (1,) * len(unit.shape)
-    # Versions of the library differ on whether a chunk's place counts the user block.
-    if is_plain and dataset.chunks and all(steps) and not dataset.file.userblock_size:
-        return replace(unit, load=lambda file: _Chunks(file, *layout, steps))
+    # The library misplaces chunks as it lists them: in some versions after a user block, and in
+    # some formats where any axis but the first can grow.
+    is_listed = not dataset.file.userblock_size and dataset.maxshape[1:] == dataset.shape[1:]
+    if is_plain and dataset.chunks and all(steps) and is_listed:
+        return replace(unit, load=lambda file: Chunks(file, *layout, steps))
     for code, _, _, title in filters:
         if not h5py.h5z.filter_avail(code):
             title = quoted(title.decode(errors="replace"))
@@ -99,7 +132,7 @@ def _placed(unit: Stored, name: str, dataset: Any) -> Stored:
                 dtype=None,
                 refusal=f"needs the HDF5 filter {code} ({title}), which is missing",
             )
-    return replace(unit, load=lambda file: _ByLibrary(file, *layout))
+    return replace(unit, load=lambda file: ByLibrary(file, *layout))
 
 
 def _decoder(code: int, itemsize: int) -> decoders.Decoder | None:
@@ -114,61 +147,6 @@ def _attributes(found: Any, names: Iterable[str]) -> dict[str, Any]:
     }
 
 
-@contextlib.contextmanager
-def _object(file: DataFile, name: str) -> Iterator[Any]:
-    with file.opened() as stream, h5py.File(stream, "r") as root:
-        yield root[name]
-
-
 def _header(name: str, file: DataFile) -> Header:
-    with _object(file, name) as found:
+    with object_in(file, name) as found:
         return Header(_attributes(found, (x for x in found.attrs if x not in _HIDDEN)))
-
-
-class _ByLibrary(Tiled):
-    def __init__(self, file: DataFile, name: str, shape: Shape, dtype: Any, chunk: Shape) -> None:
-        super().__init__(file, shape, dtype, chunk)
-        self.name = name
-
-    def read_into(self, box: Box, out: np.ndarray) -> None:
-        with _object(self.file, self.name) as dataset:
-            out[...] = dataset[box]
-
-
-class _Chunks(Tiled):
-    """The library runs one call at a time, so it is asked only where the chunks lie."""
-
-    def __init__(
-        self, file: DataFile, name: str, shape: Shape, dtype: Any, chunk: Shape, steps: Any
-    ) -> None:
-        super().__init__(file, shape, dtype, chunk)
-        self.name, self.steps, self.lock = name, steps, threading.Lock()
-        self.places: dict[Shape, tuple[int, int, int]] | None = None
-
-    def decoded(self, source: BinaryIO, index: Shape) -> np.ndarray:
-        with self.lock:
-            self.places = places = self._listed() if self.places is None else self.places
-        if index not in places:
-            return self.fill
-        skipped, offset, count = places[index]
-        steps = [x for n, x in enumerate(self.steps) if not skipped >> n & 1][::-1]
-        raw = decoders.decoded(
-            read_at(source, offset, count, self.file.size), steps, self.chunk_bytes
-        )
-        return raw.view(self.dtype).reshape(self.chunk)
-
-    def _listed(self) -> dict[Shape, tuple[int, int, int]]:
-        places = {}
-
-        def note(chunk: Any) -> None:
-            index = tuple(
-                at // side for at, side in zip(chunk.chunk_offset, self.chunk, strict=True)
-            )
-            if index in places:
-                raise HeaderFault(f"lists the chunk at {chunk.chunk_offset} twice")
-            places[index] = chunk.filter_mask, chunk.byte_offset, chunk.size
-
-        with _object(self.file, self.name) as dataset:
-            self.fill = np.array(dataset.fillvalue).astype(self.dtype)
-            dataset.id.chunk_iter(note)
-        return places

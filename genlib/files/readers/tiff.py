@@ -60,12 +60,8 @@ def _series(number: int, series: Any, size: int) -> Stored:
     unit = of_numpy(series.dtype.newbyteorder(order), series.shape, **common)
     if first.dtype is None or series.transform:
         return replace(unit, dtype=None, refusal="has samples for which there is no format")
-    if (nodata := first.tags.valueof(NO_DATA)) is not None and series.dtype.kind in "iuf":
-        text = str(nodata).strip().replace(",", ".")
-        value = int(text) if text.lstrip("-").isdecimal() else float(text)
-        unit = (
-            unit if math.isnan(value) else replace(unit, scalings=(blanking(series.dtype, value),))
-        )
+    if series.dtype.kind in "iuf" and not math.isnan(value := _number(first.tags.valueof(NO_DATA))):
+        unit = replace(unit, scalings=(blanking(series.dtype, value),))
     if offset is not None:
         return replace(unit, offset=offset)
     pages = [*series.pages]
@@ -78,6 +74,15 @@ def _series(number: int, series: Any, size: int) -> Stored:
         )
     segments = [_segments(page, size) for page in pages]
     return replace(unit, load=functools.partial(_Segments, first, segments))
+
+
+def _number(nodata: Any) -> float:
+    """NaN if it is none. The spellings are those of any locale, and of Microsoft's C."""
+    text = str(nodata).strip().replace(",", ".").replace("1.#INF", "inf")
+    try:
+        return int(text) if text.lstrip("-").isdecimal() else float(text)
+    except ValueError:
+        return math.nan
 
 
 def _segments(page: Any, size: int) -> tuple[Any, ...]:
@@ -94,10 +99,12 @@ def _segments(page: Any, size: int) -> tuple[Any, ...]:
 
 def _header(number: int, file: DataFile) -> Header:
     with file.opened() as stream, opened(stream) as tiff:
-        page = tiff.series[number].keyframe
+        page, shape = tiff.series[number].keyframe, tiff.series[number].shape
         tags = [*page.tags.values()][::-1]  # of two with one name, the first counts
         fields = {tag.name: tag.value for tag in tags}
-        return Header(dict(reversed(fields.items())), (page, [tag.astuple() for tag in tags]))
+        return Header(
+            dict(reversed(fields.items())), (page, shape, [tag.astuple() for tag in tags])
+        )
 
 
 class _Segments(Tiled):

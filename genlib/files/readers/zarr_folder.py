@@ -18,7 +18,7 @@ import zarr
 
 from genlib.files import conventions, decoders
 from genlib.files.chunk_stores import Tiled
-from genlib.files.data_files import DataFile, read_at
+from genlib.files.data_files import DataFile, changed, read_at
 from genlib.files.faults import HeaderFault, quoted
 from genlib.files.kinds import ZARR_MARKS
 from genlib.files.stored import Stored, known
@@ -72,6 +72,12 @@ def _exists(root: str, path: str) -> bool:
     if os.path.lexists(path) and not os.path.isfile(path):
         raise HeaderFault(f"has {quoted(os.path.relpath(path, root))}, which is not a regular file")
     return os.path.exists(path)
+
+
+def _versions(folder: str) -> list[DataFile]:
+    """Of an array's metadata."""
+    paths = (os.path.join(folder, name) for name in ZARR_MARKS)
+    return [DataFile.at(path) for path in paths if os.path.exists(path)]
 
 
 def _variable(root: str, folder: str, key: str | None, array: Any) -> tuple[Stored, dict[str, Any]]:
@@ -164,6 +170,7 @@ class _Chunks(Tiled):
     ) -> None:
         super().__init__(file, array.shape, dtype, array.chunks)
         self.root, self.folder, self.key_of = root, folder, array.metadata.encode_chunk_key
+        self.versions = _versions(folder)
         self.pipeline, self.index, self.is_index_first = pipeline, index, is_index_first
         self.per_file = tuple(
             a // b for a, b in zip(array.shards or self.chunk, self.chunk, strict=True)
@@ -172,8 +179,8 @@ class _Chunks(Tiled):
 
     def reading(self) -> contextlib.AbstractContextManager[dict[str, np.ndarray]]:
         """The shards' indexes that have been read."""
-        if not os.path.isdir(self.folder):  # or every chunk would seem to be absent
-            raise HeaderFault("has been deleted since it was opened")
+        if _versions(self.folder) != self.versions:
+            raise changed()
         return contextlib.nullcontext({})
 
     def decoded(self, source: dict[str, np.ndarray], index: Shape) -> np.ndarray:

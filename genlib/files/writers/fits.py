@@ -11,7 +11,7 @@ import numpy as np
 from astropy.io import fits
 
 from genlib.api.conversions import assign
-from genlib.files.readers.fits_cards import COMMENTARY, PACKING, SHIFTED, TYPES
+from genlib.files.readers.fits_cards import COMMENTARY, OF_A_TABLE, SHIFTED, TYPES
 from genlib.files.writers.parts import PLAIN_TYPES, Data, Order, Part
 from genlib.fusion.expression import lazy
 from genlib.runtime.planning.axes import Shape
@@ -22,7 +22,7 @@ _STORAGE = {name: (bitpix, 0) for bitpix, name in TYPES.items()} | {
 }
 _MADE_ANEW = re.compile(
     r"SIMPLE|XTENSION|BITPIX|NAXIS\d*|EXTEND|INHERIT|GROUPS|[PG]COUNT|BSCALE|BZERO|BLANK"
-    rf"|CHECKSUM|DATASUM|CONTINUE|END|{PACKING.pattern}"
+    rf"|CHECKSUM|DATASUM|CONTINUE|END|{OF_A_TABLE}"
 )
 
 

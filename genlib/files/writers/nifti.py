@@ -15,6 +15,7 @@ _MADE_ANEW = (
     *("sizeof_hdr", "magic", "eol_check", "dim", "datatype", "bitpix", "vox_offset"),
     *("scl_slope", "scl_inter"),
 )
+_GEOMETRY = ("pixdim", "qform", "sform", "quatern", "qoffset", "srow")
 _LONGEST_IN_FIRST = 32767  # the first version's axes
 
 
@@ -32,7 +33,8 @@ def parts(order: Order) -> list[Part]:
         *header
     }  # in the other version
     fields = order.fields([*header, "affine"], {*_MADE_ANEW, *obsolete})
-    affine = fields.pop("affine", None if order.like or "srow_x" in fields else np.eye(4))
+    is_placed = order.like or any(name.startswith(_GEOMETRY) for name in fields)
+    affine = fields.pop("affine", None if is_placed else np.eye(4))
     for name, value in fields.items():
         _set(header, name, value, order.name)
     dtype = order.format(_TYPES, "big" if header.endianness == ">" else "little")

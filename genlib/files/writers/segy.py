@@ -16,6 +16,7 @@ from genlib.runtime.planning.axes import Shape
 
 # Those that every reader has come first, since a type that SEG-Y lacks becomes the first that fits.
 _CODES = {TYPES[code]: code for code in (3, 5, 2, *TYPES)}
+_IN_FIRST_REVISION = (1, 2, 3, 5, 8)
 _TEXT, _LINE, _MOST = 3200, 80, 0xFFFF
 
 
@@ -35,6 +36,9 @@ def parts(order: Order) -> list[Part]:
     )
     head, in_traces = bytearray(source[: survey.start].data), {}
     struct.pack_into(f"{mark}H", head, 3224, _CODES[dtype.name])
+    if _CODES[dtype.name] not in _IN_FIRST_REVISION and not survey.is_second:
+        # The fields of the second were free for any use.
+        head[3260:3300], head[3500:3502], head[3506:3532] = bytes(40), b"\2\0", bytes(26)
     if shape[1] != old.shape[1]:
         in_traces[114] = head[3220:3222] = struct.pack(f"{mark}H", shape[1] * (shape[1] <= _MOST))
         if survey.is_second or shape[1] > _MOST:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 import tempfile
@@ -16,45 +17,36 @@ from genlib.files.writers.parts import PLAIN_TYPES, Data, Order, Part
 _TYPES = (*PLAIN_TYPES, "float16", "complex64", "complex128")
 _DESCRIPTION, _SOFTWARE, _X_RESOLUTION, _Y_RESOLUTION, _RESOLUTION_UNIT = 270, 305, 282, 283, 296
 _OPTIONS = {_DESCRIPTION: "description", _SOFTWARE: "software", _RESOLUTION_UNIT: "resolutionunit"}
-# With those that tifffile makes itself: of the kind of page, its colours, its compression, the
-# range of its values, and the layouts of ImageJ and LSM.
+_OF_IMAGEJ = 50838, 50839
+# Beside those that tifffile refuses itself.
 _MADE_ANEW = {
-    254,
-    255,
-    297,
-    320,
-    347,
-    529,
-    530,
-    531,
-    532,
-    280,
-    281,
-    340,
-    341,
-    32997,
-    32998,
-    34412,
-    50674,
-    50838,
-    50839,
+    *(*_OPTIONS, _X_RESOLUTION, _Y_RESOLUTION),
+    *(254, 255, 297, 32997, 32998, 34412),  # the kind of page, and its place
+    *(320, 529, 530, 531, 532),  # colours
+    *(347, 50674),  # compression
+    *(280, 281, 340, 341),  # the range of the values
 }
+_LAYOUT = re.compile(r'ImageJ=|SCIFIO=|shape=|\{.*"shape":|(?P<ome>.*OME>\s*$)', re.DOTALL)
 _MOST_BYTES = 2**32 - 2**25  # without BigTIFF
+_PAGE_BYTES = 512  # of tags, at most
 
 
 def parts(order: Order) -> list[Part]:
-    order.check_rank(1, 32)
+    order.check_rank(2, 32)
     if not order.values.size:
         raise ValueError(f"{order.name} cannot hold an empty array")
-    page, carried = order.like.header.native if order.like else (None, [])
+    page, old_shape, carried = order.like.header.native if order.like else (None, (), [])
     mark, shape = page.parent.byteorder if page else "<", order.values.shape
     data = Data(order.values, order.format(_TYPES, "big" if mark == ">" else "little"))
-    options = _samples(page, shape, data) | _tags(order, carried)
+    has_type = page is not None and page.dtype == data.format.value
+    # In another type, what was blank is NaN by now.
+    carried = [x for x in carried if has_type or x[0] != NO_DATA]
+    options = _samples(page, data, has_type) | _tags(
+        order, carried, has_type and shape == old_shape
+    )
+    is_big = data.nbytes + _PAGE_BYTES * math.prod(shape[:-2]) > _MOST_BYTES
     with tempfile.TemporaryDirectory() as folder:
-        path, is_big = (
-            os.path.join(folder, "a.tif"),
-            data.nbytes + 512 * order.values.size // np.prod(shape[-2:]) > _MOST_BYTES,
-        )
+        path = os.path.join(folder, "a.tif")
         with tifffile.TiffWriter(path, byteorder=mark, bigtiff=is_big, ome=False) as writer:
             start, _ = writer.write(
                 shape=shape, dtype=data.format.numpy, returnoffset=True, **options
@@ -69,59 +61,59 @@ def parts(order: Order) -> list[Part]:
             return [head, data, stream.read()]
 
 
-def _samples(page: Any, shape: tuple[int, ...], data: Data) -> dict[str, Any]:
-    """Bands or colours lie as in `like`. Without that, three or four bytes or words are colours."""
-    if page and page.samplesperpixel > 1 and len(shape) > 2:
-        is_planar = page.planarconfig == tifffile.PLANARCONFIG.SEPARATE
-        if shape[-3 if is_planar else -1] == page.samplesperpixel:
-            is_grey = page.photometric < tifffile.PHOTOMETRIC.RGB
-            colours = (
-                "minisblack"
-                if is_grey
-                else "separated"
-                if page.photometric == tifffile.PHOTOMETRIC.SEPARATED
-                else "rgb"
-            )
-            return {"photometric": colours, "planarconfig": page.planarconfig}
-    has_colours = len(shape) > 2 and shape[-1] in (3, 4) and data.format.name in ("uint8", "uint16")
-    return {"photometric": "rgb" if has_colours else "minisblack"}
-
-
-def _tags(order: Order, carried: list[Any]) -> dict[str, Any]:
-    old = dict(order.like.header) if order.like else {}
-    codes = {
-        name: tifffile.TIFF.TAGS.get(name) if isinstance(name, str) else name
-        for name in order.header
+def _samples(page: Any, data: Data, has_type: bool) -> dict[str, Any]:
+    """They mean what those of `like` do. Without that, three or four bytes or words are colours."""
+    shape, kinds = data.values.shape, tifffile.PHOTOMETRIC
+    if page is None:
+        is_narrow = data.format.name in ("uint8", "uint16")
+        has_colours = len(shape) > 2 and shape[-1] in (3, 4) and is_narrow
+        return {"photometric": kinds.RGB if has_colours else kinds.MINISBLACK}
+    if page.photometric == kinds.PALETTE and has_type:
+        return {"photometric": kinds.PALETTE, "colormap": page.colormap}
+    grey = kinds.MINISWHITE if page.photometric == kinds.MINISWHITE else kinds.MINISBLACK
+    axis = -3 if page.planarconfig == tifffile.PLANARCONFIG.SEPARATE else -1
+    if len(shape) < 3 or not 1 < page.samplesperpixel == shape[axis]:
+        return {"photometric": grey}
+    is_decoded = page.photometric == kinds.YCBCR and page.is_jpeg
+    colours = grey if page.photometric == kinds.PALETTE else page.photometric
+    return {
+        "photometric": kinds.RGB if is_decoded else colours,
+        "planarconfig": page.planarconfig,
+        "extrasamples": page.extrasamples or None,
     }
-    for name in (x for x, code in codes.items() if code is None and not x.isdecimal()):
-        raise ValueError(f"{order.name} has no tag called {name!r}")
-    given = {codes[name] or int(name): x for name, x in order.header.items()}
-    values = {tifffile.TIFF.TAGS.get(name): x for name, x in old.items()} | given
-    if _describes_a_layout(values.get(_DESCRIPTION, "")):
-        if values[_DESCRIPTION] != old.get("ImageDescription") and not values[
-            _DESCRIPTION
-        ].startswith('{"shape"'):
+
+
+def _tags(order: Order, carried: list[Any], is_alike: bool) -> dict[str, Any]:
+    """`is_alike` says that `like` has this shape and type, so that its account of them holds."""
+    given = {_code(order.name, name): x for name, x in order.header.items()}
+    old = order.like.header if order.like else {}
+    values = {_code(order.name, name): x for name, x in old.items()} | given
+    options: dict[str, Any] = {}
+    if layout := _LAYOUT.match(text := str(values.get(_DESCRIPTION, ""))):
+        if is_alike and text == old.get("ImageDescription") and not layout["ome"]:
+            options["metadata"] = None
+        elif text == old.get("ImageDescription") or text.startswith('{"shape"'):
+            del values[_DESCRIPTION]
+        else:
             raise ValueError(f"{order.name} would be misread, with this ImageDescription")
-        del values[_DESCRIPTION]
-    options = {name: _as_bytes(values[code]) for code, name in _OPTIONS.items() if code in values}
-    if _X_RESOLUTION in values:
-        options["resolution"] = (
-            values[_X_RESOLUTION],
-            values.get(_Y_RESOLUTION, values[_X_RESOLUTION]),
-        )
-    # What was blank is NaN by now.
-    tags = {x[0]: x for x in carried if x[0] != NO_DATA} | {
-        code: _tag(order.name, code, x) for code, x in given.items() if _is_carried(code)
+    tags = {x[0]: x for x in carried if _is_carried(x[0]) and (options or x[0] not in _OF_IMAGEJ)}
+    tags |= {
+        x: _tag(order.name, x, given[x]) for x in given if _is_carried(x) and x not in _OF_IMAGEJ
     }
-    return options | {"extratags": [x for code, x in tags.items() if _is_carried(code)]}
+    options |= {name: _as_bytes(values[code]) for code, name in _OPTIONS.items() if code in values}
+    if across := values.get(_X_RESOLUTION):
+        options["resolution"] = across, values.get(_Y_RESOLUTION, across)
+    return options | {"extratags": [*tags.values()]}
+
+
+def _code(subject: str, name: Any) -> int:
+    if not (code := int(name) if str(name).isdecimal() else tifffile.TIFF.TAGS.get(name)):
+        raise ValueError(f"{subject} has no tag called {name!r}")
+    return int(code)
 
 
 def _is_carried(code: int) -> bool:
-    return not (code in _MADE_ANEW or code in _OPTIONS or code in tifffile.TIFF.TAG_FILTERED)
-
-
-def _describes_a_layout(text: Any) -> bool:
-    return bool(re.match(r'ImageJ=|SCIFIO=|shape=|\{.*"shape":|.*OME>\s*$', str(text), re.DOTALL))
+    return code not in _MADE_ANEW and code not in tifffile.TIFF.TAG_FILTERED
 
 
 def _as_bytes(value: Any) -> Any:

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import struct
 from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
 
 from genlib.files.readers.wav import TYPES
 from genlib.files.writers.parts import Data, Like, Order, Part
@@ -17,11 +20,11 @@ _MAX_CHUNKS = 10_000
 def parts(order: Order) -> list[Part]:
     order.check_rank(1, 2)
     old = [*_chunks(order.like)] if order.like else []
-    rate = {
+    rate: Any = {
         **(order.like.header if order.like else {}),
         **order.fields(["rate"], ["channels"]),
     }.get("rate")
-    if rate is None:
+    if not isinstance(rate, int | float | np.integer | np.floating):
         raise ValueError(f"{order.name} needs a sample rate; give it in `header`, or as --rate")
     data = Data(order.values, order.format(_ENCODINGS, "little"))
     (encoding, width), (frames, channels, *_) = (
