@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import gc
 import importlib
+import sys
+import time
 from typing import TYPE_CHECKING, Any
 
 from genlib.compiler import entries
@@ -15,12 +18,26 @@ from genlib.runtime.native.loader import Kernel
 if TYPE_CHECKING:
     from genlib.compiler.objects import Form
 
+_PATIENCE = 2  # seconds
+_NOTICE = "genlib: compiling kernels for their first use; later runs will find them in the cache"
+_waited = 0.0
+
 
 def compile_into_cache(kernel: Kernel, name: str) -> bytes:
+    start = time.monotonic()
     code: bytes = compiled(kernel)
+    _note_wait(time.monotonic() - start)
     if compiler_matches():
         entries.write(name, code)
     return code
+
+
+def _note_wait(seconds: float) -> None:
+    global _waited
+    is_due, _waited = _waited <= _PATIENCE < _waited + seconds, _waited + seconds
+    with contextlib.suppress(AttributeError, OSError, ValueError):  # it is absent, or closed
+        if is_due and sys.stderr.isatty():
+            print(_NOTICE, file=sys.stderr)
 
 
 def compiled(kernel: Kernel, form: Form = "object") -> Any:
