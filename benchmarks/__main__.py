@@ -11,6 +11,7 @@ from benchmarks import peers, report
 from benchmarks.cases import Count
 from benchmarks.chunked import chunked
 from benchmarks.duels import duels
+from benchmarks.files import files
 from benchmarks.groups import GROUPS
 from benchmarks.measure import measure
 from benchmarks.startup import startups
@@ -46,7 +47,7 @@ def main(only: str, write: bool) -> None:
                 )
     if only:
         return
-    pairs, bandwidth = [*duels(), *startups(), *chunked()], memory_bandwidth(MEMORY_BYTES)
+    pairs, bandwidth = [*duels(), *startups(), *chunked(), *files()], memory_bandwidth(MEMORY_BYTES)
     for name, seconds, baseline, baseline_seconds in pairs:
         click.echo(
             f"{name}: {report.duration(seconds)}; {baseline}: {report.duration(baseline_seconds)}"

@@ -1,7 +1,8 @@
-"""Writes the figures into the docs: tables between markers, and a chart."""
+"""Writes the figures into the docs: tables between markers, every case as CSV, and a chart."""
 
 from __future__ import annotations
 
+import csv
 import html
 import importlib.metadata
 import math
@@ -36,6 +37,18 @@ _TITLES = {
     "maths": "Elementary functions",
     "blocks": "Bit-packed and block formats",
 }
+_COLUMNS = (
+    "case",
+    "regime",
+    "microseconds",
+    "GB/s",
+    "speed-up",
+    "peer",
+    "error",
+    "peer's error",
+    "peak MiB",
+)
+_LOSS = 0.9  # a smaller difference is noise
 _COLOURS = {"cache": "#d9822b", "memory": "#2b6cb0"}
 
 
@@ -69,28 +82,30 @@ def summary(results: Results) -> str:
     return _table(["Cases", "Against NumPy", "Against the fastest peer", "Worst case"], lines)
 
 
-def _details(cases: dict[str, dict[str, Row]]) -> str:
-    lines = []
-    for name, regimes in cases.items():
-        cache, memory = regimes["cache"], regimes["memory"]
-        cells = [f"`{name}`"]
-        for row in (cache, memory):
-            cells += [duration(row.seconds), f"{row.speedup:.2f}x {row.peer}"]
-        rate = memory.traffic / memory.seconds / 1e9
-        cells += [f"{rate:.0f}", _error(memory.error), _error(memory.peer_error)]
-        lines.append(cells + [peaks(memory)] * bool(memory.peaks))
-    head = [
-        "Case",
-        "In cache",
-        "Speed-up",
-        "From memory",
-        "Speed-up",
-        "GB/s",
-        "Error",
-        "Peer's error",
-        "Peak MiB",
+def _rows(results: Results) -> list[tuple[str, str, Row]]:
+    cases = (each for group in results.values() for each in group.items())
+    return [(name, regime, row) for name, regimes in cases for regime, row in regimes.items()]
+
+
+def _losses(results: Results) -> str:
+    lines = [
+        [f"`{name}`", regime, duration(row.seconds), f"{row.speedup:.2f}x {row.peer}"]
+        for name, regime, row in _rows(results)
+        if row.speedup < _LOSS
     ]
-    return _table(head[: len(lines[0])], lines)
+    return _table(["Case", "Regime", "Time", "Speed-up"], lines)
+
+
+def _write_every_case(path: Path, results: Results) -> None:
+    with path.open("w", newline="", encoding="utf-8") as file:
+        table = csv.writer(file, lineterminator="\n")
+        table.writerow(_COLUMNS)
+        for name, regime, row in _rows(results):
+            speed = f"{row.seconds * 1e6:.1f}", f"{row.traffic / row.seconds / 1e9:.0f}"
+            errors = _error(row.error), _error(row.peer_error)
+            table.writerow(
+                [name, regime, *speed, f"{row.speedup:.2f}", row.peer, *errors, peaks(row)]
+            )
 
 
 def write(results: Results, duels: Sequence[Duel], bandwidth: tuple[float, float]) -> None:
@@ -110,11 +125,13 @@ def write(results: Results, duels: Sequence[Duel], bandwidth: tuple[float, float
         textwrap.fill(setting, 100),
         summary(results),
         "![Speed-up over the fastest peer, for each case](benchmarks.svg)",
-        *(f"### {_TITLES[group]}\n\n{_details(cases)}" for group, cases in results.items()),
-        "### Overhead, users' kernels, start-up and dask",
+        "### Where a peer is faster",
+        _losses(results),
+        "### Overhead, users' kernels, start-up, dask and files",
         _table(["Case", "Time", "Baseline", "Time", "Ratio"], pairs),
     ]
     _replace(ROOT / "docs/benchmarks.md", "\n\n".join(sections))
+    _write_every_case(ROOT / "docs/benchmarks.csv", results)
     _replace(ROOT / "README.md", summary(results))
     (ROOT / "docs/benchmarks.svg").write_text(_chart(results), encoding="utf-8")
 

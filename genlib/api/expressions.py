@@ -156,19 +156,21 @@ def stack(items: Iterable[Any]) -> Expression:
     expressions = [expression_of(item, "stack") for item in items]
     if not expressions:
         raise ValueError("need at least one array to stack")
-    for number, item in enumerate(expressions):
+    # Items that have one key are alike in all that is asked here.
+    kinds = {x._key or id(x): n for n, x in reversed([*enumerate(expressions)])}
+    for number, item in ((n, expressions[n]) for n in sorted(kinds.values())):
         if item._place() == "cuda":
             raise refusal("stack", "cuda")
         if item._shape != expressions[0]._shape:
             raise ValueError(
                 f"stack: item {number} has shape {item._shape}, not {expressions[0]._shape}"
             )
-    common = named(np.result_type(*{item._nominal.value for item in expressions}).name)
+    common = named(np.result_type(*{expressions[n]._nominal.value for n in kinds.values()}).name)
     if common.value.kind in "iu":
         whole = union(list({item._kind for item in expressions}), common.name)
         expressions = [_as_item(item, named(holder(whole)), common) for item in expressions]
     else:
-        expressions = [item.astype(common) for item in expressions]
+        expressions = [x if x._format is common else x.astype(common) for x in expressions]
     first = expressions[0]
     if 0 in first._shape and not any(map(place_of, expressions)):
         empty = lazy(np.empty((len(expressions), *first.shape), first.dtype))

@@ -35,8 +35,8 @@ _FAST_POWERS = {2: "square", 0.5: "sqrt", -1: "reciprocal"}
 
 def expression_of(given: Any, operation: str) -> Expression:
     """Of any array, with whatever it carries."""
-    if type(given) is Expression:
-        return given
+    if type(given) is Expression or (type(given) is np.ndarray and given.dtype.kind in "biuf"):
+        return lazy(given)
     values, mask, metadata = unwrap(given, operation)
     leaf = leaf_of(values, metadata and metadata._replace(is_masked=False), operation)
     return leaf if mask is None else with_mask(leaf, mask)

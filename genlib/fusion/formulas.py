@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import functools
+import math
 import os
 from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 import genlib_templates
 from genlib.arrays.memory import stored_as
@@ -19,6 +22,7 @@ from genlib.runtime.native.loader import Module, Recipe
 from genlib.runtime.sources import Computed, Formula, Source, Stack, View, shape_of
 from genlib.spec.vocabulary import ELEMENTARY
 
+_MANY_ITEMS, _PLAN_BYTES, _SMALL_BYTES, _JOINED_BYTES = 256, 1 << 10, 32 << 10, 64 << 20
 _LISTING = "map fused fused\nrows fused fused_last\ncolumns fused fused_first"
 
 
@@ -26,12 +30,34 @@ def source_of(node: Node) -> Source:
     if node._form is None:
         return view_of(*node._args[0])
     if node._form is STACK:
-        return Stack(node._shape, node._format, [source_of(item) for item in node._args])
+        return _joined(node) or Stack(
+            node._shape, node._format, [source_of(item) for item in node._args]
+        )
     if node._form.op == RECODE:
         return apart(node, source_of)
     structure, operands = flatten(node)
     sources = [view_of(*each) if type(each) is tuple else source_of(each) for each in operands]
     return Computed(node._shape, formula_for(structure), sources)
+
+
+def _joined(stack: Node) -> View | None:
+    """Many small arrays are quicker to copy than to plan for, and a plan would be as large."""
+    first, count = stack._args[0], len(stack._args)
+    nbytes = math.prod(first._shape) * first._format.itemsize
+    if count < _MANY_ITEMS or nbytes > max(_PLAN_BYTES, min(_SMALL_BYTES, _JOINED_BYTES // count)):
+        return None
+    formats = {x._format.name if x._format.numpy else x._format for x in stack._args}
+    if len(formats) > 1 or any(x._form is not None for x in stack._args):
+        return None
+    arrays = [x._args[0][0] for x in stack._args]
+    if not all(type(x) is np.ndarray for x in arrays):
+        return None
+    joined = np.empty(stack._shape, arrays[0].dtype)
+    np.concatenate(
+        [x[None] for x in arrays] if not first._shape else arrays,
+        out=joined.reshape(-1, *first._shape[1:]),
+    )
+    return View(joined, first._format)
 
 
 def view_of(data: Any, dtype: Format) -> Source:
@@ -59,7 +85,7 @@ def _called_formula(form: Form) -> Formula:
     if len(declared.results[dtype.name].split()) == 1:
         return formula
     return formula._replace(
-        recipe=Recipe("plain", "one_result_kernel", (), (number, form.result.name))
+        recipe=Recipe("maps", "one_result_kernel", (), (number, form.result.name))
     )
 
 

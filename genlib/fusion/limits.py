@@ -33,12 +33,15 @@ def bulk_of(node: Node) -> Bulk:
 
 def measured(node: Node) -> Bulk:
     """Of a new node, from its operands'."""
-    parts = [bulk_of(x) if isinstance(x, Node) else Bulk() for x in node._args]
+    args = node._args
+    if node._form is STACK:  # of many items, most are alike
+        args = (*{x._key or id(x): x for x in args}.values(),)
+    parts = [bulk_of(x) if isinstance(x, Node) else Bulk() for x in args]
     stacked = _longest(pair for x in parts for pair in x.stacked.items())
     if node._form is STACK:
         if len(node._shape) > MAX_AXES:
             raise ValueError(f"stack: an expression may have {MAX_AXES} axes")
-        stacked[-len(node._shape)] = len(parts)
+        stacked[-len(node._shape)] = len(node._args)
         operands = max(x.operands for x in parts)
     else:
         operands = sum(x.operands for x in parts)

@@ -34,12 +34,15 @@ _RESERVED = _LANES_NAMES | {
     *("abi", "abs", "inf", "lanes", "min", "nan"),
     *("acc", "merged", "misfit", "part"),
 }
-_PLAIN_LOOPS = (
-    *("Block", "Constant", "Fold", "Port"),
-    *(f"{role}_kernel" for role in ("column", "fields", "finish", "map", "row", "several")),
-)
-_LOOPS = {"plain": _PLAIN_LOOPS, "blocks": ("Field", "Layout", "pack_kernel", "unpack_kernel")}
-_LOOPS |= {"taking": ("item_taker",), "padding": ("item_cropper", "item_padder")}
+_LOOPS = {
+    "blocks": ("Field", "Layout", "pack_kernel", "unpack_kernel"),
+    "finishes": ("fields_kernel", "finish_kernel"),
+    "maps": ("map_kernel", "several_kernel"),
+    "padding": ("item_cropper", "item_padder"),
+    "plain": ("Block", "Fold", "column_kernel", "row_kernel"),
+    "ports": ("Constant", "Port"),
+    "taking": ("item_taker",),
+}
 # Variables that hold one lane, the same for every element.
 _UNIFORM = {"count", "ddof", "size", "index_step"}
 
@@ -233,7 +236,8 @@ def port(operand: Port) -> str:
 def imports(code: str, loops: str = "") -> str:
     """The import lines that `code` needs, sorted as linters expect. `loops` names some."""
     own: dict[str, Iterable[str]] = {"genlib": ("abi", "lanes"), "genlib.lanes": _LANES_NAMES}
-    own |= {f"genlib.loops.{name}": _LOOPS[name] for name in sorted(loops.split())}
+    modules = loops.replace("plain", "finishes maps plain ports").split()
+    own |= {f"genlib.loops.{name}": _LOOPS[name] for name in sorted(modules)}
     return _import_groups(code, {"": ("np",)}, own, {".._manifest": ("PACKAGE",)})
 
 

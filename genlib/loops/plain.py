@@ -1,4 +1,4 @@
-"""The loops. Each factory makes a kernel out of one format's typed parts.
+"""The loops of reductions. Each factory makes a kernel out of one format's typed parts.
 
 A kernel works on a tile whose rows are contiguous. Typed parts, and whatever is `abi.traced`, run
 as Python while the kernel compiles, so their `if` and `for` leave nothing behind in it. The order
@@ -11,120 +11,11 @@ from typing import Any, NamedTuple
 
 from genlib import abi, lanes
 from genlib.loops.lines import line_kernel
+from genlib.loops.ports import FAR, Constant, Port, load_all, prefetch_all
 
-_LINE = 64
-# How many bytes ahead to ask for memory: along one row, and along each of a tile's many.
-_FAR, _NEAR = 4096, 512
+_NEAR = 512  # bytes ahead, at which to ask for memory along each of a tile's many rows
 _BELOW = 12  # rows. With a mask or weights a tile is narrow, so the next one is asked for instead.
 _UNROLLED = 12  # a block of up to this many vectors is straight-line code; a longer one goes by 4
-
-
-class Port(NamedTuple):
-    """An operand's carrier, and its byte order unless that is the kernel's own."""
-
-    carrier: Callable[..., Any]
-    order: str = ""
-
-    def load(self, tile, row, column, width, size, order):
-        return abi.load(tile, row, column, self.carrier, width, size, self.order or order)
-
-    def store(self, tile, row, column, x, size, streaming, order):
-        abi.store(tile, row, column, self.carrier, x, size, streaming, self.order or order)
-
-    def prefetch(self, tile, row, column, count, ahead):
-        """Ask for the lines that lie `ahead` bytes past `count` elements."""
-        size = abi.itemsize(self.carrier)
-        for offset in range(0, count * size, _LINE):
-            abi.prefetch(tile, row, column, ahead + offset, size)
-
-
-class Constant(NamedTuple):
-    """An operand of one native element, which stands for every other."""
-
-    carrier: Callable[..., Any]
-
-    def load(self, tile, row, column, width, size, order):
-        return lanes.splat(lanes.load(tile.address, self.carrier, 1), width)
-
-    def prefetch(self, tile, row, column, count, ahead):
-        pass
-
-
-def _load(ports, tiles, *place):
-    return [port.load(tile, *place) for port, tile in zip(ports, tiles, strict=False)]
-
-
-def _prefetch(ports, tiles, *place):
-    for port, tile in zip(ports, tiles, strict=False):
-        port.prefetch(tile, *place)
-
-
-def map_kernel(values, inputs, output, width):
-    """Write `values` of the inputs to the last operand, which overlaps each exactly or not at all.
-
-    If `values` also gives a mask, the kernel returns whether that was set for any element.
-    """
-    count = len(inputs) + 1
-
-    @abi.traced
-    def vector(tiles, row, column, size, streaming, order):
-        if streaming:
-            _prefetch(inputs, tiles, row, column, width, _FAR)
-        result = values(*_load(inputs, tiles, row, column, width, size, order))
-        result, misfit = result if isinstance(result, tuple) else (result, None)
-        output.store(tiles[-1], row, column, result, size, streaming, order)
-        return misfit is not None and lanes.any_true(misfit & abi.live(width, size))
-
-    @abi.kernel
-    def sweep(operands: int, rows: int, columns: int, flags: int, order: str):
-        tiles = abi.tiles(operands, count)
-        misfit = False
-        for row in range(rows):
-            head, streaming = abi.alignment(tiles[-1], row, columns, flags, width)
-            tail = columns - (columns - head) % width
-            column = head
-            while column < tail and streaming:
-                misfit |= vector(tiles, row, column, width, True, order)
-                column += width
-            while column < tail:
-                misfit |= vector(tiles, row, column, width, False, order)
-                column += width
-            for column, size in ((0, head), (tail, columns - tail)):
-                if size:
-                    misfit |= vector(tiles, row, column, size, False, order)
-        return misfit
-
-    return sweep
-
-
-def several_kernel(values, inputs, results, width):
-    """Write each of `values`' results to an operand of its own, once every input has been read."""
-    count = len(inputs) + results
-
-    @abi.traced
-    def vector(tiles, row, column, size, order):
-        computed = values(*_load(inputs, tiles, row, column, width, size, order))
-        for tile, x in zip(tiles[len(inputs) :], computed, strict=True):
-            abi.store(tile, row, column, x.element, x, size, False, "native")
-
-    @abi.kernel
-    def sweep(operands: int, rows: int, columns: int, flags: int, order: str):
-        tiles, tail = abi.tiles(operands, count), columns - columns % width
-        for row in range(rows):
-            for column in range(0, tail, width):
-                vector(tiles, row, column, width, order)
-            if tail < columns:
-                vector(tiles, row, tail, columns - tail, order)
-        return 0
-
-    sweep.parts = values, inputs, width
-    return sweep
-
-
-def one_result_kernel(parts, number, name):
-    """Of what `several_kernel` writes."""
-    (values, inputs, width), carrier = parts, getattr(lanes, "bool_" if name == "bool" else name)
-    return map_kernel(lambda *x: values(*x)[number], inputs, Port(carrier, "native"), width)
 
 
 class Block(NamedTuple):
@@ -159,7 +50,7 @@ class Fold(NamedTuple):
     turns: int = 1  # states that take turns along a row: 1, 2 or 4
 
     def read(self, tiles, row, column, size, order):
-        loaded = _load(self.inputs, tiles, row, column, self.width, size, order)
+        loaded = load_all(self.inputs, tiles, row, column, self.width, size, order)
         return [self.formula(*loaded)] if self.formula else loaded
 
     def elements(self, tiles, row, column, size, order):
@@ -193,13 +84,13 @@ class Fold(NamedTuple):
         """Where the next `count` vectors are: down a column, or along a row."""
         # Older x86 cores are a tenth faster left to themselves, if there is little to compute.
         if not down and count > 1 and (isinstance(state, tuple) or abi.likes_prefetching()):
-            _prefetch(self.inputs, tiles, row, column, count * self.width, _FAR)
+            prefetch_all(self.inputs, tiles, row, column, count * self.width, FAR)
         for n in range(count):
             place = (row + n, column) if down else (row, column + n * self.width)
             if down and len(self.inputs) > 1 and not self.formula:
-                _prefetch(self.inputs, tiles, place[0] + _BELOW, column, self.width, 0)
+                prefetch_all(self.inputs, tiles, place[0] + _BELOW, column, self.width, 0)
             elif down:  # the CPU's own prefetcher loses track of so many rows
-                _prefetch(self.inputs, tiles, *place, self.width, _NEAR)
+                prefetch_all(self.inputs, tiles, *place, self.width, _NEAR)
             yield place
 
 
@@ -363,69 +254,3 @@ def column_kernel(fold):
         return 0
 
     return reduce_columns
-
-
-def _gather_kernel(identity, merge, width, count, write):
-    """Merge each column of the first operand's partial states, in order, and `write` it."""
-    merge, write = abi.traced(merge), abi.traced(write)
-
-    @abi.traced
-    def load(states, row, column, size):
-        address = states.address + row * states.row_stride
-        return lanes.load_fields(identity(), address, states.stride, column, size)
-
-    @abi.kernel
-    def gather(operands: int, rows: int, columns: int, flags: int):
-        tiles = abi.tiles(operands, count)
-        status = 0
-        for column in range(0, columns, width):
-            size = columns - column
-            acc = load(tiles[0], 0, column, size)
-            for row in range(1, rows):
-                acc = merge(acc, load(tiles[0], row, column, size))
-            status |= write(acc, tiles, column, size)
-        return status
-
-    return gather
-
-
-def fields_kernel(identity, merge, width, fields):
-    """Merge partial states into one again, and write each of its fields to its own operand."""
-
-    def write(acc, tiles, column, size):
-        for field, target in zip(acc if isinstance(acc, tuple) else [acc], tiles[1:], strict=True):
-            abi.store(target, 0, column, field.element, field, size, False, "native")
-        return False
-
-    return _gather_kernel(identity, merge, width, fields + 1, write)
-
-
-class Finish(NamedTuple):
-    identity: Callable[..., Any]
-    merge: Callable[..., Any]
-    width: int
-    result: Callable[..., Any]
-    alert: Callable[..., Any] | None
-
-
-def signal(mask, constants):
-    """The result's own bit, which is the fourth of its constants, if any lane is set; else 0."""
-    bit = lanes.load(constants.address + 24, lanes.int64, 1)
-    return lanes.first(lanes.where(lanes.any_true(mask), bit, 0))
-
-
-def finish_kernel(identity, merge, width, result, alert=None):
-    """Merge partial states into results, and `signal` whether `alert` held for any.
-
-    The operands are the states, the results, and constants that start with the count and `ddof`.
-    """
-
-    def write(acc, tiles, column, size):
-        known = [abi.load(tiles[2], 0, n, lanes.float64, 1, 1, "native") for n in (0, 1)]
-        x = result(acc, *known)
-        abi.store(tiles[1], 0, column, x.element, x, size, False, "native")
-        return bool(alert) and signal(alert(acc, *known) & abi.live(width, size), tiles[2])
-
-    kernel = _gather_kernel(identity, merge, width, 3, write)
-    kernel.parts = Finish(identity, merge, width, result, alert)
-    return kernel

@@ -7,7 +7,9 @@ import operator
 from typing import NamedTuple
 
 from genlib import abi, lanes
-from genlib.loops.plain import Block, Port, column_kernel, row_kernel, signal
+from genlib.loops.finishes import signal
+from genlib.loops.plain import Block, column_kernel, row_kernel
+from genlib.loops.ports import Port
 
 
 class Tally(NamedTuple):

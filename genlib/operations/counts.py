@@ -21,6 +21,7 @@ from genlib.traversals.folds.reducing import plan_for, reduce, reduced
 from genlib.traversals.folds.requests import Request, Terms
 from genlib.traversals.maps.writing import converted
 from genlib.traversals.order.bin_tables import bin_table, unit_table
+from genlib.traversals.order.census import Census
 from genlib.traversals.order.counting import counter
 from genlib.traversals.order.edges import Bins, Ends, bins_of_extent, bins_of_range
 from genlib.traversals.order.readings import Reading, labels, read_as
@@ -64,13 +65,13 @@ class Histogram(Counts):
         ]
 
     def on_host(self, task: Task) -> Outcome:
-        bins = self._bins(task)
+        bins, shape, task = self._bins(task), task.shape, _condensed(task)
         if is_open := isinstance(bins, int):
             bins = bins_of_extent(bins, _extent(task))
         assert isinstance(bins, Bins)
         counts, repeat = _binned(task, bins)
-        if repeat is None or is_open or self.density or task.shape:
-            return Outcome(self._concluded(bins, task.shape, counts, None))
+        if repeat is None or is_open or self.density or shape:
+            return Outcome(self._concluded(bins, shape, counts, None))
         count, edges = repeat.run, bins.edges.copy()
         again = repeat._replace(run=lambda *arrays: (count(*arrays), edges.copy()))
         return Outcome(
@@ -114,12 +115,13 @@ class Bincount(Counts):
 
     def on_host(self, task: Task) -> Outcome:
         self.results(task)  # for its refusals
+        shape, task = task.shape, _condensed(task)
         values, size = task.sources[0], self._size(_minmax(task.sources[0], task.keep, task.whole))
         if size and task.sources[1:] and task.keep:  # a masked label may be too large
             values = labels(values, "even_bin", unit_table(size))
         counts, repeat = _totals(task, values, size)
-        if repeat is None or task.keep or task.shape:
-            return Outcome(counts.reshape(size, *task.shape))
+        if repeat is None or task.keep or shape:
+            return Outcome(counts.reshape(size, *shape))
         minmax = plan_for(Request(registry.built_in().reductions["minmax"]), [values])[0].answer
         count = repeat.run
         return Outcome(
@@ -141,6 +143,21 @@ class Bincount(Counts):
 
     def _take(self, piece: Task, start: Shape, known: None) -> Any:
         return self.on_host(piece).results.ravel()
+
+
+class _Frequencies(View):
+    """Weights whose sums are counts."""
+
+
+def _condensed(task: Task) -> Task:
+    """Each value that occurs, and how often; if that is quickly found."""
+    to = read_as(task.sources[0].format)
+    is_plain = len(task.operands) == 1 and not task.sources[0].stacked
+    if not (census := is_plain and Census.of(Reading(task.whole, [task.sources], to))):
+        return task
+    return task._replace(
+        sources=[View(census.values, to), _Frequencies(census.counts, named("int64"))]
+    )
 
 
 def _binned(task: Task, bins: Bins) -> Outcome:
@@ -176,7 +193,8 @@ def _totals(task: Task, numbers: Source, size: int) -> Outcome:
         Terms(bool(masks), groups=size, fills=True),
         registry.built_in().reductions["sum"],
     )
-    request = Request(reduction, dtype=named("float64"), terms=terms, caller=task.name)
+    dtype = named("int64" if type(sums) is _Frequencies else "float64")
+    request = Request(reduction, dtype=dtype, terms=terms, caller=task.name)
     return Outcome(reduce(request, [sums, *masks, by]))
 
 
@@ -212,7 +230,7 @@ def _bins_over(count: Any, extent: Ends | None, known: None) -> Bins:
 
 
 def _take_bins(given: Bins | None, piece: Task, start: Shape, found: Bins) -> Any:
-    return _binned(piece, given or found).results
+    return _binned(_condensed(piece), given or found).results
 
 
 def _as_column(rank: int, counts: np.ndarray, known: None) -> tuple[np.ndarray]:

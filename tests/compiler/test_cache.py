@@ -3,9 +3,11 @@
 import os
 import shutil
 import signal
+import sys
 
 import pytest
 
+from genlib.compiler import misses
 from support.depth import examples, full_only, sweep
 from support.processes import ROOT, finish, genlib, python, start
 
@@ -128,7 +130,7 @@ sys.addaudithook(refuse)
             "gl.sum(a)",
             "-12",
         ),
-        ("genlib/loops/plain.py", "x = result(", "x = -result(", "gl.sum(a)", "-12"),
+        ("genlib/loops/finishes.py", "x = result(", "x = -result(", "gl.sum(a)", "-12"),
         (
             "genlib_templates/maps.j2",
             'statement("return ", map.body) }}',
@@ -156,3 +158,12 @@ def test_info_and_clear(folder):
     assert genlib(folder, "cache", "clear", GENLIB_CACHE_DIR=folder)[0] == 0
     assert [path.name for path in folder.iterdir()] == ["notes.so"]
     assert genlib(folder, "cache", "info", GENLIB_CACHE_DIR=folder / "no")[1].endswith(": empty\n")
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_a_terminal_is_told_once_of_a_long_wait(monkeypatch, capsys, is_terminal):
+    monkeypatch.setattr(misses, "_waited", 0.0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    for seconds, is_due in ((1.5, False), (1, True), (9, False)):
+        misses._note_wait(seconds)
+        assert ("compiling kernels" in capsys.readouterr().err) == (is_due and is_terminal)

@@ -41,3 +41,13 @@ def test_the_deepest_stack_and_casts_run():
         cast = abs(-(cast + 1)).astype("bfloat16")
     assert gl.sum(nested) == nested.evaluate().sum() == 2
     assert cast[::-1].evaluate().tolist() == [101, 101] and gl.max(cast) == 101
+
+
+@pytest.mark.parametrize("shape", [(), (3,), (2, 3)])
+def test_a_stack_of_many_small_arrays(shape):
+    whole = np.random.default_rng(0).integers(-99, 99, (1000, *shape))
+    items = [np.array(x, "<>"[n % 2] + "i4") for n, x in enumerate(whole)]
+    stack = gl.stack(items)
+    items[7][...] = whole[7] = 500  # it is read when it is used
+    np.testing.assert_array_equal(gl.sum(stack * 2, 0), whole.sum(0) * 2)
+    np.testing.assert_array_equal(gl.astype(stack[::-1], "i8"), whole[::-1])

@@ -103,7 +103,7 @@ def test_data_made_to_defeat_the_sample(dtype):
     a = np.arange(1 << 22, dtype=dtype)
     reading = ranking.Reading.of(a.shape, [gl.lazy(a)._source()], gl.lazy(a)._format)
     sampler = ranking.Ranking(reading)
-    keys = [key for _, key in sampler._find(sampler._sample, list(range(sampler._sampled)))]
+    keys = sampler._find(sampler._sample, np.arange(sampler._sampled))
     taken = np.array(keys, f"i{a.itemsize}").view(dtype).astype(int)
     a = np.random.default_rng(0).normal(1000, 1e-3, a.size).astype(dtype)
     a[taken] = -taken

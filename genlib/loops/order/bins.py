@@ -9,6 +9,9 @@ _WIDTH = 16
 _PREFETCH_BYTES = 1024
 _ROUNDER = 1.5 * 2**52  # added to a number, it leaves the nearest integer in the low bits
 _COPIES = 8
+# A table's rows of 256 are padded, or words that differ in one byte would share a set of the cache.
+_CENSUS_COPIES, _CENSUS_PAD = 4, 16
+_CENSUS_PITCH = 257 * (256 + _CENSUS_PAD)
 _LEAD = 4 * _WIDTH
 _RING = 8 * _LEAD  # bytes, for the labels that wait to be counted
 
@@ -153,3 +156,28 @@ def tally_kernel(masked):
         return 0
 
     return tally
+
+
+def census_kernel():
+    """The operands are words, no mask, and some copies of a table with a uint32 for every word."""
+
+    @abi.traced
+    def count(tiles, row, column, copies):
+        for n in range(copies):
+            word = lanes.int64(abi.load(tiles[0], row, column + n, lanes.uint16, 1, 1, "native"))
+            slot = word + (word >> 8) * _CENSUS_PAD + n % _CENSUS_COPIES * _CENSUS_PITCH
+            place = tiles[2].address + 4 * lanes.first(slot)
+            lanes.store(place, lanes.uint32, lanes.load(place, lanes.uint32, 1) + 1)
+
+    @abi.kernel
+    def census(operands: int, rows: int, columns: int, flags: int):
+        tiles, tail = abi.tiles(operands, 3), columns - columns % _WIDTH
+        for row in range(rows):
+            for column in range(0, tail, _WIDTH):
+                abi.prefetch(tiles[0], row, column, _PREFETCH_BYTES)
+                count(tiles, row, column, _WIDTH)
+            for column in range(tail, columns):
+                count(tiles, row, column, 1)
+        return 0
+
+    return census

@@ -16,6 +16,7 @@ from genlib.loops.order.points import points_for, reach
 from genlib.loops.order.quantiles import within
 
 _RUN = 16  # vectors that are summed plainly, before a compensated addition
+_ROW_LANES = 4  # so that a row's sums stay in registers
 _SCALE = 2.0**600  # brings the square of any deviation that needs it into range
 
 
@@ -37,19 +38,26 @@ def _carried(sums, run):
 def _measurer(ordering, masked, down):
     """Each lane's count below `low`, and its count, sum and squares from there to `high`."""
     width, points = ordering.width, points_for(ordering)
+    lanes_of_sums = width if down else _ROW_LANES
+
+    def narrowed(x, half=width // 2):
+        if half < lanes_of_sums:
+            return x
+        return narrowed(abi.excerpt(x, 0, half) + abi.excerpt(x, half, half), half // 2)
 
     @abi.traced
     def take(run, tiles, at, n, size, low, high, centre, scale):
         x, wanted = ordering.read(masked, tiles, *((n, at) if down else (at, n * width)), size)
-        x, (below, count, total, squares) = points.comparable(x), run
-        deviation = points.deviation(x, centre, scale, (low, high))
-        added = count + 1, total + deviation, squares + deviation * deviation
-        kept = lanes.where(wanted & (x >= low) & (x <= high), added, (count, total, squares))
-        return lanes.where(wanted & (x < low), below + 1, below), *kept
+        x = points.comparable(x)
+        is_kept = wanted & (x >= low) & (x <= high)
+        deviation = lanes.where(is_kept, points.deviation(x, centre, scale, (low, high)), 0)
+        counts = (lanes.where(x, lanes.float64(1), 0) for x in (wanted & (x < low), is_kept))
+        terms = *counts, deviation, deviation * deviation
+        return tuple(total + narrowed(term) for total, term in zip(run, terms, strict=True))
 
     @abi.inline
     def measure(tiles, at, size, length, low, high, centre, scale):
-        zero = lanes.splat(lanes.float64(0), width)
+        zero = lanes.splat(lanes.float64(0), lanes_of_sums)
         sums, steps = (zero, zero, zero, zero, zero, zero), length if down else -(-length // width)
         whole = (steps if size >= width else 0) if down else length // width
         for start in range(0, steps, _RUN):

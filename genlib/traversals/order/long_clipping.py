@@ -74,4 +74,4 @@ def _median(ranking: Ranks, below: int, count: int) -> Point:
     ranks = [below + (count - 1) // 2, below + count // 2]
     if count < ranking.ranked and not all(map(ranking.knows, ranks)):
         ranking.aim([min(ranks[0] / ranking.ranked, 1)])
-    return Points(ranking.to).halfway(ranking.keys_at(ranks))
+    return Points(ranking.to).halfway(ranking.keys_at(ranks).tolist())

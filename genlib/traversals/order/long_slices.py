@@ -12,7 +12,7 @@ from genlib.runtime.format import Format
 from genlib.runtime.planning.program import Operand
 from genlib.traversals.order.passes import MAX_PARTS, Pass, call
 from genlib.traversals.order.quantile_methods import quantiles_in
-from genlib.traversals.order.ranking import Ranking
+from genlib.traversals.order.ranking import Numbers, Ranking
 from genlib.traversals.order.readings import Reading
 
 _MOMENTS = Pass("moment", (Operand(0, 0, 0, 0, unit_stride=128), Operand(1, 0, 0, 0)))
@@ -25,11 +25,11 @@ class Ranks(Protocol):
     ranked: int
     wanted: int
 
-    def aim(self, fractions: Sequence[float]) -> None: ...
+    def aim(self, fractions: Numbers) -> None: ...
 
     def knows(self, rank: int) -> bool: ...
 
-    def keys_at(self, ranks: Sequence[int]) -> list[int]: ...
+    def keys_at(self, ranks: Numbers) -> np.ndarray: ...
 
     def sums(self, table: np.ndarray) -> list[float]: ...
 
@@ -46,11 +46,11 @@ class InMemory(Ranking):
 
 
 def quantiles(ranking: Ranks, settings: np.ndarray, results: np.ndarray) -> int:
-    ranking.aim(quantiles_in(settings).tolist())
+    ranking.aim(quantiles_in(settings))
     ranks, fractions = np.empty(2 * len(results), np.int64), np.empty(len(results))
     counts = np.array([ranking.ranked, ranking.wanted], np.int64)
     status = call(ranking.to, "position", settings, counts, ranks, fractions)
-    keys = ranks if math.isnan(fractions[0]) else np.array(ranking.keys_at(ranks.tolist()))
+    keys = ranks if math.isnan(fractions[0]) else ranking.keys_at(ranks)
     call(ranking.to, "blend", settings, keys, fractions, results)
     return status
 

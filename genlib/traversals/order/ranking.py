@@ -7,11 +7,9 @@ no data can take more than a few. If the data changes meanwhile, every search st
 
 from __future__ import annotations
 
-import bisect
 import itertools
-import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,6 +27,8 @@ _SLACK = 1.3  # times the keys that a bracket is expected to hold
 _PROBES = 16
 _DIGIT_BITS = 16
 _PENDING = 512  # as in the kernel
+
+Numbers = Sequence[float] | np.ndarray
 
 
 class Span(NamedTuple):
@@ -69,26 +69,28 @@ class Ranking:
         self._spans: list[Span] = []
         self.ranked = self.wanted = 0
 
-    def aim(self, fractions: Sequence[float]) -> None:
+    def aim(self, fractions: Numbers) -> None:
         """Make one pass, after which ranks near these fractions of the way are likely known."""
         self._spans, brackets = [], self._brackets(fractions) or [Bracket(0, 0, 0)]
         self._spans, self.ranked, self.wanted = sift(self._reading, brackets)
 
     def knows(self, rank: int) -> bool:
-        return _home(self._spans, rank).is_known
+        return self._spans[int(_homes(self._spans, rank))].is_known
 
-    def keys_at(self, ranks: Sequence[int]) -> list[int]:
-        rising = sorted(set(ranks))
-        found = dict(self._find(self._spans, list(filter(self.knows, rising))))
-        if missed := [rank for rank in rising if rank not in found]:
+    def keys_at(self, ranks: Numbers) -> np.ndarray:
+        rising, places = np.unique(ranks, return_inverse=True)
+        is_known = np.array([span.is_known for span in self._spans])[_homes(self._spans, rising)]
+        keys = np.empty(len(rising), np.int64)
+        keys[is_known] = self._find(self._spans, rising[is_known])
+        if not is_known.all():
             self.make_room()
-            found.update(self._find(self._spans, missed))
-        return [found[rank] for rank in ranks]
+            keys[~is_known] = self._find(self._spans, rising[~is_known])
+        return keys[places]
 
     def make_room(self) -> None:
         self._spans = [span._replace(packed=None) for span in self._spans]
 
-    def _brackets(self, fractions: Sequence[float]) -> list[Bracket]:
+    def _brackets(self, fractions: Numbers) -> list[Bracket]:
         count, brackets = self._sampled, list[Bracket]()
         ranges = _sample_ranges(count, fractions)
         taken = sum(map(len, ranges))
@@ -100,7 +102,10 @@ class Ranking:
             # Where room is short, a key that is common gets an end, so that it is only counted.
             steps = _PROBES if room < needed else 1
             probes = [ranks[(len(ranks) - 1) * n // steps] for n in range(steps + 1)]
-            found = dict(self._find(self._sample, [x for x in probes if 0 <= x < count]))
+            inside = [x for x in probes if 0 <= x < count]
+            found = dict(
+                zip(inside, self._find(self._sample, np.array(inside, int)).tolist(), strict=True)
+            )
             keys = [found.get(x, self._least if x < 0 else self._greatest) for x in probes]
             ends = sorted({a for a, b in itertools.pairwise(keys) if a == b > keys[0]} | {keys[-1]})
             for high in ends:
@@ -109,33 +114,38 @@ class Ranking:
                     brackets.append(Bracket(low, high, int((len(ranks) + 16) * room / len(ends))))
         return brackets
 
-    def _find(self, spans: list[Span], ranks: list[int]) -> list[tuple[int, int]]:
-        """Each of some rising ranks, and its key."""
-        found: list[tuple[int, int]] = []
-        for _, group in itertools.groupby(ranks, lambda rank: id(_home(spans, rank))):
-            inside = list(group)
-            span = _home(spans, inside[0])
-            if span.packed is not None:
-                words = np.array([span.size, len(inside), *(x - span.below for x in inside)])
-                call(self._reading.to, "pick", span.packed, words)
-                found += zip(inside, words[2:].tolist(), strict=True)
-            elif span.is_known:
-                found += [(rank, span.low) for rank in inside]
-            elif span.size <= self._capacity:
-                bracket = Bracket(span.low, span.high, max(span.size, 0))
-                found += self._find(sift(self._reading, [bracket], is_final=True)[0], inside)
-            else:
-                found += self._find(self._narrowed(span, inside), inside)
-        return found
+    def _find(self, spans: list[Span], ranks: np.ndarray) -> np.ndarray:
+        """The key at each of some rising ranks."""
+        keys, starts = (
+            np.empty(len(ranks), np.int64),
+            ranks.searchsorted([x.below for x in spans[1:]]),
+        )
+        ends = itertools.pairwise([0, *starts.tolist(), len(ranks)])
+        for span, (start, end) in zip(spans, ends, strict=True):
+            if start < end:
+                keys[start:end] = self._find_in(span, ranks[start:end])
+        return keys
 
-    def _narrowed(self, span: Span, ranks: list[int]) -> list[Span]:
+    def _find_in(self, span: Span, ranks: np.ndarray) -> np.ndarray | int:
+        if span.packed is not None:
+            words = np.concatenate([[span.size, len(ranks)], ranks - span.below])
+            call(self._reading.to, "pick", span.packed, words)
+            return words[2:]
+        if span.is_known:
+            return span.low
+        if span.size <= self._capacity:
+            bracket = Bracket(span.low, span.high, max(span.size, 0))
+            return self._find(sift(self._reading, [bracket], is_final=True)[0], ranks)
+        return self._find(self._narrowed(span, ranks), ranks)
+
+    def _narrowed(self, span: Span, ranks: np.ndarray) -> list[Span]:
         """The digits that hold some ranks. Neighbours are joined while one pass can pack them."""
         shift = max(0, (span.high - span.low).bit_length() - _DIGIT_BITS)
         digits = self._reading.labelled("digit", np.array([span.low, span.high, shift], np.int64))
         count, arrays, _ = counter(digits, ((span.high - span.low) >> shift) + 1)
         counts = count(*arrays)
         ends, spans = span.below + counts.cumsum(), list[Span]()
-        for digit in sorted(set(ends[:-1].searchsorted(ranks, "right").tolist())):
+        for digit in np.unique(ends[:-1].searchsorted(ranks, "right")).tolist():
             low, size, end = span.low + (digit << shift), int(counts[digit]), int(ends[digit])
             found = Span(low, min(low + (1 << shift) - 1, span.high), end - size, size)
             if shift and spans and end - spans[-1].below <= self._capacity:
@@ -184,18 +194,15 @@ def sift(
     return spans or [Span(0, 0, 0, 0)], ranked, wanted
 
 
-def _sample_ranges(count: int, fractions: Sequence[float]) -> list[range]:
+def _sample_ranges(count: int, fractions: Numbers) -> list[range]:
     """The ranks in a sample between which each fraction of the whole lies, joined if they meet."""
-    ranges: list[range] = []
-    for q in sorted(fractions) if count else ():
-        margin = _DEVIATIONS * math.sqrt(count * q * (1 - q)) + 4
-        start, stop = int(q * count - margin), int(q * count + margin) + 1
-        while ranges and start <= ranges[-1].stop:
-            before = ranges.pop()
-            start, stop = min(start, before.start), max(stop, before.stop)
-        ranges.append(range(start, stop))
-    return ranges
+    q = np.sort(fractions if count else ())
+    margins = _DEVIATIONS * np.sqrt(count * q * (1 - q)) + 4
+    starts = np.minimum.accumulate((q * count - margins).astype(int)[::-1])[::-1]
+    stops = np.maximum.accumulate((q * count + margins).astype(int) + 1)
+    is_last = np.append(starts[1:] > stops[:-1], True)[: len(q)]
+    return [*map(range, starts[np.roll(is_last, 1)].tolist(), stops[is_last].tolist())]
 
 
-def _home(spans: list[Span], rank: int) -> Span:
-    return spans[max(0, bisect.bisect(spans, rank, key=lambda span: span.below) - 1)]
+def _homes(spans: list[Span], ranks: Any) -> Any:
+    return np.searchsorted([span.below for span in spans[1:]], ranks, "right")

@@ -16,7 +16,7 @@ from genlib.runtime.format import Format, named
 from genlib.runtime.sources import View
 from genlib.traversals.order import long_slices
 from genlib.traversals.order.counting import counter
-from genlib.traversals.order.ranking import Bracket, Span, sift
+from genlib.traversals.order.ranking import Bracket, Numbers, Span, sift
 from genlib.traversals.order.readings import Reading
 
 _FEW_QUANTILES = 4  # a table of 16-bit digits is half a MiB, so more get shorter digits
@@ -135,14 +135,15 @@ class _Replay:
         if self.to.value.kind != "f" and self.ranked != self.wanted:
             raise ValueError("a chunk has values that the array's own dtype cannot hold")
 
-    def aim(self, fractions: Sequence[float]) -> None:
+    def aim(self, fractions: Numbers) -> None:
         """Counting needs no aim."""
 
     def knows(self, rank: int) -> bool:
         return rank in self._found
 
-    def keys_at(self, ranks: Sequence[int]) -> list[int]:
-        new = sorted(set(ranks) - self._found.keys())
+    def keys_at(self, ranks: Numbers) -> np.ndarray:
+        wanted = np.asarray(ranks).tolist()
+        new = sorted(set(wanted) - self._found.keys())
         spans = _narrowed(self._keys, self._all, self._counts, new)
         while unknown := [span for span in spans if not span.is_known]:
             narrower = self._ask(Digits(self._keys, unknown, new, self._distances))
@@ -150,7 +151,7 @@ class _Replay:
         self._found |= {rank: span.low for span in spans for rank in _inside(span, new)}
         if not all(map(self.knows, new)):
             raise ValueError("the chunks changed between one pass and the next")
-        return [self._found[rank] for rank in ranks]
+        return np.array([self._found[rank] for rank in wanted], np.int64)
 
     def sums(self, table: np.ndarray) -> list[float]:
         return self._ask(Moments(table))  # type: ignore[no-any-return]

@@ -18,10 +18,12 @@ from genlib.runtime.planning.staging import Stream
 from genlib.runtime.sources import Source, View, gather, piece_shape, pieces
 from genlib.traversals.maps.writing import converted, copy_of, write
 from genlib.traversals.order import long_clipping, long_slices
+from genlib.traversals.order.census import Census
 from genlib.traversals.order.readings import Reading
 from genlib.traversals.order.short_slices import MAX_KEY_BYTES, Output, plan_slices
 
 _MANY = 16
+_FEW_QUANTILES = 1  # for which a pass that only brackets them is as quick as a census
 
 
 class Statistic(NamedTuple):
@@ -86,7 +88,12 @@ def _find_in_long(
     run: Any = long_slices.quantiles if statistic.kernel == "quantile" else long_clipping.clipped
     pairs = list(zip(statistic.results, targets, strict=True))
     found = [np.empty(view.shape, written.value) for (written, _), view in pairs]
-    ranking = long_slices.InMemory(reading, found[0].size if statistic.kernel == "quantile" else 1)
+    count = found[0].size if statistic.kernel == "quantile" else 1
+    gains = (
+        count > _FEW_QUANTILES if statistic.kernel == "quantile" else reading.to.value.kind == "f"
+    )
+    census = gains and Census.of(reading)
+    ranking = census or long_slices.InMemory(reading, count)
     status: int = run(ranking, settings, *(each.reshape(-1) for each in found))
     for each, ((written, final), view) in zip(found, pairs, strict=True):
         write(view, View(converted(View(each, written), final), final))
