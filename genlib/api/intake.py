@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from genlib.api.job import Job
+from genlib.arrays.adapters import adapter_for
 from genlib.arrays.dtypes import resolve
 from genlib.arrays.metadata import Metadata, Unwrapped, combined
 from genlib.arrays.places import is_foreign, is_instance, needs_sizes, place_of
@@ -44,7 +45,7 @@ class Intake:
         self.given: dict[str, Unwrapped] = {}
         self.axes: dict[str, Sequence[int]] = {}  # of the arrays that do not simply broadcast
         self.outs = () if job.out is None else self._outs()
-        if self.outs and any(map(is_foreign, self.outs)):
+        if self.outs and any(map(_is_dataset, self.outs)):
             self.place = "chunks"
         bare = self._unwrap()
         hides = self.carries_more and self._hides()
@@ -109,7 +110,7 @@ class Intake:
     def _target(self, out: Any) -> Any:
         if place := place_of(out):
             return self._elsewhere(out, place, f"{self.name}: {self.job.operation.out_name}")
-        if is_foreign(out) and hasattr(out, "__setitem__") and not isinstance(self.over, Packing):
+        if _is_dataset(out) and not isinstance(self.over, Packing):
             store = imported("genlib.arrays.foreign").Foreign(out)
             return Elsewhere(store, "chunks", store.shape, resolve(store.values, self.name))
         return self.job.operation.target(self.name, out)
@@ -262,6 +263,13 @@ class Intake:
                 raise ValueError(f"{self.name}: size is {over.size}, but there are {count} groups")
             self.over = over.changed(size=count, wanted=None)
         return positions
+
+
+def _is_dataset(out: Any) -> bool:
+    """A table has no memory to offer either, but it is not sliced as an array is."""
+    if not (is_foreign(out) and hasattr(out, "__setitem__")):
+        return False
+    return adapter_for(out) is None or is_instance(out, "netCDF4", "Variable")
 
 
 def _is_numbers(labels: Any) -> bool:

@@ -14,5 +14,10 @@ def offered(operation, traversal):
     table = re.search(r"(^\|.*\n)+", section, re.MULTILINE)[0].splitlines()
     header, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in table)
     (row,) = (each for each in rows if operation in each[0])
-    found = set(re.findall("host|dask|CUDA", row[header.index(traversal)]))
+    found = set(
+        re.findall(
+            "host|dask|CUDA",
+            next(x for x, title in zip(row, header, strict=True) if traversal in title),
+        )
+    )
     return found | {"chunks"} if "host" in found else found

@@ -5,6 +5,7 @@ Whatever those stand for is then computed once for each pattern, and not for eac
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,6 @@ from genlib.runtime.planning.program import Operand
 from genlib.runtime.sources import Computed, Source, View
 from genlib.traversals.folds.reducing import reduced
 from genlib.traversals.maps.writing import converted
-from genlib.traversals.order.long_slices import added_up
 from genlib.traversals.order.passes import MAX_PARTS, Pass
 from genlib.traversals.order.ranking import Numbers
 from genlib.traversals.order.readings import Reading, labels
@@ -67,8 +67,11 @@ class Census:
         counts = self.counts[is_kept]
         with np.errstate(all="ignore"):  # the caller then scales them
             deviations = values[is_kept] * scale - centre * scale
-            terms = counts, counts * deviations, counts * deviations**2
-        return added_up(self.counts[values < low].tolist(), *(x.tolist() for x in terms))
+            totals, squares = counts * deviations, counts * deviations**2
+        below, count = float(self.counts[values < low].sum()), float(counts.sum())
+        if not (squares < 2.0**1000).all():
+            return [below, count, 0, math.inf]
+        return [below, count, math.fsum(totals), math.fsum(squares)]
 
     def distances(self, table: np.ndarray) -> Census:
         found = labels(View(self.values, self.to), "distance", table, self.to, "float64")
