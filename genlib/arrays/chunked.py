@@ -11,7 +11,7 @@ import numpy as np
 
 from genlib.arrays.stores import Pick, Store, gathered
 from genlib.runtime.planning.axes import Shape, packed_strides
-from genlib.traversals.boxes import Box, extents_of
+from genlib.traversals.boxes import Box, box_at, extents_of
 
 
 class Tiling(NamedTuple):
@@ -133,43 +133,30 @@ class Reshaped(Store):
         self.inner, self.shape, self.dtype = inner, shape, inner.dtype
         self.groups, chunk = [*_groups(inner.shape, shape)], []
         for old, new in self.groups:
+            extents, steps = inner.shape[old], packed_strides(inner.shape[old], 1)
+            sides = map(min, (x.side for x in inner.tilings[old]), extents)
             # From a chunk's first element to its last.
-            sides = [
-                min(x.side, n) for x, n in zip(inner.tilings[old], inner.shape[old], strict=True)
-            ]
-            steps = packed_strides(inner.shape[old], 1)
             span = max((x * step for x, step in zip(sides, steps, strict=True) if x > 1), default=1)
             pairs = zip(shape[new], packed_strides(shape[new], 1), strict=True)
             chunk += [min(extent, -(-span // step)) for extent, step in pairs]
         self.chunk = tuple(chunk)
 
     def read_into(self, box: Box, out: np.ndarray) -> None:
-        rows, steps = [], []
-        for _, new in self.groups:
-            steps.append(packed_strides(self.shape[new], 1))
-            pairs = [*zip(box[new], steps[-1], strict=True)]
-            first, last = (
-                sum(x.start * n for x, n in pairs),
-                sum((x.stop - 1) * n for x, n in pairs),
-            )
-            rows.append(range(first, last + 1))
+        """It reads each group's row from the box's first element to its last."""
+        steps = [packed_strides(self.shape[new], 1) for _, new in self.groups]
+        rows = [_row(box[new], own) for (_, new), own in zip(self.groups, steps, strict=True)]
         flat = np.empty([*map(len, rows)], self.dtype)
-        parts = [
-            [*_covering(self.inner.shape[x], row)]
-            for (x, _), row in zip(self.groups, rows, strict=True)
-        ]
-        for part in itertools.product(*parts):
-            landing = flat[
-                *(
-                    slice(at - x.start, at - x.start + math.prod(extents_of(own)))
-                    for (at, own), x in zip(part, rows, strict=True)
-                )
-            ]
-            landing[...] = np.asarray(self.inner[[x for _, own in part for x in own]]).reshape(
-                landing.shape
-            )
+        shapes = (self.inner.shape[old] for old, _ in self.groups)
+        for parts in itertools.product(*map(_covering, shapes, rows)):
+            places, boxes = zip(*parts, strict=True)
+            flat[places] = np.asarray(self.inner[sum(boxes, ())]).reshape(extents_of(places))
         strides = [x * pitch for own, pitch in zip(steps, flat.strides, strict=True) for x in own]
         out[...] = np.ndarray(out.shape, self.dtype, flat, 0, strides)
+
+
+def _row(box: Box, steps: Shape) -> range:
+    pairs = [*zip(box, steps, strict=True)]
+    return range(sum(x.start * n for x, n in pairs), sum((x.stop - 1) * n for x, n in pairs) + 1)
 
 
 def _groups(old: Shape, new: Shape) -> Iterator[tuple[slice, slice]]:
@@ -183,13 +170,13 @@ def _groups(old: Shape, new: Shape) -> Iterator[tuple[slice, slice]]:
     yield slice(start[0], None), slice(start[1], None)
 
 
-def _covering(shape: Shape, row: range) -> Iterator[tuple[int, Box]]:
-    """The boxes that have a run of elements in C order, each with the number of its first."""
+def _covering(shape: Shape, row: range) -> Iterator[tuple[slice, Box]]:
+    """The boxes that have a run of elements in C order, each after its place in that run."""
     steps, at = packed_strides(shape, 1), row.start
     while at < row.stop:
         axis = next(n for n, step in enumerate(steps) if at % step == 0 and at + step <= row.stop)
         origin = [at // step % extent for step, extent in zip(steps, shape, strict=True)]
         count = min((row.stop - at) // steps[axis], shape[axis] - origin[axis])
         extents = [1] * axis + [count, *shape[axis + 1 :]]
-        yield at, tuple(slice(x, x + n) for x, n in zip(origin, extents, strict=True))
-        at += count * steps[axis]
+        done, at = at - row.start, at + count * steps[axis]
+        yield slice(done, at - row.start), box_at(tuple(origin), tuple(extents))

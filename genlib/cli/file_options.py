@@ -24,9 +24,9 @@ from genlib.cli.common import (
     progress,
 )
 from genlib.compiler.selection import find_format
-from genlib.files.catalogue import is_zarr
 from genlib.files.faults import DataError, printable
 from genlib.files.inputs import InputOptions, inputs_in, listed
+from genlib.files.listing import is_zarr
 from genlib.files.reading import Advance, Input
 from genlib.runtime.errors import UnsupportedDTypeError
 from genlib.runtime.format import Format

@@ -1,31 +1,24 @@
-"""Lists the arrays in a file, proves that they lie inside it, and opens one by its key."""
+"""The arrays in a file: finds one by its key, and gives its header and its stored values."""
 
 from __future__ import annotations
 
-import contextlib
 import functools
-import math
 import operator
-import os
-from collections.abc import Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from genlib.arrays.buffer import Buffer
-from genlib.arrays.mapped import Version, check_regular, mapping_of
+from genlib.arrays.chunked import Chunked
+from genlib.arrays.mapped import mapping_of
 from genlib.files import kinds
-from genlib.files.data_files import DataFile, changed
-from genlib.files.faults import DataError, blaming, printable, quoted
-from genlib.files.kinds import HEAD_BYTES, KINDS, SEGY_ADVICE, FileKind, identify
-from genlib.files.stored import UNKNOWN_SIZE, Header, Key, Stored, splits_a_block
+from genlib.files.chunk_stores import Named
+from genlib.files.data_files import DataFile
+from genlib.files.faults import DataError, blaming, quoted
+from genlib.files.kinds import FileKind
+from genlib.files.stored import Header, Key, Stored
 from genlib.runtime.guard import imported
-from genlib.runtime.planning.axes import Shape
 
-_MAX_RANK = 64  # as in NumPy
-_MAX_ELEMENTS = 1 << 58  # so that the bytes of any format can be counted
-_MAX_CHUNKED_ELEMENTS = 1 << 44  # which the file's size does not bound
 _LISTED_KEYS = 50
-# Their headers are read from the start on, and say how long the file is.
-_PROMISING = (kinds.NPY, kinds.FITS, kinds.NIFTI, kinds.WAV, kinds.NETCDF, kinds.SAFETENSORS)
 
 
 class Catalogue(NamedTuple):
@@ -33,6 +26,7 @@ class Catalogue(NamedTuple):
     kind: FileKind
     units: list[Stored]
     file: DataFile  # that they lie in
+    reopen: Callable[[DataFile, Key], Any]  # gives an array's store, in another process
     packed: DataFile | None = None  # that it was unpacked from
 
     @property
@@ -55,14 +49,10 @@ class Catalogue(NamedTuple):
         return self.usable(found[0])
 
     def named(self, key: Any) -> Stored:
-        alias = key = _as_key(key)
-        if self.kind is kinds.FITS and not isinstance(key, int):
-            alias = (
-                key.strip().upper() if isinstance(key, str) else (key[0].strip().upper(), key[1])
-            )
-        found = [x for x in self.units if key == x.key] or [
-            x for x in self.units if alias in x.aliases
-        ]
+        key = _as_key(key)
+        alias = _in_upper_case(key) if self.kind is kinds.FITS else key
+        found = [unit for unit in self.units if key == unit.key]
+        found = found or [unit for unit in self.units if alias in unit.aliases]
         if len(found) != 1:
             problem = f"{len(found)} arrays" if found else "no array"
             choices = self._choices(found or self.arrays)
@@ -96,13 +86,10 @@ class Catalogue(NamedTuple):
             )
         if isinstance(store := self.loaded(unit), Buffer):
             return imported("genlib").lazy(store)
-        origin = self.packed or self.file
-        reopen = functools.partial(_reopened, origin.path, origin.version, unit.key)
-        named = imported("genlib.files.chunk_stores").Named(
-            self.subject(unit), self.kind.name, reopen, store
-        )
-        view = imported("genlib.arrays.chunked").Chunked.of(named)
-        return imported("genlib").lazy(view).reshape(unit.shape)
+        path, version, _ = self.packed or self.file
+        reopen = functools.partial(self.reopen, DataFile(path, version), unit.key)
+        named = Named(self.subject(unit), self.kind.name, reopen, store)
+        return imported("genlib").lazy(Chunked.of(named)).reshape(unit.shape)
 
     def loaded(self, unit: Stored) -> Any:
         assert unit.load
@@ -131,114 +118,13 @@ class Catalogue(NamedTuple):
         return "".join(f"; {quoted(repr(x.key))} {x.refusal}" for x in self.units[:_LISTED_KEYS])
 
 
-def read_catalogue(path: str, keys: Sequence[Any] = (), for_headers: bool = False) -> Catalogue:
-    """It may list only the `keys`. For headers alone, a gzipped file may be left half unpacked."""
-    name = printable(path)
-    if is_zarr(path):
-        reader = kinds.module_of(kinds.ZARR, "readers", name)
-        with blaming(name, kinds.ZARR.name):
-            catalogue = Catalogue(name, kinds.ZARR, reader.read(path), DataFile.at(path))
-    else:
-        check_regular(path)
-        with open(path, "rb") as stream:
-            head = stream.read(HEAD_BYTES)
-        if kinds.is_gzip(head):
-            catalogue = _of_gzip(path, name, keys, for_headers)
-        else:
-            catalogue = _listed(name, _kind(path, name, head), path, keys)
-    for unit in () if for_headers and catalogue.packed else catalogue.arrays:
-        size = os.path.getsize(unit.path) if unit.path else catalogue.file.size
-        _check(catalogue.subject(unit), unit, size)
-    return catalogue
+def _in_upper_case(key: Any) -> Any:
+    if isinstance(key, tuple):
+        return _in_upper_case(key[0]), key[1]
+    return key.strip().upper() if isinstance(key, str) else key
 
 
-def is_zarr(path: str) -> bool:
-    return os.path.isdir(path) and any(
-        os.path.lexists(os.path.join(path, x)) for x in kinds.ZARR_MARKS
-    )
-
-
-def _kind(path: str | None, name: str, head: bytes) -> FileKind:
-    if (kind := identify(path, name, head)) is None:
-        known = ", ".join(kind.name for kind in KINDS)
-        raise DataError(
-            f"{name} is none of {known}; {SEGY_ADVICE}, and for bare elements, use Buffer.mmap"
-        )
-    return kind
-
-
-def _listed(
-    name: str, kind: FileKind, path: str, keys: Sequence[Any], owner: Any = None
-) -> Catalogue:
-    reader, file = kinds.module_of(kind, "readers", name), DataFile.at(path, owner)
-    with open(path, "rb") as stream, blaming(name, kind.name):
-        are_names = hasattr(reader, "read_only") and {*map(type, keys)} == {str}
-        units = reader.read_only(stream, keys) if are_names else None
-        return Catalogue(name, kind, units or reader.read(stream, file.size), file)
-
-
-def _of_gzip(path: str, name: str, keys: Sequence[Any], for_headers: bool) -> Catalogue:
-    packed, units = DataFile.at(path), None
-    with contextlib.closing(imported("genlib.files.unpacking").Unpacked(path)) as stream:
-        with blaming(name, "gzip"):
-            head = stream.read(HEAD_BYTES)
-        try:
-            kind = _kind(None, kinds.without_gzip_suffix(name), head)
-        except DataError as error:
-            raise DataError(f"{name} is compressed with gzip, and inside it, {error}") from None
-        stream.seek(0)
-        with blaming(name, kind.name):
-            if kind in _PROMISING:
-                units = kinds.module_of(kind, "readers", name).read(stream, UNKNOWN_SIZE)
-            if units is not None and for_headers and kind is kinds.NIFTI:
-                stream.seek(units[0].offset)  # so that its extensions are there
-                stream.read(0)
-                stream.close()
-                return Catalogue(name, kind, units, DataFile.at(stream.name, stream), packed)
-            ends = (
-                x.end if x.dtype else x.offset + 8 * math.prod(x.shape)
-                for x in units or ()
-                if not x.load
-            )
-            stream.finish(
-                None if units is None else max([stream.tell() * (kind is kinds.FITS), *ends])
-            )
-    return _listed(name, kind, stream.name, keys, stream)._replace(packed=packed)
-
-
-def _reopened(path: str, version: Version, key: Key) -> Any:
-    if not is_zarr(path) and DataFile.at(path).version != version:
-        raise changed()
-    catalogue = read_catalogue(path, [key])
-    return catalogue.loaded(catalogue.find(key))
-
-
-def check_shape(subject: str, shape: Shape) -> None:
-    """An empty array takes no bytes, so the size of the file does not bound its other extents."""
-    is_wrong = len(shape) > _MAX_RANK or min(shape, default=0) < 0
-    if is_wrong or math.prod(filter(None, shape)) > _MAX_ELEMENTS:
-        raise DataError(f"{subject} cannot have the shape {quoted(shape)}")
-
-
-def _check(subject: str, unit: Stored, size: int) -> None:
-    check_shape(subject, unit.shape)
-    if unit.dtype is None:
-        return
-    if splits_a_block(unit.dtype, unit.shape):
-        raise DataError(
-            f"{subject} has the shape {unit.shape}, which splits a block of {unit.dtype}"
-        )
-    if unit.load and math.prod(unit.shape) > _MAX_CHUNKED_ELEMENTS:
-        raise DataError(f"{subject} cannot have the shape {quoted(unit.shape)}")
-    if not unit.load and unit.end > size:
-        raise DataError(
-            f"{subject} is truncated: {unit.dtype.name} of shape {unit.shape} at offset "
-            f"{unit.offset} needs {unit.end - unit.offset} bytes, but there are "
-            f"{max(size - unit.offset, 0)}"
-        )
-
-
-def _as_key(key: Any) -> int | str | tuple[str, int]:
+def _as_key(key: Any) -> Key:
     match key:
         case str():
             return key

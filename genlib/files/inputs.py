@@ -11,8 +11,9 @@ import numpy as np
 
 from genlib.arrays.dtypes import resolve
 from genlib.files import kinds
-from genlib.files.catalogue import Catalogue, check_shape, read_catalogue
+from genlib.files.catalogue import Catalogue
 from genlib.files.faults import DataError, blaming, printable
+from genlib.files.listing import check_shape, read_catalogue
 from genlib.files.readers import npy
 from genlib.files.reading import Input, discard, whole_elements
 from genlib.files.stored import Key, Scaling, Stored, block_length, span, splits_a_block

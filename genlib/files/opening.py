@@ -11,7 +11,7 @@ import numpy as np
 
 from genlib.arrays.dtypes import dtype_of
 from genlib.arrays.hints import Opened
-from genlib.files.catalogue import read_catalogue
+from genlib.files.listing import read_catalogue
 from genlib.files.stored import Key, Stored
 
 

@@ -12,10 +12,13 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from genlib.arrays.buffer import Buffer
+from genlib.executors.chunks.progress import reported
+from genlib.executors.chunks.streaming import in_c_order
 from genlib.files.catalogue import Catalogue
 from genlib.files.faults import DataError
 from genlib.files.readers.npy import MORE_ARRAYS
 from genlib.files.stored import Stored, block_length, span
+from genlib.fusion.expression import lazy
 from genlib.runtime.format import Format
 from genlib.runtime.planning.axes import Shape
 from genlib.traversals.boxes import boxes
@@ -62,6 +65,16 @@ class Input:
         They are parts of `stored_shape`; or, if `flat` and no row is padded, of one long row.
         """
         dtype, shape = self.stored.format, self.stored_shape
+        if self.catalogue:
+            values = lazy(self.values())
+            with reported(advance, self.stored.nbytes):
+                pieces = in_c_order(
+                    values.T if self.stored.fortran_order else values,
+                    block_length(dtype),
+                    dtype.itemsize,
+                )
+                yield from itertools.starmap(Chunk, pieces)
+            return
         unit = math.lcm(unit, block_length(dtype))
         # A packed element counts as a whole byte, which bounds what a chunk is converted to.
         limit = _CHUNK_BYTES // -(-span(dtype, (unit,)) // unit)

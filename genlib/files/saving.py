@@ -13,9 +13,10 @@ from genlib.arrays.dtypes import resolve
 from genlib.arrays.places import place_of, refusal
 from genlib.arrays.unwrapping import unmasked
 from genlib.files import kinds
-from genlib.files.catalogue import Catalogue, read_catalogue
+from genlib.files.catalogue import Catalogue
 from genlib.files.faults import printable
 from genlib.files.kinds import FileKind
+from genlib.files.listing import read_catalogue
 from genlib.files.writers.parts import Like, Order, write_parts
 from genlib.fusion.expression import lazy
 from genlib.runtime.guard import imported

@@ -29,6 +29,7 @@ MAX_BINS = 1 << 16
 _MAX_QUANTILES = 1 << 23
 # With more results than this, merging each chunk's states would take longer than reading it.
 _MERGED_RESULTS = 1 << 14
+_SMALL_BYTES = 1 << 10
 
 
 @dataclass(frozen=True)
@@ -61,10 +62,11 @@ def survey(source: Input, asked: Questions, advance: Advance, room: int = MAX_RO
     rows = math.prod(max(extent, 1) for n, extent in enumerate(shape) if n not in axes)
     _check(source, asked, rows, room)
     counted: list[tuple[np.ndarray, np.ndarray]] = []
-    quantiles, is_wide = {}, rows > _MERGED_RESULTS and source.path is not None
-    is_read_whole = source.catalogue or is_wide or asked.passes > 1
-    values = source.values() if is_read_whole else None
-    if source.catalogue or is_wide:
+    # What is mapped is cut here, or the progress bar would not move.
+    is_cut = not (source.stored.load or (source.catalogue and nbytes < _SMALL_BYTES))
+    is_whole = not is_cut or (rows > _MERGED_RESULTS and source.path is not None)
+    quantiles, values = {}, source.values() if is_whole or asked.passes > 1 else None
+    if is_whole:
         with reported(advance, nbytes):
             found = vars(stats(values, axes))
     else:
@@ -103,7 +105,7 @@ def _check(source: Input, asked: Questions, rows: int, room: int) -> None:
 def _streamed(
     source: Input, axes: Shape, asked: Questions, advance: Advance, counted: list[Any]
 ) -> dict[str, Any]:
-    """Of input that can be read only once, and in order."""
+    """In one pass, which is all that a pipe allows."""
     shape, is_reversed = source.stored_shape, source.stored.fortran_order
     is_flat, operation = len(axes) == len(shape), Summarise("stats")
     chunks = source.chunks(advance, flat=is_flat)
@@ -111,12 +113,9 @@ def _streamed(
     pieces = ((origin, as_source(values, "stats")) for origin, values in chunks)
     first = next(pieces)
     shape = first[1].shape if is_flat else shape
-    over = Axes(
-        None if is_flat else tuple(len(shape) - 1 - n for n in axes) if is_reversed else axes
-    )
-    whole = Task(
-        "stats", operation, over.settled("stats", shape), [View.nowhere(shape, first[1].format)]
-    )
+    axes = tuple(len(shape) - 1 - n for n in axes) if is_reversed else axes
+    over = Axes(None if is_flat else axes).settled("stats", shape)
+    whole = Task("stats", operation, over, [View.nowhere(shape, first[1].format)])
     found = vars(operation.presented(whole, of_stream(whole, itertools.chain([first], pieces))))
     return {name: x.T if is_reversed else x for name, x in found.items()}
 

@@ -50,6 +50,10 @@ class Unpacked(io.RawIOBase):
         if promised is not None and self.size > promised + _SLACK:
             raise HeaderFault(f"has more than the {promised} bytes that its header promises")
 
+    def finish_at(self, end: int) -> None:
+        self._reach(end)
+        self.close()
+
     def close(self) -> None:
         self._packed.close()
         self._file.close()

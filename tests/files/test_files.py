@@ -1,5 +1,6 @@
 """`genlib stats` and `genlib convert`."""
 
+import contextlib
 import dataclasses
 import json
 import os
@@ -14,7 +15,7 @@ import pytest
 from hypothesis import given, strategies as st
 
 import genlib as gl
-from support.depth import full_only, sweep
+from support.depth import full_only, library, sweep
 from support.formats import stored
 from support.projects import run, snapshot, write
 
@@ -280,15 +281,24 @@ def test_a_file_larger_than_memory_with_a_progress_bar(tmp_path):
     with (tmp_path / "big").open("wb") as file:
         file.seek(size - 8)
         file.write(np.float64(5).tobytes())
-    for args in ("stats big --dtype f8 --quantiles 0.5", "convert big small --from f8 --to u1"):
+    with library("h5py").File(tmp_path / "big.h5", "w") as file:
+        file.create_dataset("x", (size // 8,), "f8", chunks=(1 << 17,), compression=1)[-1] = 5
+    raw = "stats big --dtype f8 --quantiles 0.5", "convert big small --from f8 --to u1"
+    for args in (*raw, "stats big.h5"):
         terminal, screen = pty.openpty()
-        done = subprocess.run(
+        process = subprocess.Popen(
             [*COMMAND, *args.split()],
             cwd=tmp_path,
             stdout=subprocess.PIPE,
             stderr=screen,
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (limit, limit)),
         )
-        assert done.returncode == 0 and b"%" in os.read(terminal, 1000)
-        assert args.startswith("convert") or b"sum        5.0" in done.stdout
+        os.close(screen)
+        shown = b""
+        with contextlib.suppress(OSError):  # a terminal holds only so much, and then it waits
+            while more := os.read(terminal, 1000):
+                shown += more
+        output = process.communicate()[0]
+        assert process.returncode == 0 and b"%" in shown
+        assert "convert" in args or b"sum        5.0" in output
     assert gl.argmax(gl.Buffer.mmap(tmp_path / "small", "u1")) == size // 8 - 1

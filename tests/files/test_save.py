@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import os
 
 import dask.array as da
 import numpy as np
@@ -10,6 +11,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import genlib as gl
+from genlib.files.writers import wav
+from genlib.files.writers.parts import Order
 from support.chunked_files import hdf5_file, netcdf_file, tiff_file, tiled_fits, zarr_folder
 from support.depth import library, sweep
 from support.projects import run, snapshot
@@ -211,6 +214,18 @@ def test_wav_chunks(tmp_path):
     rate, samples = library("scipy.io.wavfile").read(like)
     assert rate == 8000 and b"INFOodd" in like.read_bytes()
     assert_array_equal(samples, GRID[:5] / 4)
+
+
+def test_a_wav_past_4_gib_is_rf64(tmp_path):
+    silence = gl.lazy(np.broadcast_to(np.int16(0), (1 << 31, 2)))
+    head, *_ = wav.parts(Order("a.wav", {None: silence}, None, None, {"rate": 8000}))
+    (path := tmp_path / "a.wav").write_bytes(head)
+    os.truncate(path, len(head) + (1 << 33))
+    assert (
+        library("scipy.io.wavfile").read(path, mmap=True)[1].shape
+        == gl.open(path).shape
+        == silence.shape
+    )
 
 
 @pytest.mark.parametrize("endian", ["big", "little"])

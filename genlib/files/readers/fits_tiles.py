@@ -73,26 +73,24 @@ class _Tiles(Tiled):
         self.block, self.width = settings.get("BLOCKSIZE", 32), settings.get("BYTEPIX", 4)
         if method in _RICE and not (0 < self.block <= 1024 and self.width in _RICE_TYPES):
             raise ValueError(f"BLOCKSIZE is {self.block} and BYTEPIX is {self.width}")
-        self.is_quantised = self.dtype.kind == "f" and (
-            "ZSCALE" in self.columns or "ZSCALE" in header
-        )
-        if self.dtype.kind == "f" and method in _RICE and not self.is_quantised:
+        is_float = self.dtype.kind == "f"
+        self.is_quantised = "ZSCALE" in self.columns or (is_float and "ZSCALE" in header)
+        if is_float and method in _RICE and not self.is_quantised:
             raise ValueError("it has floats with no ZSCALE")
+        if not is_float and {"ZSCALE", "ZBLANK"} & self.columns.keys():
+            raise HeaderFault("has integers with a scale or a blank for each tile; unpack it first")
+        is_final = method in _RICE and _RICE_TYPES[self.width] == self.dtype
+        self.are_final_rows = (
+            is_final and math.prod(chunk) == chunk[-1] == shape[-1] and len(self.columns) == 1
+        )
 
     def read_into(self, box: Box, out: np.ndarray) -> None:
         """Tiles are usually rows, and so small that each step for one counts."""
-        are_rows = (
-            self.chunk
-            == (*[1] * (out.ndim - 1), out.shape[-1])
-            == (*self.chunk[:-1], self.shape[-1])
-        )
-        is_final = self.method in _RICE and _RICE_TYPES[self.width] == self.dtype
-        if not (are_rows and is_final and out.flags.c_contiguous and len(self.columns) == 1):
+        if not (self.are_final_rows and out.shape[-1] == self.shape[-1] and out.flags.c_contiguous):
             super().read_into(box, out)
             return
-        places = (
-            self.columns["COMPRESSED_DATA"].reshape(*self.shape[:-1], 2)[box[:-1]].reshape(-1, 2)
-        )
+        grid = self.columns["COMPRESSED_DATA"].reshape(*self.shape[:-1], 2)
+        places = grid[box[:-1]].reshape(-1, 2)
         counts, offsets = places.astype(np.int64).T
         low, high, ending = int(offsets.min()), int((offsets + counts).max()), self._ending
         check_inside(self.heap + low, int(counts.min()), self.file.size)
