@@ -40,6 +40,8 @@ def listed_kernels(op: str, dtype: Format, forms: Collection[str]) -> list[Kerne
     ]
     if UNDECLARED[op] is _QUANTILES and "rolling" in forms:
         wanted += [(module_for(read_in_patches_as(dtype)), x) for x in _PATCHES]
+    if dtype.itemsize <= 2 and op != "top_k":
+        wanted.append((module_for(named("uint16")), "census"))
     if op == "sigma_clipped_stats":  # a long slice's distances from its median are ranked too
         wanted += [(module_for(named("float64")), x) for x in _PASSES]
     if {"masked", "grouped", "rolling"}.intersection(forms):

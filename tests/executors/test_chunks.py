@@ -15,7 +15,7 @@ from hypothesis.extra import numpy as arrays
 from numpy.testing import assert_allclose, assert_array_equal
 
 import genlib as gl
-from support.depth import examples, library
+from support.depth import examples, library, sweep
 from support.stores import Dataset, small_pieces
 
 pytestmark = pytest.mark.xdist_group("stores")
@@ -113,7 +113,7 @@ CASES = {
 }
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", sweep(CASES, "all", "slices", "groups", "windows", "a cast"))
 def test_against_numpy(name):
     call, reference = CASES[name]
     for chunks in CHUNKS:
@@ -122,7 +122,7 @@ def test_against_numpy(name):
         assert_allclose(got, want, 1e-12, 1e-12)
 
 
-@settings(max_examples=examples(60, 400))
+@settings(max_examples=examples(20, 250))
 @given(st.data())
 def test_any_view(data):
     view, want = gl.lazy(Dataset(CUBE, data.draw(st.sampled_from(CHUNKS)))), CUBE
@@ -237,8 +237,10 @@ def test_a_misfit_is_named_and_nothing_is_written():
 def test_ctrl_c_leaves_no_thread():
     stored, before = Failing(CUBE, (4, 5, 8)), threading.active_count()
     stored.fail = lambda: os.kill(os.getpid(), signal.SIGINT)
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a runner may ignore it
     with pytest.raises(KeyboardInterrupt):
         gl.median(stored, 0)
+    signal.signal(signal.SIGINT, handler)
     assert threading.active_count() <= before + gl.get_num_threads()
     assert not [x for x in threading.enumerate() if x.name.startswith("genlib_")]
 

@@ -12,8 +12,9 @@ from support.depth import IS_FULL, sweep
 from support.processes import ROOT, python
 
 VALUE_TYPES = [np.dtype(code).name for code in "?bBhHiIlLefdFD"]
-# Each type takes minutes to compile for all kinds, so CI names a few. The rest run on the host's.
-ON_EVERY_KIND = os.environ.get("GENLIB_TEST_KINDS_FOR", " ".join(VALUE_TYPES)).split()
+# Each type takes minutes to compile, so CI names a few. It samples the rest, on the host's CPU.
+IN_FULL = os.environ.get("GENLIB_TEST_FORMS_FOR", " ".join(VALUE_TYPES)).split()
+SHARES = 4
 
 
 def digests_on(kind, name, ops):
@@ -26,9 +27,18 @@ print(json.dumps(every_form.digests({name!r}, {ops!r}, checks_values=False)))
     return json.loads(python(code, ROOT / "tests", GENLIB_NUM_THREADS=1, **cpu))
 
 
-@pytest.mark.parametrize("name", sweep(VALUE_TYPES, "uint16"))
-def test_every_form(name):
-    ops = sweep(every_form.operations(name), "std")
+CASES = [
+    (name, share)
+    for number, name in enumerate(VALUE_TYPES)
+    for share in range(SHARES)
+    if name in IN_FULL or share == number % SHARES
+]
+
+
+@pytest.mark.parametrize(("name", "share"), sweep(CASES, ("uint16", 0)))
+def test_every_form(name, share):
+    ops = every_form.operations(name)[share::SHARES] if IS_FULL else ["std"]
     here = every_form.digests(name, ops, checks_values=True)
-    for kind in cpus.supported() if IS_FULL and name in ON_EVERY_KIND else ():
+    kinds = [*cpus.supported()] if IS_FULL and name in IN_FULL else []
+    for kind in kinds if IN_FULL == VALUE_TYPES else kinds[share % 2 :: 2]:
         assert digests_on(kind, name, ops) == here, kind

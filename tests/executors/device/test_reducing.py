@@ -224,6 +224,6 @@ def test_what_the_docs_do_not_offer_is_refused_by_name(row, op):
 def test_pairs_and_order():
     x, y = (Foreign(np.array(row, "f4")) for row in ([1, 2, 3], [2, 4, 9]))
     assert gl.cov(x, y) == 3.5 and gl.vecdot(x, y) == 37
-    assert offered("the order", "Axes") == {"host", "dask"}
+    assert offered("the order", "Axes") == {"host", "chunks", "dask"}
     with pytest.raises(TypeError, match="last, which depends on the order of the elements, has no"):
         gl.last(x)
