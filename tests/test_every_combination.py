@@ -232,7 +232,7 @@ def check_other(name, call, reference, given, executor, keep):
 CELLS = [*itertools.product(SOURCES, OPERATIONS, ["host", "chunks", "dask"])]
 
 
-SAMPLE = [cell for cell in CELLS[::71] if cell[1] != "stats"]  # whose kernels take half a minute
+SAMPLE = [cell for cell in CELLS[::197] if cell[1] != "stats"]  # whose kernels take half a minute
 
 
 @pytest.mark.parametrize(("source", "operation", "executor"), CELLS if IS_FULL else SAMPLE)
@@ -244,7 +244,7 @@ def test_cell(source, operation, executor, own, tmp_path, monkeypatch):
     for traversal, (form, own_options, _) in TRAVERSALS.items():
         if form and executor not in offered(row, traversal.split()[0]):
             with pytest.raises(TypeError, match=f"{form.__name__} of {name} is not offered"):
-                form(function, given, **options, **own_options | own_mode)
+                form(function, given, **options | own_options | own_mode)
         elif operation in STATISTICS:
             check_statistic(function, options, reference, given, executor, traversal, keep)
     if operation in OTHERS:

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import genlib as gl
 from genlib.traversals import blocks
 from support.chunks import scattered
-from support.depth import examples, library
+from support.depth import examples, library, sweep
 from support.memory import peak_memory
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -33,7 +33,7 @@ def expected(op, a, keep, sides, least):
     return results
 
 
-@pytest.mark.parametrize("op", ["nansum", "nanargmax", "nanmedian"])
+@pytest.mark.parametrize("op", sweep(["nansum", "nanargmax", "nanmedian"], "nansum"))
 @settings(max_examples=examples(30, 200))
 @given(data=st.data())
 def test_any_rank_axes_source_and_mask(op, data):

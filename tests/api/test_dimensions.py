@@ -29,6 +29,7 @@ def a(request):
     return HOST.chunk(t=(1, 5), y=3)
 
 
+@full_only
 @pytest.mark.parametrize("dim", ["t", ("x", "t"), ["y", "x", "t"]])
 def test_reductions_keep_the_other_coordinates(a, dim):
     result = gl.nanmean(a, dim)
@@ -72,6 +73,7 @@ def test_so_does_anything_else_that_has_names(a, form):
         gl.sum(a, "t", where=gl.stack([first > 0] * 3))
 
 
+@full_only
 def test_groups_windows_and_running_results(a):
     months = gl.grouped(gl.nanmean, a, by=a.month, axis="t", size=3)
     same(months, HOST.groupby("month").mean())

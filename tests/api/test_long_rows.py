@@ -59,6 +59,7 @@ def test_a_block_that_overflows_is_summed_again_in_full(length):
         assert gl.mean(a, axis).tolist() == rows.mean(1).astype("f4").tolist()
 
 
+@full_only
 @pytest.mark.parametrize("length", LENGTHS)
 @pytest.mark.parametrize("dtype", sweep([*FLOATS, *INTEGERS], ">float32", "<int16"))
 def test_tied_extremes(dtype, length):

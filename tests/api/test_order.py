@@ -108,6 +108,7 @@ def test_a_stack_that_is_not_the_first_axis(op):
     assert op(gl.stack(list(a)) + b) == hashed(a + b)
 
 
+@full_only
 @pytest.mark.parametrize("layout", sweep(LAYOUTS, "plain"))
 def test_running_and_grouped(op, layout):
     for a in (numbers(*shape) for shape in SHAPES[:4]):

@@ -32,6 +32,7 @@ def test_every_order_tail_length_and_alignment(op, name):
             check(op, stored(draw(op, name, (length,), length), order + name, offset=length % 7))
 
 
+@full_only
 @pytest.mark.parametrize("name", SWEPT)
 def test_every_operation_along_both_axes(name):
     for op, order in itertools.product(OPERATIONS, formats.orders(name)):

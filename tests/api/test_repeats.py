@@ -9,6 +9,7 @@ import pytest
 import genlib as gl
 from genlib.api import public
 from genlib.runtime import plans
+from support.depth import full_only
 
 A, B = np.arange(6.0), np.arange(6.0)[::-1].copy()
 # Each is called on other arrays of the same layouts.
@@ -64,6 +65,7 @@ def test_options_that_are_equal_may_differ():
             gl.sum(A.reshape(2, 3), axis)
 
 
+@full_only
 @pytest.mark.parametrize("name", CALLS)
 def test_no_argument_is_kept_alive(name):
     a, b = np.arange(60.0)[::10].copy(), B.copy()

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import genlib as gl
-from support.depth import sweep
+from support.depth import full_only, sweep
 
 UNTOUCHED = 7
 
@@ -66,6 +66,7 @@ def test_python_integers_in_a_list(values):
     assert_array_equal(out, np.clip(values, -128, 127))
 
 
+@full_only
 @pytest.mark.parametrize(
     ("dtype", "top"),
     [

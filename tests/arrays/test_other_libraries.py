@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import genlib as gl
-from support.depth import library
+from support.depth import full_only, library
 
 VALUES, MASK = np.array([2.0, 900, 4]), np.array([False, True, False])
 
@@ -89,6 +89,7 @@ def test_a_masked_label_is_in_no_group():
         assert gl.grouped(gl.sum, VALUES, by=by).tolist() == [4, 2]
 
 
+@full_only
 @pytest.mark.parametrize("chunks", [None, 2])
 def test_an_expression_keeps_its_masks_through_views_and_pickles(chunks):
     rng = np.random.default_rng(0)

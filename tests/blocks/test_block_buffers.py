@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import genlib as gl
 from support import block_models as models
-from support.depth import examples, sweep
+from support.depth import examples, full_only, sweep
 from support.memory import guarded, peak_memory
 
 rng = np.random.default_rng(0)
@@ -30,6 +30,7 @@ def frame(shape, name="uint12p", order="<", padding=4):
 KINDS = [("uint12p", (37, 133), 4), ("uint12p", (300, 6), 0), ("q4_0", (9, 96), 0)]
 
 
+@full_only
 @pytest.mark.parametrize("name, shape, padding", sweep(KINDS, KINDS[0]))
 def test_every_traversal(name, shape, padding):
     b, a, _ = frame(shape, name, padding=padding)

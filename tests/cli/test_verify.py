@@ -48,6 +48,7 @@ def test_verify_finds_a_lane_that_is_lost_only_in_a_run_of_labels(tmp_path):
     assert status == 1 and "FAILED sumsq on float32: grouped, in runs of 64" in output
 
 
+@full_only
 @pytest.mark.parametrize(
     ("declarations", "message"),
     [

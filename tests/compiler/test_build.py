@@ -39,6 +39,7 @@ def built(tmp_path_factory):
     return folder
 
 
+@full_only
 def test_built_kernels_serve_any_layout_with_the_same_bits_and_no_compiler(built):
     assert python(BITS, GENLIB_CACHE_DIR=built) == python(BITS).split()[0]
     assert {path.stat().st_mode & 0o777 for path in (built, *built.iterdir())} == {0o755, 0o644}
@@ -178,6 +179,7 @@ def test_refusals(tmp_path, monkeypatch, args, env, message):
     assert status == 2 and message in output and not any(tmp_path.iterdir())
 
 
+@full_only
 def test_all_leaves_no_kernel_out():
     package = registry.built_in()
     chosen = {kernel.key for kernel in selection.select([package], [], [], everything=True)}

@@ -57,11 +57,13 @@ def page(name):
     return (ROOT / name).read_text(encoding="utf-8")
 
 
+@full_only
 @pytest.mark.parametrize("name", sorted(set(gl.__all__) - {"UnsupportedDTypeError"}))
 def test_docstring(name):
     assert run_examples(getattr(gl, name).__doc__, name)
 
 
+@full_only
 @pytest.mark.parametrize(
     "name",
     [
@@ -103,6 +105,7 @@ def test_the_common_set_is_as_documented():
     assert set(re.findall(r"`(\w+)`", text)) == {*plain, "nan", *selection.COMMON_DTYPES}
 
 
+@full_only
 @pytest.mark.filterwarnings("ignore:Mean of empty")
 def test_recipes():
     library("tifffile")

@@ -74,6 +74,7 @@ def test_slices_with_nothing_left():
     assert gl.median(da.from_array(masked, UNEVEN)[:, 3]).compute() is np.ma.masked
 
 
+@full_only
 @pytest.mark.parametrize(
     ("dtype", "scale", "axis"),
     [("i2", 1, None), ("f4", 1, (0, 1)), ("f4", 1, 1), ("f8", 1e200, None), ("f8", 1e-200, None)],
@@ -86,6 +87,7 @@ def test_sigma_clipping(dtype, scale, axis):
     assert_computes(gl.sigma_clipped_stats(da.from_array(a, UNEVEN), axis, **options), want, 1e-6)
 
 
+@full_only
 @pytest.mark.parametrize("functions", sweep(CLIPPINGS, CLIPPINGS[0], CLIPPINGS[3]), ids=str)
 @pytest.mark.parametrize(
     ("dtype", "base"), sweep([("f4", 0), ("i8", -(2**62)), ("u8", 2**63)], ("i8", -(2**62)))

@@ -119,6 +119,7 @@ def test_a_window_cut_short_by_a_chunk_is_not_missing(length):
         gl.rolling(gl.max, lazy, window=3, where=a < 2).compute()
 
 
+@full_only
 @pytest.mark.parametrize("axis", [0, 1])
 def test_running_results(axis):
     assert_computes(gl.nancumsum(chunked(A), axis), np.nancumsum(A, axis))

@@ -23,7 +23,7 @@ from support.chunked_files import (
     tiled_fits,
     zarr_folder,
 )
-from support.depth import library
+from support.depth import full_only, library
 from support.processes import python
 from support.real_files import fits_file, nifti_file, safetensors_file, segy_file, wav_file
 from support.stores import small_pieces
@@ -70,6 +70,7 @@ STORED = np.array([-2, -1, 0, 1, 2, 100], "i2")
 NAN = np.nan
 
 
+@full_only
 @pytest.mark.parametrize(
     ("stored", "attributes", "want"),
     [

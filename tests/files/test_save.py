@@ -14,7 +14,7 @@ import genlib as gl
 from genlib.files.writers import wav
 from genlib.files.writers.parts import Order
 from support.chunked_files import hdf5_file, netcdf_file, tiff_file, tiled_fits, zarr_folder
-from support.depth import library, sweep
+from support.depth import full_only, library, sweep
 from support.projects import run, snapshot
 from support.real_files import fits_file, gguf_file, nifti_file, riff, safetensors_file, segy_file
 from support.stores import Dataset, small_pieces
@@ -325,6 +325,7 @@ def test_every_tensor_is_converted_in_place(tmp_path):
     assert gl.header(tmp_path / "a.gguf")["general.architecture"] == "llama"
 
 
+@full_only
 def test_convert_between_kinds(tmp_path):
     netcdf_file(tmp_path / "a.nc", "NETCDF4", a=(GRID * 4 + 3, {"scale_factor": 0.25}))
     tiled_fits(tmp_path / "a.fz", GRID + 1, name="KEPT")
@@ -344,6 +345,7 @@ def test_convert_between_kinds(tmp_path):
     assert "its other arrays" in run(tmp_path, "convert", "two.fits", "two.fits", "--key=0")[1]
 
 
+@full_only
 def test_stats_of_chunks(tmp_path):
     hdf5_file(tmp_path / "a.h5", GRID, chunks=(8, 4), compression=1)
     zarr_folder(tmp_path / "a.zarr", GRID, chunks=(8, 4))

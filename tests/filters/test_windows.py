@@ -13,7 +13,7 @@ from genlib.runtime import plans
 from genlib.traversals import patches
 from genlib.traversals.filters import ranking, running
 from support import projects
-from support.depth import examples, library, sweep
+from support.depth import examples, full_only, library, sweep
 from support.memory import guarded, peak_memory
 from support.ordering import ORDERS, clipped, values_in
 from support.patches import MODES, SOURCES, windows_of
@@ -51,6 +51,7 @@ def test_any_rank_axes_mode_source_and_box(op, data):
     assert_allclose(got, np.where(is_known, numpy(op, windows), -7), 1e-6)
 
 
+@full_only
 @pytest.mark.parametrize("window", [(1, 7), (7, 1), (13, 101), (40, 64), (3, 333)])
 def test_every_way_of_merging(window):
     a = rng.integers(0, 60_000, (150, 1100)).astype(">u2")

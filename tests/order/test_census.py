@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import genlib as gl
 from genlib.traversals.order import census
+from support.depth import full_only, sweep
 
 pytestmark = pytest.mark.xdist_group("census")
 rng = np.random.default_rng(0)
@@ -31,7 +32,7 @@ def short_parts(monkeypatch):
     monkeypatch.setattr(census, "_WORDS_IN_A_PART", 1 << 16)
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", sweep(CASES, "strided words"))
 @pytest.mark.filterwarnings("ignore:invalid value")
 def test_statistics(name):
     given, values = CASES[name]()
@@ -47,6 +48,7 @@ def test_statistics(name):
     assert_allclose([*gl.sigma_clipped_stats(given, sigma=1.5)], wanted, 1e-6, 1e-9)
 
 
+@full_only
 def test_clipping_by_the_median_distance():
     kept, median = WORDS.astype("f8"), np.median(WORDS)
     kept = kept[abs(kept - median) <= 3 * 1.482602218505602 * np.median(abs(kept - median))]
