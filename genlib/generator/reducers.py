@@ -53,7 +53,8 @@ class FinishKernel:
         state, read = self.source.state, variables(*filter(None, (self.value, self.alert)))
         codes = " ".join(types.code(field.type) for field in state.identity.values())
         flags = state.indexed, bool(self.alert), "count" in read
-        return self.name, self.value.type, self.source.name, codes, *map(int, flags)
+        window = (state.window, state.block.lane_bytes) if state.block and state.window else ()
+        return self.name, self.value.type, self.source.name, codes, *map(int, flags), *window
 
     @property
     def alert_reads_elements(self) -> bool:

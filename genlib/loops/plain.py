@@ -26,6 +26,7 @@ class Block(NamedTuple):
     advance: Callable[..., Any]
     end: Callable[..., Any]
     valid: Callable[..., Any] | None = None
+    joins: tuple[str, ...] = ()  # for windows: the operator by which each field adds up, if it does
 
 
 class Fold(NamedTuple):

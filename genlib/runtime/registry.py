@@ -53,6 +53,8 @@ class Result(NamedTuple):
     indexed: bool
     alerts: bool = True  # whether its finish can
     counts: bool = True  # whether its finish reads the number of elements
+    window: int = 0  # the most elements of a window that its block takes
+    part_bytes: int = 0  # and what that block needs for a lane, with a count
     traits: str = ""  # of these words: `needs_values`, `skips_nan`, and `always` has a value
 
     @property

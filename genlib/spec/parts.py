@@ -16,6 +16,7 @@ from genlib.spec.states import Block, Finish, State, qualified, references
 from genlib.spec.truncation import Truncation, is_floating
 
 MAX_FIELDS = 16
+MAX_WINDOW = 1024
 # What the parts can read, beside the arguments.
 VARIABLES = (
     *("a", "b", "acc", "count", "index", "index_step", "inherited", "part", "raw", "size", "x"),
@@ -199,7 +200,7 @@ class Builder:
             part = references("part", identity)
             known = {"size": "float64", "index": "int64", "index_step": "int64"}
             ending = self.scope.including(part | {k: expr.name(k, t) for k, t in known.items()})
-            return Block(
+            block = Block(
                 size,
                 identity,
                 self.update("step", parts, reading.including(part), identity),
@@ -209,7 +210,10 @@ class Builder:
                 ),
                 lanes and int(lanes),
                 *(tuple(x.detail for x in each.values()) for each in (loaded, later)),
+                parts.get("window", 0),
             )
+            _check_window(block)
+            return block
 
     def carriers(self) -> tuple[Fields, Fields]:
         """What a block loads for each argument; and for their second and third elements."""
@@ -261,6 +265,15 @@ class Builder:
             return None
         with located(key):
             return expr.cast(parse_value(str(parts[key]), scope), "bool")
+
+
+def _check_window(block: Block) -> None:
+    if type(block.window) is not int or not 0 <= block.window <= MAX_WINDOW:
+        raise SpecError(f"window must be an integer from 0 to {MAX_WINDOW}, not {block.window!r}")
+    for name, join in zip(block.step, block.joins, strict=True) if block.window else ():
+        own = qualified("part", name)
+        if join is None or (join and expr.variables(block.identity[name])):
+            raise SpecError(f"for a window, {own} must stay as it is, or add up from 0 by + or |")
 
 
 def _bits(x: Expr, family: str) -> Expr:

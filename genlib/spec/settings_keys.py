@@ -62,6 +62,7 @@ BLOCK = _keys(
     step=(_FIELDS, "`part` after one more element."),
     finish=(_FIELDS, "The state to merge."),
     valid=(_TEXT, "Where this fails, the block is redone with the ordinary step."),
+    window=({"type": "integer"}, "The most elements of a window that it takes as one block."),
     lanes=({"enum": [4, 8, 16, 32]}, "The vector width."),
 )
 # What `like` inherits and a case may replace.

@@ -13,6 +13,7 @@ from genlib.spec.parse import Fields
 _LINE_BYTES = 64  # read a cache line per step
 _HOT_BYTES = 256  # the inner loop's state fills at most half of AVX's registers
 _STATE_BYTES = 512
+_JOINS = {"add": "add", "or": "or_"}  # as the vocabulary and `operator` name them
 
 
 def qualified(owner: str, field: str) -> str:
@@ -38,6 +39,24 @@ class Block:
     # The variables that hold each argument's carrier; and those of its second and third elements.
     loaded: tuple[str, ...]
     later: tuple[str, ...]
+    window: int = 0  # the most elements of a window that it takes as one block
+
+    @property
+    def joins(self) -> list[str | None]:
+        """The operator by which each field adds up; "" if it keeps its first number; else None."""
+        read = {name: qualified("part", name) for name in self.step}
+        kept = {read[name] for name, x in self.step.items() if _keeps(x, read[name])}
+        moving = {*read.values()} - kept
+        return [
+            "" if read[name] in kept else _join_of(x, read[name], moving)
+            for name, x in self.step.items()
+        ]
+
+    @property
+    def lane_bytes(self) -> int:
+        """With a count, and with each field in as much room as the widest."""
+        sizes = [4, *(types.size(x.type) for x in self.identity.values())]
+        return len(sizes) * max(sizes)
 
     @property
     def samples(self) -> int:
@@ -72,6 +91,12 @@ class State:
         in_block = self.block is not None and any(map(self.block.uses, ("index", "index_step")))
         in_step = "index" in expr.variables(*self.step.values())
         return "index" not in self.args and (in_step or in_block)
+
+    @property
+    def window(self) -> int:
+        """The most elements of a window that is one block, which takes them in any order."""
+        is_possible = self.block and any(self.block.joins) and not (self.order or self.indexed)
+        return self.block.window if self.block and is_possible else 0
 
     def lanes(self, itemsize: int) -> int:
         if self.block and self.block.lanes:
@@ -122,6 +147,25 @@ class Finish:
     stored: str = ""  # a format that the value is then cast to
     traits: frozenset[str] = frozenset()  # see `registry.Result`
     messages: tuple[str, str] = ("", "")  # the warning and the error, for when `alert` holds
+
+
+def _bare(x: Expr) -> Expr:
+    return _bare(x.args[0]) if x.op == "let" else x
+
+
+def _keeps(step: Expr, field: str) -> bool:
+    step, own = _bare(step), expr.name(field, step.type)
+    is_awaited = step.op == "where" and step.args[0] == Expr("isnan", "bool", (own,))
+    return (step.args[2] if is_awaited else step) == own
+
+
+def _join_of(step: Expr, field: str, moving: set[str]) -> str | None:
+    step = _bare(step)
+    if step.op not in _JOINS or moving & expr.variables(step.args[1]):
+        return None
+    join, start = _JOINS[step.op], step.args[0]
+    is_own = start == expr.name(field, step.type) or _join_of(start, field, moving) == join
+    return join if is_own else None
 
 
 def _pruned_block(block: Block, outer: set[str]) -> Block:

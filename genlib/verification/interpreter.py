@@ -132,6 +132,7 @@ class Reducer:
     def __init__(self, finish: Finish, dtype: FormatSpec, params: Values) -> None:
         self._finish, self._state, self._dtype = finish, finish.state, dtype
         self._params, self.order = {"ddof": 0, **params}, finish.state.order
+        self.window = finish.state.window
 
     def identity(self) -> Values:
         return self._fields(self._state.identity, {})

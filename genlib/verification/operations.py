@@ -16,7 +16,7 @@ from genlib.verification.comparison import Mismatch, wrong_places
 from genlib.verification.laws import check_laws
 from genlib.verification.samples import Sample
 from genlib.verification.subjects import ReductionSubject, Subject
-from genlib.verification.traversals import check_forms, check_runs
+from genlib.verification.traversals import check_forms, check_longest_window, check_runs
 from genlib.verification.trials import Trial
 
 _GRID = 1024  # steps across a domain
@@ -94,6 +94,7 @@ def check_operation(subject: Subject) -> None:
     _check_large(subject, inputs)
     if isinstance(subject, ReductionSubject):
         check_forms(subject, inputs.ordinary)
+        check_longest_window(subject, inputs.ordinary)
         first, *others = inputs.ordinary((2 * samples.OUTLIER_LENGTH, samples.OUTLIER_LENGTH))
         given = [samples.with_outliers(first), *others]
         Trial(subject, spec.params, is_extreme=True).check(given, 1)

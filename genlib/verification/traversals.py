@@ -50,6 +50,22 @@ def check_forms(subject: ReductionSubject, draw: Callable[[Any], list[Sample]]) 
                     )
 
 
+def check_longest_window(subject: ReductionSubject, draw: Callable[[Any], list[Sample]]) -> None:
+    """The last result of each column, of a window as long as a block claims to take."""
+    params = subject.spec.params
+    for number, reducer in enumerate(subject.reducers(params)):
+        if window := reducer.window:
+            inputs, over = draw((window, _LINES)), Windows(0, window, False, _zero())
+            got = subject.run([x.stored("<") for x in inputs], over, params)[number][-_LINES:, 0]
+            rows = [x.values.T for x in inputs]
+            want, alerts = reducer.of_rows(rows)
+            for at in np.flatnonzero(subject.judge.wrong(got, want) & ~alerts)[:1]:
+                shown = {arg: x[at] for arg, x in zip(subject.spec.args, rows, strict=True)}
+                raise mismatch(
+                    f"a window of {window}", shown, got[at], want[at], _SOURCE, subject.judge
+                )
+
+
 def check_runs(subject: ReductionSubject, inputs: list[Sample]) -> None:
     """Each row as a long run of one label, repeated until the whole is cut into parts."""
     rows, length = inputs[0].raw.shape

@@ -60,6 +60,12 @@ def test_verify_finds_a_lane_that_is_lost_only_in_a_run_of_labels(tmp_path):
         (ONE_FORMAT + 'finish = "acc * 1e-9"\nreference = "np.sum(x * x) * 3e-9"', "FAILED sumsq"),
         (ONE_FORMAT + 'finish = "acc + ddof"\nreference = "np.sum(x * x) - ddof"', "ddof = 1"),
         (ONE_FORMAT + 'reference = "np.nansum(x * x)"', "x = [nan]"),
+        (
+            SUMSQ.replace('"float32", "int16"', '"uint8"').replace("x * x", "(x != 0)")
+            + 'block = { size = 99, window = 999, identity = "0", step = "part + (x != 0)", '
+            'finish = "part" }',
+            "a window of 999",
+        ),
         (ONE_FORMAT.replace('"0"', '"1"'), "`identity` is not neutral"),
         (
             '[elementwise.half]\ndtypes = ["int8"]\nbody = "x // 2"\nreference = "np.trunc(x / 2)"',

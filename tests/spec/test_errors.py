@@ -46,6 +46,15 @@ MISTAKES = [
     (SUMSQ + 'like = "sumsq"', "leads back here"),
     (SUMSQ + 'reference = "np.sum("', "reference: is not a Python expression"),
     (SUMSQ + "block = { size = 0 }", "size must be an integer"),
+    *(
+        (SUMSQ + f'block = {{ size = 8, finish = "part", {keys} }}', message)
+        for keys, message in [
+            ('window = 2000, identity = "0", step = "part + x"', "window must be an integer"),
+            ('window = 9, identity = "0", step = "maximum(part, x)"', "part must stay as it is"),
+            ('window = 9, identity = "0", step = "part + part * x"', "part must stay as it is"),
+            ('window = 9, identity = "x", step = "part + x"', "add up from 0"),
+        ]
+    ),
     (PAIR, "several fields needs a `finish`"),
     (
         PAIR.replace('q = "b.q"', 'r = "b.q"'),

@@ -58,16 +58,10 @@ class Recipes:
             finish, "tallies", "conclusion", (), self._tally(result), self._rules(result)
         )
 
-    def scanning(self, result: Result, along: bool, is_long: bool) -> Kernel:
-        assert self.terms.reach is not None
-        form = "running" if self.terms.reach[0] is None else "window"
-        factory = f"{form}_{'row' if along else 'column'}"
+    def scanning(self, result: Result, loops: str, factory: str, *options: Any) -> Kernel:
         finish = self.module.kernels["finish", result.finish]
-        options = self._tally(result), self._rules(result)
-        if is_long:
-            loops = "long_windows", "long_window"
-            return self._made(self.rows(result), *loops, (finish,), *options, along)
-        return self._made(self.rows(result), "scans", factory, (finish,), *options)
+        options = self._tally(result), self._rules(result), *options
+        return self._made(self.rows(result), loops, factory, (finish,), *options)
 
     def in_patches(self, result: Result, factory: str, *options: Any) -> Kernel:
         rows, tally = self.rows(result), self._tally(result)

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from genlib.runtime.format import named
+from genlib.runtime.native.loader import Kernel
 from genlib.runtime.native.protocol import CLIPPED, COLUMNS, CONTINUES, NOWHERE, ROWS, SCRATCH
 from genlib.runtime.planning.axes import Axis, Shape, arrange
 from genlib.runtime.planning.program import Nest, Operand, Program, Step, assemble, round_up
 from genlib.runtime.planning.routes import copier
 from genlib.runtime.planning.staging import MAX_CHANNELS, Stream, TileSteps, guide_of
+from genlib.runtime.registry import Result
 from genlib.traversals.folds import planner
 from genlib.traversals.folds.planner import MAX_LANES, TABLE_BYTES, Passes
 from genlib.traversals.folds.recipes import Recipes, constants_of, state_kernel, states_of
@@ -20,8 +22,8 @@ from genlib.traversals.patches import Stretch
 _TILE_ELEMENTS = 1 << 12
 _WIDEST = 512  # columns in a tile: long runs of memory, and yet strips for several threads
 _MIN_LANES = 16  # with fewer results side by side, the lanes go along the axis
-_LIGHT_BYTES = 24, 8  # running, rolling; past it, transposing costs less than a row's extra merges
-_WINDOWS_PER_PART = 8  # a part first reads the window before it
+_LIGHT_BYTES = 24, 4  # running, rolling; past it, transposing costs less than a row's extra merges
+_WINDOWS_PER_PART = 8, 2  # a part first takes in the window before it; in blocks, only copies it
 _LONG_WINDOW = 1 << 10  # from here a window may keep its elements, in place of their states
 _LONG_BYTES = 4 << 20  # and does, if the states of the fewest lines would take more than this
 _HISTORY_LANES = 12 * MAX_LANES  # what a row kernel keeps beside its two rings
@@ -56,6 +58,7 @@ class Scan:
         self.length, (behind, self.ahead) = recipes.call.length, recipes.terms.reach or (None, 0)
         self.window = 0 if behind is None else behind + self.ahead + 1
         self.states = {str(n): recipes.state(result) for n, result in enumerate(self.results)}
+        self.element_bytes = sum(x.itemsize for x in recipes.formats(len(rounds[0])))
         arrays = [each for inputs in rounds for stream in inputs for each in stream.arrays()]
         arrays += seeds
         streams = [*arrays, *(x for _, x in outputs)]
@@ -67,10 +70,11 @@ class Scan:
         steps = (abs(x) for x, extent in zip(guide, shape, strict=True) if x and extent > 1)
         is_inner = shape[self.axis] > 1 and abs(guide[self.axis]) <= min(steps, default=0)
         scan = Axis(shape[self.axis], tuple(each[self.axis] for each in strides), reduced=True)
-        shortest = _WINDOWS_PER_PART * round_up(self.window, MAX_LANES)
+        self.in_blocks = all(map(self._is_block, self.results))
+        shortest = _WINDOWS_PER_PART[self.in_blocks] * round_up(self.window, MAX_LANES)
         self.most_parts = scan.extent // shortest if self.window and may_cut else 1
         kept = kept or [Axis(1, (0,) * len(strides))]
-        self.nest, self.in_strands = self._nest(kept, scan, is_inner)
+        self.nest, self.strands = self._nest(kept, scan, is_inner)
         self.along = self.nest.axes[self.nest.column_axis].reduced
         ring_bytes = self.window * sum(x.lane_bytes for x in self.states.values())
         ring_bytes *= 2 if self.along else MAX_LANES
@@ -88,23 +92,31 @@ class Scan:
             nest, steps, traffic=self.traffic, constants=constants, parameters=parameters, **cut
         )
 
-    def _nest(self, kept: list[Axis], scan: Axis, is_inner: bool) -> tuple[Nest, bool]:
-        """The tiling, and whether each row is cut into strands."""
+    def _nest(self, kept: list[Axis], scan: Axis, is_inner: bool) -> tuple[Nest, int]:
+        """The tiling, and into how many strands each row is cut, if any."""
         beside = max(reversed(range(len(kept))), key=lambda n: min(kept[n].extent, _MIN_LANES))
         extent, sizes = kept[beside].extent, [x.lane_bytes for x in self.states.values()]
-        rings = max(1, TABLE_BYTES // (self.window * sum(sizes) or 1))
+        held = 2 * self.element_bytes if self.in_blocks else sum(sizes)
+        rings = max(1, TABLE_BYTES // (self.window * held or 1))
         is_light = max(sizes) <= _LIGHT_BYTES[bool(self.window)] or rings < _MIN_LANES
         axes, last = [*kept, scan], len(kept)
+        # So many lines are transposed at once: two cache lines of each of the scratch's rows.
+        abreast = MAX_LANES if self.recipes.call.kernels.itemsize <= 4 else _MIN_LANES
         if is_inner and not is_light and extent < _MIN_LANES <= self.most_parts:
-            return Nest(axes, last, beside, _TILE_ELEMENTS // _MIN_LANES, extent), True
+            strands = abreast if abreast <= self.most_parts else _MIN_LANES
+            return Nest(axes, last, beside, self._height(strands), extent), strands
         may_go_along = self.merges and scan.extent >= MAX_LANES
         if may_go_along and (extent < _MIN_LANES or (is_inner and is_light)):
             fitting = _TILE_ELEMENTS // scan.extent if is_inner else MAX_CHANNELS
             height = min(fitting, extent, rings) or 1
-            return Nest(axes, beside, last, height, round_up(_TILE_ELEMENTS // height, 64)), False
-        width = min(extent, round_up(rings, MAX_LANES), _MIN_LANES if is_inner else _WIDEST)
-        height = _TILE_ELEMENTS // width if scan.extent > 1 else 1
-        return Nest(axes, last, beside, height, width), False
+            return Nest(axes, beside, last, height, round_up(_TILE_ELEMENTS // height, 64)), 0
+        width = min(extent, round_up(rings, MAX_LANES), abreast if is_inner else _WIDEST)
+        return Nest(axes, last, beside, self._height(width) if scan.extent > 1 else 1, width), 0
+
+    def _height(self, width: int) -> int:
+        """Of a tile whose columns go side by side. Blocks take half a window's results at once."""
+        height, has_blocks = _TILE_ELEMENTS // width, any(map(self._is_block, self.results))
+        return round_up(max(height, self.window - 1), self.window // 2) if has_blocks else height
 
     def _running(self) -> Program | Passes:
         """With several parts, a first pass totals each, and the second starts from those before."""
@@ -155,16 +167,16 @@ class Scan:
         def repeated(count: int, distance: int) -> Axis:
             return Axis(count, (*(distance * x for x in scan.strides[:-1]), 0))
 
-        parts = min(self.parts, self.most_parts // (_MIN_LANES if self.in_strands else 1)) or 1
-        if not self.in_strands:
+        parts = min(self.parts, self.most_parts // (self.strands or 1)) or 1
+        if not self.strands:
             step = -(-scan.extent // parts)
             return self._windows(nest, repeated(parts, step), 0, step)
         # Lanes cannot be clipped one by one, so a second program takes the row's two ends.
         first = round_up(self.window, MAX_LANES)
-        step, rest = divmod(scan.extent - 2 * first, parts * _MIN_LANES)
-        axes = [*kept, repeated(_MIN_LANES, step), scan]
-        strands = Nest(axes, len(kept) + 1, len(kept), nest.rows, _MIN_LANES)
-        middle = self._windows(strands, repeated(parts, _MIN_LANES * step), first, step)
+        step, rest = divmod(scan.extent - 2 * first, parts * self.strands)
+        axes = [*kept, repeated(self.strands, step), scan]
+        strands = Nest(axes, len(kept) + 1, len(kept), nest.rows, self.strands)
+        middle = self._windows(strands, repeated(parts, self.strands * step), first, step)
         ends = self._windows(nest, repeated(2, scan.extent - first - rest), 0, first + rest)
         return Passes([middle, ends], 0)
 
@@ -208,11 +220,16 @@ class Scan:
 
     def _homes(self, nest: Nest, lines: int) -> Homes:
         ring = 2 * self.window + _HISTORY_LANES if self.along else self.window + 2
-        homes = [
-            Operand(SCRATCH, nest.reserve(lines * ring * x.lane_bytes), x.lane_bytes, x.field_size)
-            for x in self.states.values()
-        ]
-        return ring, [], homes
+
+        def home(x: Result) -> Operand:
+            if self.along or not self._is_block(x):
+                start = nest.reserve(lines * ring * x.lane_bytes)
+                return Operand(SCRATCH, start, x.lane_bytes, x.field_size)
+            slots = self.window // 2 * MAX_LANES * max(x.lane_bytes, x.part_bytes)
+            kept = (self.window + nest.rows) * self.element_bytes
+            return Operand(SCRATCH, nest.reserve(slots + lines * kept), kept, slots)
+
+        return ring, [], [*map(home, self.states.values())]
 
     def _long_homes(self, nest: Nest, lines: int, steps: int) -> Homes:
         """As `long_window_kernel` lays them out. An element that never leaves is not kept."""
@@ -222,7 +239,7 @@ class Scan:
         leaving = max(steps - window + 1, 0)
         ring = round_up(min(window + group, leaving + 2 * group) + 1, group)
         slots = round_up(2 * group + (window // group + 3) * span, 64)
-        element = sum(x.itemsize for x in self.recipes.formats(len(self.rounds[0])))
+        element = self.element_bytes
         sizes = [(64 + slots * x.lane_bytes + ring * element, x) for x in self.states.values()]
         homes = [
             Operand(SCRATCH, nest.reserve(lines * size), size, x.field_size) for size, x in sizes
@@ -246,15 +263,24 @@ class Scan:
             is_off_vectors = self.ahead % MAX_LANES or self.stretch.before % MAX_LANES
             if self.along and is_off_vectors and not stages and body.is_contiguous(target, size):
                 stages = [copier(named(result.type))]
-            landing, kernel = (
-                body.landing(size, stages, target),
-                self.recipes.scanning(result, self.along, self.is_long),
-            )
+            landing = body.landing(size, stages, target)
             operands = *inputs, landing, constants_of(n), *tails[n]
-            body.add(kernel, *operands, flags=CONTINUES * continues)
+            body.add(self._kernel(result), *operands, flags=CONTINUES * continues)
             start = len(body.steps)
             body.deliver([landing], stages, target)
             _clip(body.steps, start, bounds)
+
+    def _kernel(self, result: Result) -> Kernel:
+        if self.is_long:
+            return self.recipes.scanning(result, "long_windows", "long_window", self.along)
+        if self._is_block(result) and not self.along:
+            return self.recipes.scanning(result, "block_windows", "block_window")
+        form, way = "window" if self.window else "running", "row" if self.along else "column"
+        return self.recipes.scanning(result, "scans", f"{form}_{way}")
+
+    def _is_block(self, result: Result) -> bool:
+        """A stack comes a row at a time, which is too few for a group of windows."""
+        return 1 < self.window <= result.window and len(self.rounds) == 1
 
     def _distance(self, position: int, counter: Operand) -> Operand:
         """An operand whose address is how far `position` lies past the tile's start."""
