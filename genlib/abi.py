@@ -52,7 +52,8 @@ _METHODS = dict.fromkeys(
     ("combine", "fold_row", "methods", "reduce_bytes", "reduce_row"), "api.methods"
 )
 _COMPILE_TIME = {
-    **dict.fromkeys(("Const", "inline", "kernel"), "compiler.inlining"),
+    "inline": "compiler.inlining",
+    **dict.fromkeys(("kernel", "loop"), "compiler.translating"),
     **dict.fromkeys(("alignment", "field_sizes", "indices"), "compiler.tiles"),
     **dict.fromkeys(("itemsize", "joined", "live", "load", "prefetch", "ramp"), "compiler.tiles"),
     **dict.fromkeys(("alternate", "slide", "spread", "store", "stream", "tiles"), "compiler.tiles"),

@@ -2,26 +2,8 @@
 
 from typing import Any
 
-from genlib.compiler.routines import (
-    Routine,
-    Variable,
-    Word,
-    as_long_as,
-    call,
-    choose,
-    counting,
-    fetch_add,
-    greatest,
-    least,
-    peek,
-    peek_c_int,
-    poke,
-    read_clock,
-    read_record,
-    return_always,
-    return_if,
-    when,
-)
+from genlib.compiler.translating import kernel, loop
+from genlib.compiler.words import call, fetch_add, peek, peek_c_int, poke, read_clock, read_record
 from genlib.runtime.native import protocol
 from genlib.runtime.native.protocol import LINE, WORD
 
@@ -30,171 +12,166 @@ _TICK_BITS = 26  # signals are handled each 2**26 ns, since getting the GIL can 
 _INTERRUPTED = -1
 
 
-def _place_tile(plan: Word, header: Any, scratch: Word, number: Word) -> tuple[Word, Word]:
+@loop
+def _place_tile(plan: int, header: Any, scratch: int, number: int) -> tuple[int, int]:
     """Note where a tile starts along each axis, and return its shape."""
-    rows, columns, left = Variable(1), Variable(1), Variable(number)
-    for from_last in counting(1, header.axes + 1):
-        axis, position = header.axes - from_last, Variable(0)
-        loop = read_record(protocol.Loop, plan + protocol.HEADER_BYTES + axis * protocol.LOOP_BYTES)
-        with when(loop.tiles > 1):
-            position.value = left.value % loop.tiles * loop.tile
-            left.value //= loop.tiles
-        poke(scratch + protocol.POSITIONS + axis * WORD, position.value)
-        extent = least(loop.tile, loop.extent - position.value)
-        rows.value = choose(axis == header.row_axis, extent, rows.value)
-        columns.value = choose(axis == header.column_axis, extent, columns.value)
-    return rows.value, columns.value
+    rows = columns = 1
+    for axis in range(header.axes - 1, -1, -1):
+        along = read_record(
+            protocol.Loop, plan + protocol.HEADER_BYTES + axis * protocol.LOOP_BYTES
+        )
+        position = 0
+        if along.tiles > 1:
+            number, position = number // along.tiles, number % along.tiles * along.tile
+        poke(scratch + protocol.POSITIONS + axis * WORD, position)
+        extent = min(along.tile, along.extent - position)
+        rows = extent if axis == header.row_axis else rows
+        columns = extent if axis == header.column_axis else columns
+    return rows, columns
 
 
-def _fill_operands(
-    plan: Word, header: Any, arrays: Word, scratch: Word, unit: Word, step: Word
-) -> Word:
+@loop
+def _fill_operands(plan: int, header: Any, arrays: int, scratch: int, unit: int, step: int) -> int:
     """Write the operands of a step for the present tile. Returns the next step."""
     count, first = read_record(protocol.StepWords, step).operands, step + protocol.STEP_BYTES
     size = protocol.OPERAND_BYTES + header.axes * WORD
-    for slot in counting(0, count):
+    for slot in range(count):
         at = first + slot * size
         operand = read_record(protocol.OperandWords, at)
-        base = choose(operand.source == protocol.PLAN, plan + header.constants, 0)
-        base = choose(operand.source == protocol.SCRATCH, scratch, base)
-        address = Variable(base + operand.offset + unit * operand.unit_stride)
-        with when(operand.source >= 0):
-            address.value += peek(peek(arrays + operand.source * WORD) + protocol.ARRAY_DATA)
-        for offset in counting(0, header.axes * WORD, WORD):
+        address = operand.offset + unit * operand.unit_stride
+        if operand.source >= 0:
+            address += peek(peek(arrays + operand.source * WORD) + protocol.ARRAY_DATA)
+        elif operand.source == protocol.SCRATCH:
+            address += scratch
+        elif operand.source == protocol.PLAN:
+            address += plan + header.constants
+        for offset in range(0, header.axes * WORD, WORD):
             stride = peek(at + protocol.OPERAND_BYTES + offset)
-            address.value += peek(scratch + protocol.POSITIONS + offset) * stride
+            address += peek(scratch + protocol.POSITIONS + offset) * stride
         entry = scratch + protocol.OPERANDS + slot * 3 * WORD
-        poke(entry, address.value)
+        poke(entry, address)
         poke(entry + WORD, operand.row_stride)
         poke(entry + 2 * WORD, operand.stride)
     return first + count * size
 
 
-def _extent(wanted: Word, rows: Word, columns: Word) -> Word:
-    return choose(
-        wanted == protocol.ROWS, rows, choose(wanted == protocol.COLUMNS, columns, wanted)
-    )
+@loop
+def _extent(wanted: int, rows: int, columns: int) -> int:
+    return rows if wanted == protocol.ROWS else columns if wanted == protocol.COLUMNS else wanted
 
 
-@Routine
-def _call_step(at: Word, operands: Word, rows: Word, columns: Word, is_first: Word) -> Word:
-    step = read_record(protocol.StepWords, at)
-    with when(step.flags & protocol.BOUNDED):
-        height, width = least(rows, peek(operands)), least(columns, peek(operands + 3 * WORD))
-        return_always(call(step.kernel, operands + 6 * WORD, height, width, step.flags))
-    with when(step.flags & protocol.CLIPPED == 0):
-        is_fresh = is_first & (step.flags & protocol.CONTINUES == 0)
-        flags = step.flags | is_fresh * protocol.FRESH
-        return_always(call(step.kernel, operands, rows, columns, flags))
+@loop
+def _call_step(step: Any, operands: int, rows: int, columns: int, is_first: bool) -> int:
+    if step.flags & protocol.BOUNDED:
+        height, width = min(rows, peek(operands)), min(columns, peek(operands + 3 * WORD))
+        return call(step.kernel, operands + 6 * WORD, height, width, step.flags)
+    if not step.flags & protocol.CLIPPED:
+        is_fresh = is_first and not step.flags & protocol.CONTINUES
+        return call(step.kernel, operands, rows, columns, step.flags | is_fresh * protocol.FRESH)
     is_down = step.rows == peek(operands + WORD)
-    start = greatest(peek(operands), 0)
-    length = least(choose(is_down, rows, columns), peek(operands + 3 * WORD)) - start
-    return_if(length <= 0, 0)
-    for entry in counting(operands + 6 * WORD, operands + 3 * WORD * step.operands, 3 * WORD):
-        poke(entry, peek(entry) + start * peek(entry + choose(is_down, WORD, 2 * WORD)))
-    rows, columns = choose(is_down, length, rows), choose(is_down, columns, length)
+    start = max(peek(operands), 0)
+    length = min(rows if is_down else columns, peek(operands + 3 * WORD)) - start
+    if length <= 0:
+        return 0
+    for entry in range(operands + 6 * WORD, operands + 3 * WORD * step.operands, 3 * WORD):
+        poke(entry, peek(entry) + start * peek(entry + (WORD if is_down else 2 * WORD)))
+    rows, columns = (length, columns) if is_down else (rows, length)
     return call(step.kernel, operands + 6 * WORD, rows, columns, step.flags)
 
 
-@Routine
-def _is_interrupted(plan: Word, scratch: Word, thread: Word) -> Word:
+@loop
+def _is_interrupted(plan: int, scratch: int, thread: int) -> int:
     """Whether a signal's handler has raised. `thread` is the state that the GIL was left with."""
     python = read_record(protocol.PythonApi, plan - protocol.API_BYTES)
-    return_if(call(python.PyThread_get_thread_ident) != peek(python.main_thread), 0)
+    if call(python.PyThread_get_thread_ident) != peek(python.main_thread):
+        return 0
     before = peek(scratch + protocol.CLOCK + WORD)
     read_clock(scratch + protocol.CLOCK)
-    now = peek(scratch + protocol.CLOCK + WORD)
-    return_if((before < 0) | (before >> _TICK_BITS == now >> _TICK_BITS), 0)
+    if before < 0 or before >> _TICK_BITS == peek(scratch + protocol.CLOCK + WORD) >> _TICK_BITS:
+        return 0
     call(python.PyEval_RestoreThread, thread)
     has_raised = call(python.PyErr_CheckSignals) & 1
     call(python.PyEval_SaveThread)
     return has_raised
 
 
-@Routine
-def _drive(plan: Word, arrays: Word, scratch: Word, claims: Word, thread: Word) -> Word:
+@loop
+def _drive(plan: int, arrays: int, scratch: int, claims: int, thread: int) -> int:
     """Claim units from the counter at `claims` until none is left, or the flag after it is set."""
-    header = read_record(protocol.Header, plan)
-    status, unpolled, claimed = Variable(0), Variable(0), Variable(0)
-
-    def claim() -> Word:
-        claimed.value = fetch_add(claims, header.batch)
-        return claimed.value < header.units
-
-    def run_tile(unit: Word, tile: Word, is_first: Word, end: Word) -> None:
-        number = unit // header.parts * header.span + tile
-        rows, columns = _place_tile(plan, header, scratch, number)
-        following = Variable(plan + header.body)
-        for _ in as_long_as(lambda: following.value < plan + end):
-            at = following.value
-            following.value = _fill_operands(plan, header, arrays, scratch, unit, at)
-            step = read_record(protocol.StepWords, at)
-            height, width = _extent(step.rows, rows, columns), _extent(step.columns, rows, columns)
-            status.value |= _call_step(at, scratch + protocol.OPERANDS, height, width, is_first)
-            unpolled.value += height * width
-            with when((unpolled.value >= _POLL_ELEMENTS) & (thread != 0)):
-                unpolled.value = 0
-                return_if(peek(claims + WORD), status.value)
-                return_if(_is_interrupted(plan, scratch, thread), _INTERRUPTED)
-
-    for _ in as_long_as(claim):
-        for nth in counting(claimed.value, least(claimed.value + header.batch, header.units)):
-            unit = choose(header.backward, header.units - 1 - nth, nth)
+    header, status, unpolled = read_record(protocol.Header, plan), 0, 0
+    claimed = fetch_add(claims, header.batch)
+    while claimed < header.units:
+        for nth in range(claimed, min(claimed + header.batch, header.units)):
+            unit = header.units - 1 - nth if header.backward else nth
             first = unit % header.parts * header.tiles_per_part
-            stop = least(first + header.tiles_per_part, header.span)
-            for tile in counting(first, stop):
-                end = choose(tile == stop - 1, header.constants, header.ending)
-                run_tile(unit, tile, tile == first, end)
-    return status.value
+            stop = min(first + header.tiles_per_part, header.span)
+            for tile in range(first, stop):
+                number = unit // header.parts * header.span + tile
+                rows, columns = _place_tile(plan, header, scratch, number)
+                at = plan + header.body
+                while at < plan + (header.constants if tile == stop - 1 else header.ending):
+                    step = read_record(protocol.StepWords, at)
+                    at = _fill_operands(plan, header, arrays, scratch, unit, at)
+                    height = _extent(step.rows, rows, columns)
+                    width = _extent(step.columns, rows, columns)
+                    operands = scratch + protocol.OPERANDS
+                    status |= _call_step(step, operands, height, width, tile == first)
+                    unpolled += height * width
+                    if unpolled >= _POLL_ELEMENTS and thread:
+                        unpolled = 0
+                        if peek(claims + WORD):
+                            return status
+                        if _is_interrupted(plan, scratch, thread):
+                            return _INTERRUPTED
+        claimed = fetch_add(claims, header.batch)
+    return status
 
 
-def _span(array: Word) -> tuple[Word, Word]:
+@loop
+def _span(array: int) -> tuple[int, int]:
     """The addresses between which an ndarray's elements lie."""
-    start = Variable(peek(array + protocol.ARRAY_DATA))
-    end = Variable(start.value + peek(peek(array + protocol.ARRAY_DTYPE) + protocol.DTYPE_ITEMSIZE))
-    for axis in counting(0, peek_c_int(array + protocol.ARRAY_RANK)):
+    start = peek(array + protocol.ARRAY_DATA)
+    end = start + peek(peek(array + protocol.ARRAY_DTYPE) + protocol.DTYPE_ITEMSIZE)
+    for axis in range(peek_c_int(array + protocol.ARRAY_RANK)):
         extent = peek(peek(array + protocol.ARRAY_SHAPE) + axis * WORD)
         reach = (extent - 1) * peek(peek(array + protocol.ARRAY_STRIDES) + axis * WORD)
-        start.value += least(reach, 0)
-        end.value += greatest(reach, 0)
-    return start.value, end.value
+        start, end = start + min(reach, 0), end + max(reach, 0)
+    return start, end
 
 
-@Routine
-def _clashes(arrays: Word, inputs: Word, guard: Word) -> int:
+@loop
+def _clashes(arrays: int, inputs: int, guard: int) -> bool:
     low, high = _span(peek(arrays + inputs * WORD))
-    for number in counting(0, inputs):
+    for number in range(inputs):
         start, end = _span(peek(arrays + number * WORD))
-        may_not_meet = (guard != protocol.IN_PLACE) | (start != low) | (end != high)
-        return_if((start < high) & (low < end) & may_not_meet, 1)
-    return 0
+        may_meet = guard == protocol.IN_PLACE and start == low and end == high
+        if start < high and low < end and not may_meet:
+            return True
+    return False
 
 
-@Routine
-def _enter(self: Word, arrays: Word, count: Word) -> Word:
+@kernel
+def _enter(self: int, arrays: int, count: int, unused: int) -> int:
     """A METH_FASTCALL builtin whose `self` is the plan, as bytes. Returns a Python int."""
     python = read_record(protocol.PythonApi, self + protocol.BYTES_DATA)
     plan = self + protocol.BYTES_DATA + protocol.API_BYTES
     header = read_record(protocol.Header, plan)
-    with when(header.guard), when(_clashes(arrays, count - 1 - header.shared, header.guard)):
-        return_always(call(python.PyLong_FromSsize_t, protocol.CLASH))
+    if header.guard and _clashes(arrays, count - 1 - header.shared, header.guard):
+        return call(python.PyLong_FromSsize_t, protocol.CLASH)
     memory = call(python.PyMem_RawMalloc, header.scratch + LINE)
-    with when(memory == 0):
-        return_always(call(python.PyErr_NoMemory))
-    scratch = (memory + LINE - 1) & -LINE
+    if not memory:
+        return call(python.PyErr_NoMemory)
+    claims = scratch = (memory + LINE - 1) & -LINE
     poke(scratch, 0)
     poke(scratch + WORD, 0)
     poke(scratch + protocol.CLOCK + WORD, -1)
     parameters = plan + protocol.HEADER_BYTES + header.axes * protocol.LOOP_BYTES
     poke(scratch + protocol.OPERANDS - WORD, parameters)
-    claims, thread = Variable(scratch), Variable(0)
-    with when(header.shared):
-        claims.value = peek(peek(arrays + (count - 1) * WORD) + protocol.ARRAY_DATA)
-    with when(header.releases_gil):
-        thread.value = call(python.PyEval_SaveThread)
-    status = _drive(plan, arrays, scratch, claims.value, thread.value)
-    with when(thread.value):
-        call(python.PyEval_RestoreThread, thread.value)
+    if header.shared:
+        claims = peek(peek(arrays + (count - 1) * WORD) + protocol.ARRAY_DATA)
+    thread = call(python.PyEval_SaveThread) if header.releases_gil else 0
+    status = _drive(plan, arrays, scratch, claims, thread)
+    if thread:
+        call(python.PyEval_RestoreThread, thread)
     call(python.PyMem_RawFree, memory)
-    return_if(status == _INTERRUPTED, 0)
-    return call(python.PyLong_FromSsize_t, status)
+    return 0 if status == _INTERRUPTED else call(python.PyLong_FromSsize_t, status)

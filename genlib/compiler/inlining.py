@@ -7,7 +7,6 @@ literal that it is called with. Here a helper is only lowered to LLVM IR, once f
 from __future__ import annotations
 
 import functools
-import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -20,10 +19,6 @@ from numba.extending import lower_builtin
 from genlib.lanes._numba import register_typing
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-class Const(int):
-    """Annotates an integer parameter whose value must be known at compile time."""
 
 
 class _UnoptimisedLibrary(JITCodeLibrary):
@@ -41,9 +36,9 @@ def inline(function: Function) -> Function:
     """Let compiled code call `function`. It cannot allocate or raise."""
 
     def typed(args: tuple[types.Type, ...]) -> Signature | None:
-        if len(args) != len(is_const := _const_parameters(function)):
+        if len(args) != function.__code__.co_argcount:
             return None
-        args = tuple(map(_generalise, args, is_const))
+        args = tuple(map(_generalise, args))
         return signature(lower(function, args).signature.return_type, *args)
 
     def call(context: Any, builder: Any, sig: Signature, args: Any) -> Any:
@@ -54,9 +49,6 @@ def inline(function: Function) -> Function:
     register_typing(function, typed)
     lower_builtin(function, types.VarArg(types.Any))(call)
     return function
-
-
-kernel = inline  # marks a function that the runtime calls; other compiled code may too
 
 
 @functools.cache
@@ -72,11 +64,5 @@ def lower(function: Callable[..., Any], args: tuple[types.Type, ...]) -> Any:
     return compiler.compile_extra(typing, target, function, args, None, flags, {}, library)
 
 
-@functools.cache
-def _const_parameters(function: Callable[..., Any]) -> list[bool]:
-    parameters = inspect.signature(function).parameters.values()
-    return [parameter.annotation in (Const, "Const") for parameter in parameters]
-
-
-def _generalise(arg: types.Type, is_const: bool) -> types.Type:
-    return arg if is_const or isinstance(arg, types.StringLiteral) else types.unliteral(arg)
+def _generalise(arg: types.Type) -> types.Type:
+    return arg if isinstance(arg, types.StringLiteral) else types.unliteral(arg)

@@ -69,7 +69,7 @@ def compiler_matches() -> bool:
     return bool(same_cpu and keys.toolchain() == keys.toolchain.__wrapped__())
 
 
-@functools.cache  # so that both byte orders share one lowering
+@functools.cache  # so that both byte orders share their parts
 def _function(kernel: Kernel) -> Any:
     if kernel.recipe is None:
         return getattr(kernel.module.loaded, f"_{kernel.listed.name}")

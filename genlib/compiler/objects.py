@@ -15,7 +15,10 @@ from numba.core.registry import cpu_target
 
 from genlib.compiler import parameters
 from genlib.compiler.inlining import lower
-from genlib.compiler.routines import Routine
+from genlib.compiler.scalars import raw_as, wrapped
+from genlib.lanes._elements import INT64
+from genlib.lanes._numba import emitter_for
+from genlib.lanes._values import emitting
 from genlib.runtime.native.protocol import Variant
 
 # An object to link into this process, one for a shared library, or text.
@@ -43,25 +46,23 @@ def _machine(for_library: bool = False) -> Any:
 
 
 def _linked(function: Callable[..., Any], variant: Variant, symbol: str) -> Any:
-    if isinstance(function, Routine):
-        whole = cpu_target.target_context.codegen()._create_empty_module(symbol)
-        function.define(whole, symbol)
-        return llvm.parse_assembly(str(whole))
-    is_order = variant in ("little", "big")  # passed as a flag; see `lanes._memory.Order`
-    fixed = () if variant is None else (types.boolean if is_order else types.literal(variant),)
+    if hasattr(function, "is_loop"):
+        return llvm.parse_assembly(str(_translated(function, variant, symbol)))
+    fixed = () if variant is None else (types.literal(variant),)
     # NUMBA_DISABLE_JIT is for debugging one's own code; kernels cannot run uncompiled.
     disabled, config.DISABLE_JIT = config.DISABLE_JIT, 0
     try:
         lowered = lower(function, (types.int64,) * _ARGUMENTS + fixed)
     finally:
         config.DISABLE_JIT = disabled
-    module = llvm.parse_assembly(str(_entry(lowered, symbol, variant == "big")))
+    module = llvm.parse_assembly(str(_entry(lowered, symbol)))
     module.link_in(lowered.library._get_module_for_linking(), preserve=True)
     return module
 
 
 def _optimised(function: Callable[..., Any], variant: Variant, symbol: str) -> Any:
     module = _linked(function, variant, symbol)
+    module.verify()
     for value in (*module.functions, *module.global_variables):
         if not value.is_declaration and value.name != symbol:
             value.linkage = "internal"
@@ -82,24 +83,30 @@ def _optimise(module: Any) -> None:
     passes.getModulePassManager().run(module, passes)
 
 
-def _entry(lowered: Any, symbol: str, is_big: bool) -> ir.Module:
-    """A C function of four integers that calls the kernel in Numba's own convention."""
-    context, sig = cpu_target.target_context, lowered.signature
-    module = context.codegen()._create_empty_module(symbol)
+def _translated(function: Callable[..., Any], variant: Variant, symbol: str) -> ir.Module:
+    entry, builder = _begun(symbol)
+    with emitting(emitter_for(cpu_target.target_context, builder)):
+        arguments = [wrapped(x, INT64) for x in entry.args]
+        builder.ret(raw_as(function(*arguments, *[variant] * (variant is not None)), INT64))
+    return entry.module
+
+
+def _begun(symbol: str) -> tuple[ir.Function, ir.IRBuilder]:
+    """A C function of four integers."""
+    module = cpu_target.target_context.codegen()._create_empty_module(symbol)
     entry = ir.Function(module, ir.FunctionType(_I64, [_I64] * _ARGUMENTS), symbol)
     entry.attributes.add("nounwind")
     entry.args[0].name = "operands"
-    builder = ir.IRBuilder(entry.append_basic_block("start"))
-    fixed = [
-        context.get_constant(arg, is_big)
-        if arg == types.boolean
-        else context.get_constant_null(arg)
-        for arg in sig.args[_ARGUMENTS:]
-    ]
-    arguments = [*entry.args, *fixed]
+    return entry, ir.IRBuilder(entry.append_basic_block("start"))
+
+
+def _entry(lowered: Any, symbol: str) -> ir.Module:
+    """One that calls a template's kernel, in Numba's own convention."""
+    context, sig, (entry, builder) = cpu_target.target_context, lowered.signature, _begun(symbol)
+    arguments = [*entry.args, *map(context.get_constant_null, sig.args[_ARGUMENTS:])]
     _, result = context.call_internal_no_propagate(builder, lowered.fndesc, sig, arguments)
     builder.ret(context.cast(builder, result, types.unliteral(sig.return_type), types.int64))
-    return module
+    return entry.module
 
 
 def _check_self_contained(module: Any, function: Callable[..., Any]) -> None:

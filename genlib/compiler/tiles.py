@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from llvmlite import ir
 
-from genlib.compiler.inlining import inline
+from genlib.compiler.translating import loop
 from genlib.compiler.words import read_words
 from genlib.lanes._elements import FLOAT64, INT32, INT64, Element
-from genlib.lanes._memory import Order, emit_load, emit_store, emit_stream
+from genlib.lanes._memory import emit_load, emit_store, emit_stream
 from genlib.lanes._numba import fieldwise, primitive
 from genlib.lanes._shuffles import live as live
 from genlib.lanes._tracing import ELEMENT_OF
@@ -52,7 +52,7 @@ def _locate(tile: Tile, row: Any, column: Any, stride: Any) -> ir.Value:
 
 @primitive
 def load(
-    tile: Tile, row: Any, column: Any, element: Element, width: int, size: Any, order: Order
+    tile: Tile, row: Any, column: Any, element: Element, width: int, size: Any, order: str
 ) -> Value:
     """A vector from a row, of which only the first `size` elements are read."""
     return emit_load(_locate(tile, row, column, element.size), element, width, order, size)
@@ -61,7 +61,7 @@ def load(
 @primitive
 def store(
     tile: Tile, row: Any, column: Any, element: Element, x: Value, size: Any, streaming: Any,
-    order: Order,
+    order: str,
 ) -> None:  # fmt: skip
     """Write the first `size` lanes to a row, or all of them past the caches if `streaming`."""
     address = _locate(tile, row, column, element.size)
@@ -115,7 +115,7 @@ def indices(tile: Tile, row: Any, column: Any, width: int) -> Value:
     return first.broadcast(width) + sequence(INT64, width) * tile.stride.broadcast(width)
 
 
-@inline
+@loop
 def alignment(tile: Tile, row: int, columns: int, flags: int, width: int) -> tuple[int, bool]:
     """How many elements lead up to an aligned vector, and whether the rest may be streamed."""
     address, size = tile.address + row * tile.row_stride, tile.stride

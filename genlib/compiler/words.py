@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils
 
 from genlib.lanes._numba import primitive
-from genlib.lanes._values import I64, Value, builder, index, scalar
+from genlib.lanes._values import I32, I64, Value, builder, call as call_by_name, index, scalar
 
 
 def _number(word: ir.Value) -> Value:
@@ -35,7 +36,7 @@ def poke(address: Value, word: Value) -> None:
 
 @primitive
 def fetch_add(address: Value, amount: Value) -> Value:
-    """Add atomically and return the old value."""
+    """Add atomically and return the old value. It is a full barrier, for streamed stores too."""
     return _number(builder().atomic_rmw("add", _pointer(address), index(amount), "seq_cst"))
 
 
@@ -52,10 +53,9 @@ def raw_stack_bytes(size: int) -> Value:
 
 @primitive
 def stack_bytes(size: int) -> Value:
-    """The same, but zero when the calling function starts."""
+    """The same, but zero."""
     slot = _reserved(size)
-    with builder().goto_entry_block():
-        cgutils.memset(builder(), slot, I64(size), 0)
+    cgutils.memset(builder(), slot, I64(size), 0)
     return _number(builder().ptrtoint(slot, I64))
 
 
@@ -64,3 +64,29 @@ def _reserved(size: int) -> ir.Value:
     with builder().goto_entry_block():
         slot = builder().alloca(ir.ArrayType(I64, -(-size // 8)))
     return slot
+
+
+@primitive
+def peek_c_int(address: Value) -> Value:
+    word = builder().load(builder().inttoptr(index(address), I32.as_pointer()))
+    return _number(builder().sext(word, I64))
+
+
+@primitive
+def read_record(record: Any, address: Value) -> Any:
+    """The named tuple of class `record` whose fields are the words at `address`."""
+    return record._make(read_words(address, len(record._fields)))
+
+
+@primitive
+def call(address: Value, *words: Value | int) -> Value:
+    """Call a C function that takes at most these words, and returns at most one."""
+    prototype = ir.FunctionType(I64, [I64] * len(words))
+    function = builder().inttoptr(index(address), prototype.as_pointer())
+    return _number(builder().call(function, [*map(index, words)]))
+
+
+@primitive
+def read_clock(address: Value) -> None:
+    """Write the seconds and nanoseconds as two words, by C's `timespec_get`."""
+    call_by_name("timespec_get", I32, [index(address), I32(1)])

@@ -14,7 +14,7 @@ from llvmlite import ir
 
 from genlib.lanes._casts import convert
 from genlib.lanes._elements import UINT8, Element
-from genlib.lanes._memory import Order, by_order, emit_load, emit_store, read, reorder
+from genlib.lanes._memory import emit_load, emit_store, read, reorder, settled
 from genlib.lanes._numba import primitive
 from genlib.lanes._values import I64, Value, builder, concatenate, constant, constants, index
 
@@ -25,7 +25,7 @@ Places = Sequence[int]
 
 @primitive
 def read_bits(
-    address: Value, size: int, element: Element, bits: int, places: Places, order: Order
+    address: Value, size: int, element: Element, bits: int, places: Places, order: str
 ) -> Value:
     """A lane for each place in `size` bytes, or one lane if the places are all the same."""
     places = places[:1] if len(set(places)) == 1 else places
@@ -37,21 +37,18 @@ def read_bits(
     words = _picked(address, size, picks).view(word)
     if bits == element.bits:
         return reorder(words, order).view(element)
-
-    def emit(known: str) -> Value:
-        below = _shifts(word, bits, places, known)
-        if element.kind == "u" and bits == 1:  # few CPUs can shift each byte by its own count
-            return convert((words & constants([1 << n for n in below], word)).differs(0), word)
-        above = constants([word.bits - bits - n for n in below], word)
-        raised = reorder(words, known) << above
-        return (raised.view(Element(element.kind, word.size)) >> word.bits - bits).view(word)
-
-    return convert(by_order(order, emit).view(Element(element.kind, word.size)), element)
+    below, held = _shifts(word, bits, places, settled(order)), Element(element.kind, word.size)
+    if element.kind == "u" and bits == 1:  # few CPUs can shift each byte by its own count
+        found = convert((words & constants([1 << n for n in below], word)).differs(0), word)
+    else:
+        raised = reorder(words, order) << constants([word.bits - bits - n for n in below], word)
+        found = raised.view(held) >> word.bits - bits
+    return convert(found.view(held), element)
 
 
 @primitive
 def write_bits(
-    address: Value, size: int, items: Sequence[tuple[Value, int, Places]], order: Order
+    address: Value, size: int, items: Sequence[tuple[Value, int, Places]], order: str
 ) -> None:
     """Fill `size` bytes with some vectors, each given with its lanes' width and places."""
     items = [(x.broadcast(len(places)), bits, places) for x, bits, places in items]
@@ -59,12 +56,8 @@ def write_bits(
         for x, _, places in items:
             emit_store(_past(address, places[0] // 8), x.element, x, order, None)
         return
-
-    def emit(known: str) -> Value:
-        layers = (layer for item in items for layer in _layers(size, *item, known))
-        return functools.reduce(operator.or_, layers)
-
-    emit_store(index(address), UINT8, by_order(order, emit), "native", None)
+    layers = (layer for item in items for layer in _layers(size, *item, settled(order)))
+    emit_store(index(address), UINT8, functools.reduce(operator.or_, layers), "native", None)
 
 
 def _layers(size: int, x: Value, bits: int, places: Places, order: str) -> list[Value]:

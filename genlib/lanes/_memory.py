@@ -1,12 +1,11 @@
 """Loads and stores, at any alignment and in either byte order.
 
-`order` is "little", "big" or "native", or a kernel's own `order` argument. Where a `count` is
+`order` is "little", "big" or "native". Where a `count` is
 given, only that many elements are touched in memory, and the other lanes load as zero bits.
 """
 
 from __future__ import annotations
 
-import functools
 import itertools
 import sys
 from collections.abc import Callable
@@ -33,14 +32,10 @@ from genlib.lanes._values import (
 
 _BYTE = ir.IntType(8)
 
-# A kernel's own is a flag, set for big-endian. Numba then lowers the kernel once for both
-# orders, which is most of the work of compiling it, and LLVM folds the flag away.
-Order = str | Value
-
 
 @primitive
 def load(
-    address: Value, element: Element, width: int, order: Order = "native", count: Any = None
+    address: Value, element: Element, width: int, order: str = "native", count: Any = None
 ) -> Value:
     """Read a vector. int24 and uint24 arrive as 32-bit lanes."""
     return emit_load(index(address), element, width, order, count)
@@ -48,7 +43,7 @@ def load(
 
 @primitive
 def store(
-    address: Value, element: Element, x: Value, order: Order = "native", count: Any = None
+    address: Value, element: Element, x: Value, order: str = "native", count: Any = None
 ) -> None:
     """Write a vector as `element`, which is its own type or, for 32-bit lanes, a 24-bit one."""
     emit_store(index(address), element, x, order, count)
@@ -106,7 +101,7 @@ def _write(address: ir.Value, x: Value) -> ir.Instruction:
     return builder().store(x.llvm, _pointer(address, x.llvm.type), align=1)
 
 
-def emit_load(address: ir.Value, element: Element, width: int, order: Order, count: Any) -> Value:
+def emit_load(address: ir.Value, element: Element, width: int, order: str, count: Any) -> Value:
     if _is_whole(count, width):
         return _load_whole(address, element, width, order)
     build = builder()
@@ -126,16 +121,16 @@ def _is_whole(count: Any, width: int) -> bool:
     return count is None or (isinstance(count, int) and count >= width)
 
 
-def _load_whole(address: ir.Value, element: Element, width: int, order: Order) -> Value:
+def _load_whole(address: ir.Value, element: Element, width: int, order: str) -> Value:
     if element == BOOL:
         return read(address, UINT8, width).differs(0)
     if element.size == 3:
-        return by_order(order, functools.partial(_load_triples, address, element, width))
+        return _load_triples(address, element, width, settled(order))
     return reorder(read(address, element, width), order)
 
 
 def _load_partial(
-    address: ir.Value, element: Element, width: int, order: Order, count: ir.Value
+    address: ir.Value, element: Element, width: int, order: str, count: ir.Value
 ) -> Value:
     build = builder()
     size = build.mul(count, I64(element.size))
@@ -154,7 +149,7 @@ def _load_partial(
     return reorder(words.view(element), order)
 
 
-def emit_store(address: ir.Value, element: Element, x: Value, order: Order, count: Any) -> None:
+def emit_store(address: ir.Value, element: Element, x: Value, order: str, count: Any) -> None:
     data = _to_bytes(element, x, order)
     if _is_whole(count, x.width):
         _write(address, data)
@@ -168,7 +163,7 @@ def emit_store(address: ir.Value, element: Element, x: Value, order: Order, coun
 
 
 def emit_stream(
-    address: ir.Value, element: Element, x: Value, order: Order, alignment: int = 64
+    address: ir.Value, element: Element, x: Value, order: str, alignment: int = 64
 ) -> None:
     """Write a vector past the caches. `address` is a multiple of its size, or of `alignment`."""
     data = _to_bytes(element, x, order)
@@ -178,7 +173,7 @@ def emit_stream(
         instruction.set_metadata("nontemporal", builder().module.add_metadata([I32(1)]))
 
 
-def _to_bytes(element: Element, x: Value, order: Order) -> Value:
+def _to_bytes(element: Element, x: Value, order: str) -> Value:
     if x.element != (Element(element.kind, 4) if element.size == 3 else element):
         raise TypeError(f"cannot store {x.element.name} as {element.name}")
     if element == BOOL:
@@ -187,7 +182,7 @@ def _to_bytes(element: Element, x: Value, order: Order) -> Value:
     if element.size != 3:
         return data
     lowest = [4 * lane + n for lane in range(x.width) for n in range(3)]
-    return by_order(order, lambda known: data.shuffle(at + (known == "big") for at in lowest))
+    return data.shuffle(at + (settled(order) == "big") for at in lowest)
 
 
 def _load_triples(address: ir.Value, element: Element, width: int, order: str) -> Value:
@@ -206,24 +201,17 @@ def _load_triples(address: ir.Value, element: Element, width: int, order: str) -
     return reorder(data.shuffle(picks).view(Element(element.kind, 4)), order) >> 8
 
 
-def by_order(order: Order, emit: Callable[[str], Value]) -> Value:
-    """`emit("little")` or `emit("big")`."""
-    if isinstance(order, Value) and order.element == BOOL:
-        big, little = emit("big"), emit("little")
-        is_big = builder().extract_element(order.llvm, I32(0))
-        return Value(builder().select(is_big, big.llvm, little.llvm), big.element)
+def settled(order: str) -> str:
+    """Either "little" or "big"."""
     if order not in ("little", "big", "native"):
         raise TypeError('the byte order must be the literal "little", "big" or "native"')
-    return emit(sys.byteorder if order == "native" else str(order))
+    return sys.byteorder if order == "native" else order
 
 
-def reorder(x: Value, order: Order) -> Value:
-    def emit(known: str) -> Value:
-        if known == sys.byteorder or x.element.size == 1:
-            return x
-        return x.view(x.element.part.unsigned).call("bswap").view(x.element)
-
-    return by_order(order, emit)
+def reorder(x: Value, order: str) -> Value:
+    if settled(order) == sys.byteorder or x.element.size == 1:
+        return x
+    return x.view(x.element.part.unsigned).call("bswap").view(x.element)
 
 
 def _spill(x: Value) -> ir.Value:

@@ -98,7 +98,7 @@ def _signature(emit: Primitive, args: tuple[types.Type, ...]) -> Signature:
     context = cpu_target.target_context
     prototype = ir.FunctionType(ir.VoidType(), [context.get_value_type(arg) for arg in args])
     function = ir.Function(ir.Module(), prototype, "trial")
-    with emitting(_emitter_for(context, ir.IRBuilder(function.append_basic_block()))):
+    with emitting(emitter_for(context, ir.IRBuilder(function.append_basic_block()))):
         try:
             return signature(_type_of(emit(*map(_unwrap, args, function.args))), *args)
         except TypeError as error:
@@ -108,11 +108,11 @@ def _signature(emit: Primitive, args: tuple[types.Type, ...]) -> Signature:
 def _lower(
     emit: Primitive, context: Any, build: ir.IRBuilder, sig: Signature, args: Any
 ) -> ir.Value:
-    with emitting(_emitter_for(context, build)):
+    with emitting(emitter_for(context, build)):
         return _wrap(context, emit(*map(_unwrap, sig.args, args)))
 
 
-def _emitter_for(context: Any, build: ir.IRBuilder) -> Emitter:
+def emitter_for(context: Any, build: ir.IRBuilder) -> Emitter:
     triple, _, listed = context.codegen().magic_tuple()
     return Emitter(build, *_abilities(triple, listed))
 

@@ -258,7 +258,15 @@ def index(number: Value | int) -> ir.Value:
         return I64(number)
     if not (number.scalar and number.element.is_integer and number.element.size == 8):
         raise TypeError(f"an address or count must be a 64-bit integer, not {number.element.name}")
-    return builder().extract_element(number.llvm, I32(0))
+    return sole_lane(number)
+
+
+def sole_lane(x: Value) -> ir.Value:
+    """As a plain number, which it often was an instruction ago."""
+    is_cast = isinstance(x.llvm, ir.CastInstr) and x.llvm.opname == "bitcast"
+    if is_cast and x.llvm.operands[0].type == x.llvm.type.element:
+        return x.llvm.operands[0]
+    return builder().extract_element(x.llvm, I32(0))
 
 
 def mangle(vector: ir.VectorType) -> str:

@@ -31,7 +31,7 @@ class Sums:
     def within(self, seed, sums):
         own, left = seed[0] if self._is_tallied else seed, iter(sums)
         fields = [next(left) if join else own[n] for n, join in enumerate(self._joins)]
-        own = own._make(fields) if isinstance(own, tuple) else fields[0]
+        own = own._make(fields) if hasattr(own, "_make") else fields[0]
         return (own, *left) if self._is_tallied else own
 
     def join(self, a, b):
@@ -63,10 +63,10 @@ class Lines(Window):
         pitch = max(sizes) * width
         return tiles[-1].address + slot * (pitch * len(sizes)), pitch, 0, width
 
-    def get(self, like, tiles, slot):
+    def recall(self, like, tiles, slot):
         return lanes.load_fields(like, *self._slot(like, tiles, slot))
 
-    def put(self, state, tiles, slot):
+    def note(self, state, tiles, slot):
         lanes.store_fields(state, *self._slot(state, tiles, slot))
 
     def write_row(self, acc, tiles, row, column, size):
@@ -112,7 +112,7 @@ def _seeder(lines):
         part = bare.block.begin(*(x for each in samples for x in each))
         return (part, lanes.splat(lanes.int32(0), width)) if lines.is_tallied else part
 
-    @abi.inline
+    @abi.loop
     def seed(tiles, line, start, end, size):
         found = read(tiles, line, start)
         for row in range(start + 1, end):
@@ -128,7 +128,7 @@ def _by_blocks(lines):
     """Gives what writes a group's results, and returns their reports or `_INVALID`."""
     block, width, first = lines.fold.block, lines.fold.width, lines.first
     sums, seed = Sums(lines.bare.block, lines.is_tallied), _seeder(lines)
-    empty, join, get, put = map(abi.traced, (sums.of, sums.join, lines.get, lines.put))
+    empty, join, get, put = map(abi.traced, (sums.of, sums.join, lines.recall, lines.note))
 
     @abi.traced
     def advance(part, so_far, tiles, line, row):
@@ -141,7 +141,7 @@ def _by_blocks(lines):
         reports = lines.write_row(block.end(part, count, None, None), tiles, row, column, size)
         return reports, lanes.all_true(valid | ~abi.live(width, size))
 
-    @abi.inline
+    @abi.loop
     def by_blocks(tiles, line, low, high, column, size):
         start, end, window = (
             tiles[first].address,
@@ -186,13 +186,14 @@ def _by_blocks(lines):
 
 def _by_merges(lines):
     fold, first = lines.fold, lines.first
-    (get, put, identity, merge), write = lines.traced(), abi.traced(lines.write_row)
+    get, put, write = map(abi.traced, (lines.recall, lines.note, lines.write_row))
+    identity, merge = abi.traced(fold.identity), abi.traced(fold.merge)
 
     @abi.traced
     def take(acc, tiles, line, row):
         return fold.take(acc, lines.kept(tiles, line), row, 0, fold.width, "native")
 
-    @abi.inline
+    @abi.loop
     def by_merges(tiles, line, low, high, column, size):
         start, end, window = (
             tiles[first].address,

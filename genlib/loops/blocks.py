@@ -51,7 +51,7 @@ class Layout(NamedTuple):
         """How many bits so many elements take, from the start of a block."""
         count, bits, is_stream = self.count, 8 * self.size, self.is_stream
 
-        @abi.inline
+        @abi.loop
         def bits_of(length):
             return length * (bits // count) if is_stream else (length + count - 1) // count * bits
 
@@ -105,7 +105,7 @@ def _run_reader(layout, decode):
         for first, x in _vectors(layout, decode, source, order):
             abi.stream(target + first * itemsize, x)
 
-    @abi.inline
+    @abi.loop
     def read_run(start, first, length, target, streaming, order):
         """Unpack `length` elements, from number `first`. No byte past the last one's is read."""
         blocks, values = abi.stack_bytes(span_bytes), abi.stack_bytes(values_bytes)
@@ -143,7 +143,7 @@ def unpack_kernel(layout, decode):
     def copy(target, source):
         lanes.store(target, layout.carrier, lanes.load(source, layout.carrier, 1))
 
-    @abi.inline
+    @abi.loop
     def reach(extent, hop, step, taken):
         """How many positions on an axis share a stretch, of which `taken` elements are in use."""
         if hop or abs(step) > taken + span:
@@ -228,7 +228,7 @@ def pack_kernel(layout, encode, together):
                 pack_span(last_values, last_blocks, order)
                 lanes.move(target, last_blocks, whole)
             if spare:
-                mask = 0xFF00 >> spare if order else (1 << spare) - 1
+                mask = 0xFF00 >> spare if order == "big" else (1 << spare) - 1
                 merge_byte(target + whole, last_blocks + whole, mask, kept.address)
         return 0
 

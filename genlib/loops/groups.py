@@ -129,7 +129,7 @@ def _run_taker(fold):
     if fold.order:
         follow, resume = line_walker(fold), resumer(fold)
 
-        @abi.inline
+        @abi.loop
         def take_in_order(table, at, tiles, row, start, end, order):
             acc = follow(resume(table, at), tiles, row, start, end, order)
             lanes.store_fields(acc, table.address, table.stride, at, 1)
@@ -138,7 +138,7 @@ def _run_taker(fold):
     width, identity, walk = fold.width, abi.traced(fold.identity), walker(fold, down=0)
     add = abi.traced(lambda table, at, acc: _adder(fold)(table, at, fold.merge_lanes(acc)))
 
-    @abi.inline
+    @abi.loop
     def take_vectors(table, at, tiles, row, start, end, order):
         add(table, at, walk(identity(), tiles, row, start, (end - start) // width, order))
 

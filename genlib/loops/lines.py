@@ -16,7 +16,7 @@ def line_walker(fold):
 def _one_by_one(fold):
     take = abi.traced(fold.take)
 
-    @abi.inline
+    @abi.loop
     def walk(acc, tiles, row, start, end, order):
         for column in range(start, end):
             acc = take(acc, tiles, row, column, 1, order)
@@ -50,7 +50,7 @@ def _by_neighbours(fold):
     def is_settled(acc):
         return bool(fold.settled) and lanes.any_true(fold.settled(abi.excerpt(acc, 0, 1)))
 
-    @abi.inline
+    @abi.loop
     def walk(acc, tiles, row, start, end, order):
         while start + span <= end and not is_settled(acc):
             acc, start = take(acc, tiles, row, start, width, order, _VECTORS), start + span

@@ -74,7 +74,7 @@ def long_window_kernel(fold, finish, tally, rules, along):
         live = abi.live(width, size) & ~abi.live(width, skipped)
         return shared.write(acc, tiles, row, column, size, live, span)
 
-    @abi.inline
+    @abi.loop
     def start_group(prefix, tiles, line, taken, origin, beside, order):
         """The suffixes have the first slots. Then come the prefix, and a ring of groups' totals."""
         window, length, _ = tiles[first + 4]

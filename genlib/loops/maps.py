@@ -34,7 +34,8 @@ def map_kernel(values, inputs, output, width):
             while column < tail:
                 misfit |= vector(tiles, row, column, width, False, order)
                 column += width
-            for column, size in ((0, head), (tail, columns - tail)):
+            for is_tail in range(2):
+                column, size = (tail, columns - tail) if is_tail else (0, head)
                 if size:
                     misfit |= vector(tiles, row, column, size, False, order)
         return misfit

@@ -13,7 +13,7 @@ def put_int32(address, number):
     lanes.store(address, lanes.int32, lanes.int32(number))
 
 
-@abi.inline
+@abi.loop
 def add_to(address, amount):
     """Adds to a word, and returns what it was."""
     before = abi.peek(address)
@@ -21,13 +21,13 @@ def add_to(address, amount):
     return before
 
 
-@abi.inline
-def _copy_each(target, target_step, source, source_step, count, size: abi.Const):
+@abi.loop
+def _copy_each(target, target_step, source, source_step, count, size: int):
     for n in range(count):
         lanes.move(target + n * target_step, source + n * source_step, size)
 
 
-@abi.inline
+@abi.loop
 def copy_items(target, target_step, source, source_step, count, size):
     """Of 1, 4 or 8 bytes, at any strides."""
     if target_step == size and source_step == size:

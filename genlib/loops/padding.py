@@ -18,14 +18,14 @@ _OPERAND, _AXIS = 24, 32  # bytes
 _ENDLESS = 1 << 62
 
 
-@abi.inline
+@abi.loop
 def _run_from(position, extent, mode):
     """The position inside that stands for this one, which way the next go, and for how long."""
     if 0 <= position < extent:
         return position, 1, extent - position
     if mode == _WRAP:
         return position % extent, 1, extent - position % extent
-    if mode in (_REFLECT, _MIRROR) and extent > 1:
+    if (mode == _REFLECT) | (mode == _MIRROR) and extent > 1:
         period = 2 * extent - 2 * (mode == _MIRROR)
         place = position % period
         if place < extent:
@@ -36,7 +36,7 @@ def _run_from(position, extent, mode):
 
 @functools.cache
 def _rectangle_copier(size):
-    @abi.inline
+    @abi.loop
     def copy(target, target_down, target_across, source, down, across, rows, columns):
         for row in range(rows):
             here, there = source + row * down, target + row * target_down
@@ -95,7 +95,7 @@ def _padder(origins, size, read):
 def item_padder(size):
     copy = _rectangle_copier(size)
 
-    @abi.inline
+    @abi.loop
     def read(origin, row, column, shifts, down, across, rows, columns, target, pitch, order):
         address, row_stride, stride = origin[0]
         start = address + row * row_stride + column * stride + shifts[0]
@@ -107,12 +107,12 @@ def item_padder(size):
 def block_padder_kernel(blocks):
     unpack = unpacker(blocks)
 
-    @abi.inline
+    @abi.loop
     def moved(tile, row, column, shift, down, across):
         start = tile.address + row * tile.row_stride + column * tile.stride + shift
         return start, down * tile.row_stride, across * tile.stride
 
-    @abi.inline
+    @abi.loop
     def read(origin, row, column, shifts, down, across, rows, columns, target, pitch, order):
         numbers = moved(origin[0], row, column, shifts[0], down, across)
         starts = moved(origin[1], row, column, shifts[1], down, across)
@@ -130,7 +130,7 @@ def item_cropper(size):
     """
     copy = _rectangle_copier(size)
 
-    @abi.inline
+    @abi.loop
     def along(operands, axis):
         own, left = (
             abi.peek(operands + 2 * _OPERAND) + 8 + 24 * axis,
@@ -138,7 +138,7 @@ def item_cropper(size):
         )
         return min(abi.peek(left), abi.peek(own)), abi.peek(own + 8), abi.peek(own + 16)
 
-    @abi.inline
+    @abi.loop
     def crop(operands: int):
         source, target, words = abi.tiles(operands, 3)
         outer, planes = abi.peek(words.address) - 2, 1

@@ -62,7 +62,7 @@ def _terms_merger(fold):
 
     merge_each = abi.traced(lambda earlier, later: tuple(map(fold.merge, earlier, later)))
 
-    @abi.inline
+    @abi.loop
     def merged(table, terms, at):
         states = term_at(table, at, terms.address)
         for term in range(terms.address + 16, terms.address + 16 * terms.stride, 16):

@@ -128,7 +128,7 @@ def _walk_by_steps(fold, down, across, is_settled):
     def join(states):
         return functools.reduce(fold.merge, states)
 
-    @abi.inline
+    @abi.loop
     def walk(acc, tiles, row, column, vectors, order):
         if by_fours and vectors >= 4:
             states = share(acc)
@@ -176,7 +176,7 @@ def _walk_by_blocks(fold, down, across, is_settled):
             index_step = lanes.int64(down * tiles[-2].row_stride + across * tiles[-2].stride)
         return fold.merge(acc, block.end(part, lanes.float64(taken), index, index_step))
 
-    @abi.inline
+    @abi.loop
     def walk(acc, tiles, row, column, vectors, order):
         while vectors > 0 and not is_settled(acc):
             taken = size if size < vectors else vectors

@@ -251,7 +251,7 @@ def window_row_kernel(*parts):
         live = abi.live(width, size) & ~abi.live(width, skipped)
         return shared.write(acc, tiles, row, column, size, live, width)
 
-    @abi.inline
+    @abi.loop
     def within(bound, columns):
         return max(0, min(bound.address, columns))
 

@@ -15,7 +15,7 @@ _SHIFTS_BYTES = 16 * _BLOCK
 _UNPACKING_BYTES = 4 * _OPERAND
 
 
-@abi.inline
+@abi.loop
 def _index_at(address, size, has_sign):
     if size == 8:
         return abi.peek(address)
@@ -29,7 +29,7 @@ def _index_at(address, size, has_sign):
 def _taker(origins, read):
     """`read(operands, row, column, count, shifts, target, order)` gives a run of elements."""
 
-    @abi.inline
+    @abi.loop
     def locate(term, indices, row, column, count, shifts):
         """An index that has left its range since it was checked is kept inside."""
         extent, size, has_sign = abi.peek(term), abi.peek(term + 8), abi.peek(term + 16)
@@ -72,7 +72,7 @@ def _shifted(tile, row, column, shift):
 
 
 def item_taker(size):
-    @abi.inline
+    @abi.loop
     def read(origin, row, column, count, shifts, target, order):
         start, step = _shifted(origin[0], row, column, shifts), origin[0].stride
         if count == 1:
@@ -90,10 +90,10 @@ def unpacker(blocks):
     """Calls a block format's own kernel on a tile, given the three words of each of its layouts."""
     unpack = blocks.kernel
 
-    @abi.inline
+    @abi.loop
     def unpack_tile(numbers, starts, target, pitch, rows, columns, order):
         operands = abi.stack_bytes(_UNPACKING_BYTES)
-        for n in range(3):
+        for n in (0, 1, 2):
             abi.poke(operands + 8 * n, numbers[n])
             abi.poke(operands + _OPERAND + 8 * n, starts[n])
         abi.poke(operands + 3 * _OPERAND, target)
@@ -106,7 +106,7 @@ def unpacker(blocks):
 def block_taker_kernel(blocks):
     unpack = unpacker(blocks)
 
-    @abi.inline
+    @abi.loop
     def read(origin, row, column, count, shifts, target, order):
         numbers = _shifted(origin[0], row, column, shifts), 0, origin[0].stride
         starts = _shifted(origin[1], row, column, shifts + 8), 0, origin[1].stride

@@ -209,7 +209,8 @@ class Builder:
                     "valid", parts, self.scope.including({**part, "size": ending.values["size"]})
                 ),
                 lanes and int(lanes),
-                *(tuple(x.detail for x in each.values()) for each in (loaded, later)),
+                tuple(x.detail for x in loaded.values()),
+                tuple(x.detail for x in later.values()),
                 parts.get("window", 0),
             )
             _check_window(block)

@@ -20,7 +20,7 @@ WIDTH = 4
 def run(nodes, inputs, path):
     """Compile one kernel that stores every expression."""
     names, code = "abc", Code(nodes, 8)
-    lines = ["@abi.kernel", "def _all(operands, rows, columns, flags):"]
+    lines = ["@abi.inline", "def _all(operands, rows, columns, flags):"]
     lines += [
         f"    tiles = abi.tiles(operands, {3 + len(nodes)})",
         f"    for j in range(0, columns, {WIDTH}):",

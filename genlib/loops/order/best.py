@@ -49,7 +49,7 @@ def _settler(ordering):
         is_earlier, live = (abi.live(width, end + at * -1) for end in (n, count))
         return lanes.count_true(live & (x < own) | is_earlier & (x == own))
 
-    @abi.inline
+    @abi.loop
     def settle(state, work, contest):
         k, capacity, flip = contest
         count, indices = abi.peek(state + _COUNT), state + _INDICES
@@ -91,7 +91,7 @@ def offer_kernel(ordering, masked):
         x, wanted = ordering.read(masked, tiles, row, column, live)
         return lanes.where(wanted, _keys(ordering, x, flip), largest), wanted
 
-    @abi.inline
+    @abi.loop
     def best_of_lanes(tiles, row, columns, flip):
         tail = columns - columns % width
         best = keys_at(tiles, row, tail, columns - tail, flip)[0]
@@ -99,7 +99,7 @@ def offer_kernel(ordering, masked):
             best = lanes.minimum(best, keys_at(tiles, row, column, width, flip)[0])
         return best
 
-    @abi.inline
+    @abi.loop
     def list_within(tiles, row, columns, flip, bound):
         """Leaves the columns with keys up to `bound` in the work, and returns how many."""
         end, numbers = tiles[3].address, key(lanes.int32(abi.ramp(width)))
@@ -108,7 +108,7 @@ def offer_kernel(ordering, masked):
             end = lanes.pack(end, numbers + key(column), wanted & (keys <= key(bound)))
         return (end - tiles[3].address) // size
 
-    @abi.inline
+    @abi.loop
     def kth_key(tiles, row, columns, flip, k):
         work = tiles[3].address + PAD
         for column in range(0, columns, width):
@@ -117,7 +117,7 @@ def offer_kernel(ordering, masked):
         begin(work, columns)
         return lanes.first(lanes.int64(nth(work, columns, k - 1)))
 
-    @abi.inline
+    @abi.loop
     def candidates(tiles, row, columns, state):
         (k, _, flip), bound = _contest(tiles[5]), largest
         best = best_of_lanes(tiles, row, columns, flip)

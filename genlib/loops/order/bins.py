@@ -24,7 +24,7 @@ def table_kernel(ordering, label, element, count, result=lanes.int32):
     def numbers_at(table):
         return tuple(lanes.load(table + 8 * n, element, 1) for n in range(count))
 
-    @abi.inline
+    @abi.loop
     def vector(tiles, row, column, size, numbers):
         abi.prefetch(tiles[0], row, column, _PREFETCH_BYTES)
         x = abi.load(tiles[0], row, column, value, _WIDTH, size, "native")
@@ -90,7 +90,7 @@ def listed_bin_kernel(ordering):
         first, last = (lanes.load(table + 8 + 8 * n, element, 1) for n in (0, bins))
         return lanes.where((element(x) >= first) & (element(x) <= last), lanes.int32(number), -1)
 
-    @abi.inline
+    @abi.loop
     def label(x, table, numbers):
         number = lanes.splat(lanes.int64(0), _WIDTH)
         left = bins = lanes.first(lanes.int64(numbers[0]))

@@ -55,7 +55,7 @@ def _measurer(ordering, masked, down):
         terms = *counts, deviation, deviation * deviation
         return tuple(total + narrowed(term) for total, term in zip(run, terms, strict=True))
 
-    @abi.inline
+    @abi.loop
     def measure(tiles, at, size, length, low, high, centre, scale):
         zero = lanes.splat(lanes.float64(0), lanes_of_sums)
         sums, steps = (zero, zero, zero, zero, zero, zero), length if down else -(-length // width)
@@ -107,12 +107,12 @@ def _describer(ordering, pair, measure):
         anchor, offset = points.halfway(*keys)
         return anchor, lanes.where(count > 0, offset, math.nan)
 
-    @abi.inline
+    @abi.loop
     def median_of(tiles, length, below, count, ranked):
         lower, upper = middle(below, count, ranked)
         return halfway(pair(tiles, length, lower, upper), count)
 
-    @abi.inline
+    @abi.loop
     def describe(tiles, at, size, length, ranked, low, high, centre):
         """Sums that are not sound are taken again about the median, and then to scale."""
         centre = centre[0], lanes.where(lanes.isfinite(centre[1]), centre[1], 0)
@@ -148,7 +148,7 @@ def _bounder(ordering, pair, by_mad):
     def bounds_by_std(tiles, length, ranked, kept):
         return around(tiles[3], kept, kept.std)
 
-    @abi.inline
+    @abi.loop
     def bounds_by_mad(tiles, length, ranked, kept):
         spread = median_distance(tiles, length, ranked, kept.below, kept.count, kept.median)
         return around(tiles[3], kept, spread)

@@ -18,8 +18,8 @@ def _pick(labels, column, live, low, groups, end, differences):
     return lanes.pack(end, numbers, is_wanted), differences
 
 
-@abi.inline
-def _scatter(items, labels, picks, end, cursors, room, last, size: abi.Const):
+@abi.loop
+def _scatter(items, labels, picks, end, cursors, room, last, size: int):
     for pick in range(picks, end, 4):
         column = number_at(pick, lanes.int32)
         place = add_to(cursors + 8 * number_at(labels + 4 * column, lanes.int32), 1)

@@ -24,7 +24,7 @@ def median_distance_of(ordering, pair):
     def held(rank, ranked):
         return within(rank, ranked)
 
-    @abi.inline
+    @abi.loop
     def deviation_at(tiles, length, ranked, median, rank):
         rank = held(rank, ranked)
         return deviation_of(pair(tiles, length, rank, rank)[0], median)
@@ -40,7 +40,7 @@ def median_distance_of(ordering, pair):
         halfway = between(farthest, next_farthest, count * 0 + 0.5)
         return lanes.where(2 * half == count, halfway, farthest)
 
-    @abi.inline
+    @abi.loop
     def median_distance(tiles, length, ranked, below, count, median):
         half, end = lanes.ceil(count * 0.5), below + count
         first, last = below, end - half

@@ -77,7 +77,7 @@ def row_slices(ordering, masked):
         lanes.store(tiles[2].address + column * ordering.size, key, keys)
         return counts
 
-    @abi.inline
+    @abi.loop
     def prepare(tiles, row, size, length):
         none, tail = lanes.splat(key(0), width), length - length % width
         counts = none, none
@@ -87,7 +87,7 @@ def row_slices(ordering, masked):
         begin(tiles[2].address, length)
         return lanes.float64(ranked), lanes.float64(wanted)
 
-    @abi.inline
+    @abi.loop
     def pair(tiles, length, lower, upper):
         first, last = lanes.first(lanes.int64(lower)), lanes.first(lanes.int64(upper))
         low = high = lanes.load(tiles[2].address, key, 1)
@@ -120,7 +120,7 @@ def column_slices(ordering, masked):
             lanes.store(tiles[2].address + (row + n) * LINE, key, keys)
         return counts
 
-    @abi.inline
+    @abi.loop
     def prepare(tiles, column, size, length):
         none, work, blocks = lanes.splat(key(0), width), tiles[2].address, -(-length // BLOCK)
         counts, whole = (none, none), length // BLOCK * BLOCK if size >= width else 0
@@ -135,7 +135,7 @@ def column_slices(ordering, masked):
         merge(work, blocks)
         return lanes.float64(lanes.int32(counts[0])), lanes.float64(lanes.int32(counts[1]))
 
-    @abi.inline
+    @abi.loop
     def pair(tiles, length, lower, upper):
         return pair_of(tiles[2].address, key(lanes.int32(lower)), key(lanes.int32(upper)))
 
@@ -184,7 +184,7 @@ def sift_kernel(ordering, masked):
     def retake(place, live, low, high, end, below):
         return keep(lanes.load(place, key, width), abi.live(width, live), low, high, end, below)
 
-    @abi.inline
+    @abi.loop
     def narrow(waiting, count, low, high):
         """Keeps the keys from `low` to `high`. Returns how many were below, and how many stay."""
         end, below = waiting, lanes.splat(key(0), width)
@@ -192,7 +192,7 @@ def sift_kernel(ordering, masked):
             end, below = retake(waiting + at * size, count - at, low, high, end, below)
         return _totals((below,))[0], (end - waiting) // size
 
-    @abi.inline
+    @abi.loop
     def hand_in(waiting, counts, bracket, shared):
         """Ties at the ends are only counted, so they cannot use up the room."""
         low, high = abi.peek(bracket + _LOW), abi.peek(bracket + _HIGH)

@@ -33,7 +33,7 @@ def _count_in(level, node, child, amount):
     lanes.store(address, lanes.int32, lanes.where(is_later, counts + lanes.int32(amount), counts))
 
 
-@abi.inline
+@abi.loop
 def _descend(level, node, rank):
     """The child that has this rank of the node's, and what rank it has there."""
     counts = lanes.load(level + node * LINE, lanes.int32, _CHILDREN)
@@ -41,7 +41,7 @@ def _descend(level, node, rank):
     return node * _CHILDREN + child, rank - number_at(level + node * LINE + 4 * child, lanes.int32)
 
 
-@abi.inline
+@abi.loop
 def _plant(tree, levels, count):
     """Clears a tree, lists where its levels start from the leaves up, and returns how many."""
     depth = 0
@@ -55,14 +55,14 @@ def _plant(tree, levels, count):
     return depth
 
 
-@abi.inline
+@abi.loop
 def _change(levels, depth, place, amount):
     for level in range(levels, levels + 8 * depth, 8):
         _count_in(abi.peek(level), place >> _BITS, place & _CHILDREN - 1, amount)
         place >>= _BITS
 
 
-@abi.inline
+@abi.loop
 def _places(levels, depth, lower, upper):
     low = high = 0
     for level in range(levels + 8 * depth - 8, levels - 8, -8):
@@ -85,12 +85,12 @@ def long_moving_kernel(ordering):
         lanes.store(keys, key, ordering.to_key(x))
         lanes.store(kinds, lanes.uint8, lanes.uint8(wanted) * 2 + lanes.uint8(wanted & (x == x)))
 
-    @abi.inline
+    @abi.loop
     def read(tile, row, first, count, target, itemsize):
         start = tile.address + row * tile.row_stride + first * tile.stride
         copy_items(target, itemsize, start, tile.stride, count, itemsize)
 
-    @abi.inline
+    @abi.loop
     def kind_of(kinds, count, n):
         return number_at(kinds + n, lanes.uint8) if 0 <= n < count else 0
 
@@ -106,7 +106,7 @@ def long_moving_kernel(ordering):
         lanes.store(table + _UPPER + n * size, key, key(lanes.int32(upper)))
         lanes.store(table + _FRACTION + 8 * n, lanes.float64, fraction)
 
-    @abi.inline
+    @abi.loop
     def conclude(tiles, table, steps):
         """The two ranks have become keys."""
         lacks, itemsize = False, writing_of(tiles).itemsize
@@ -119,7 +119,7 @@ def long_moving_kernel(ordering):
             lacks |= lanes.any_true(missing & abi.live(width, steps - n))
         return lacks
 
-    @abi.inline
+    @abi.loop
     def slide(tiles, target, columns, quantile, count, newest, order, places):
         """`newest` is the last element of the first window, which may lie past those there are."""
         (behind, ahead, _, block), itemsize = reach_of(tiles), writing_of(tiles).itemsize

@@ -69,7 +69,7 @@ def result_writer(ordering):
     def picks(tiles):
         return lanes.any_true(method_of(tiles[3]).picks != 0)
 
-    @abi.inline
+    @abi.loop
     def write(tiles, address, low, high, fraction, missing):
         if picks(tiles):
             elements(tiles, address, low, high, fraction, missing)
@@ -90,7 +90,7 @@ class _Lanes(NamedTuple):
     steps: int
 
 
-@abi.inline
+@abi.loop
 def _transfer(tile, size, staged, pitch, own, first, end, low, high, is_out):
     """Copies steps `first` to `end` of each lane, as far as they lie from column `low` to `high`.
 
@@ -144,7 +144,7 @@ def short_moving_kernel(ordering):
         weights = lanes.where(has_rank, key(_WANTED + 1), lanes.where(wanted, key(_WANTED), 0))
         return lanes.where(has_rank, ordering.to_key(x), largest), weights
 
-    @abi.inline
+    @abi.loop
     def exchange(keys, window, old, new):
         before, here = lanes.splat(key(-largest - 1), width), row_at(keys)
         for place in range(keys, keys + window * LINE, LINE):
@@ -153,7 +153,7 @@ def short_moving_kernel(ordering):
             lanes.store(place, key, lanes.maximum(before, lanes.minimum(kept, new)))
             before, here = kept, after
 
-    @abi.inline
+    @abi.loop
     def conclude(tiles, counts, results, apart):
         ranked = lanes.float64(lanes.int32(counts) & _WANTED - 1)
         wanted = lanes.float64(lanes.int32(counts) >> 16)
@@ -164,7 +164,7 @@ def short_moving_kernel(ordering):
             write(tiles, results + n * apart, low, high, fraction, missing)
         return missing
 
-    @abi.inline
+    @abi.loop
     def slide(tiles, own, columns):
         (behind, ahead, length, block), (_, itemsize, apart, _) = reach_of(tiles), writing_of(tiles)
         window, none, keys = behind + ahead + 1, lanes.splat(key(0), width), tiles[2].address

@@ -106,7 +106,7 @@ def network_kernel(ordering, height, side, lower, upper, written):
 def _concluder(ordering, width):
     write, last_bytes = result_writer(ordering), 8 * width
 
-    @abi.inline
+    @abi.loop
     def conclude(tiles, where, low, high, fraction, ranked, wanted):
         """Returns whether a result that is used is missing."""
         row, column, live, quantile = where
@@ -129,7 +129,7 @@ def small_patch_kernel(ordering):
     key, size, width, largest = ordering.key, ordering.size, ordering.width, ordering.largest
     (sort_block, merge, pair_of), conclude = networker(key, size), _concluder(ordering, width)
 
-    @abi.inline
+    @abi.loop
     def counts_at(kinds, taps):
         ranked = wanted = lanes.splat(lanes.uint8(0), width)
         for tap in range(taps.address, taps.address + 8 * taps.stride, 8):
@@ -137,7 +137,7 @@ def small_patch_kernel(ordering):
             ranked, wanted = ranked + (kind & 1), wanted + (kind >> 1)
         return ranked, wanted
 
-    @abi.inline
+    @abi.loop
     def sort_windows(keys, work, taps):
         blocks = -(-taps.stride // BLOCK)
         for n in range(taps.stride):
@@ -171,7 +171,7 @@ def small_patch_kernel(ordering):
     return small_patches
 
 
-@abi.inline
+@abi.loop
 def _count_edge(start, taps, bits, counts, shift, cursor, amount):
     """Moves some places into or out of the window. Returns the change below the cursor's group."""
     below = 0
@@ -184,7 +184,7 @@ def _count_edge(start, taps, bits, counts, shift, cursor, amount):
     return below * amount
 
 
-@abi.inline
+@abi.loop
 def _place_of(rank, bits, counts, shift, cursor, below):
     """With the cursor, which moves to that place's group, and the count below it."""
     while below > rank:
@@ -217,7 +217,7 @@ def large_patch_kernel(ordering):
     def key_at(keys, order, place):
         return lanes.load(keys + number_at(order + 4 * place, lanes.int32) * size, key, 1)
 
-    @abi.inline
+    @abi.loop
     def slide(tiles, row, columns, quantile, order, places, bits, groups):
         keys, shift, taps, lacks = tiles[0].address, tiles[2].stride, tiles[8], False
         counts, side = bits + (groups + 2 << shift - 3), taps.row_stride
@@ -232,7 +232,7 @@ def large_patch_kernel(ordering):
             wanted = side * taps.stride - abi.peek(counts + 8 * (groups + 1))
             ranked = wanted - abi.peek(counts + 8 * groups)
             both = lanes.float64(ranked), lanes.float64(wanted)
-            if (ranked, wanted) != known:
+            if ranked != known[0] or wanted != known[1]:
                 (lower, upper, fraction), known = (
                     position(tiles[3], quantile, *both),
                     (ranked, wanted),

@@ -152,7 +152,7 @@ def _writer(ordering):
         x = as_double(ordering, low, high, fraction)
         abi.store(results, row, column, lanes.float64, x, size, False, "native")
 
-    @abi.inline
+    @abi.loop
     def write(results, row, column, size, low, high, fraction, picks):
         if picks:
             write_element(results, row, column, size, low, high, fraction)

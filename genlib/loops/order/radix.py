@@ -23,7 +23,7 @@ def sorter(key, size):
             slot = tables + n * _TABLE + (number >> 8 * n & 255) * 8
             abi.poke(slot, abi.peek(slot) + 1)
 
-    @abi.inline
+    @abi.loop
     def sort(keys, count, order, spare):
         tables = abi.raw_stack_bytes(tables_bytes)
         for slot in range(tables, tables + tables_bytes, 8):

@@ -38,7 +38,7 @@ def ranker(key, size):
             lows, highs = lows + small, highs + small
         return lows, highs
 
-    @abi.inline
+    @abi.loop
     def split(first, count, pivot, top):
         """Move the keys above `pivot` to the end, and return how many others there are."""
         end, lows, highs = first + count * size, first, top
@@ -56,7 +56,7 @@ def ranker(key, size):
         numbers = lanes.int64((abi.ramp(samples) + 0.5) * lanes.float64(count) * (1 / samples))
         return lanes.sort(lanes.gather(first, key, numbers))
 
-    @abi.inline
+    @abi.loop
     def extremes(first, count):
         low = high = lanes.load(first + (count - width) * size, key, width)
         for place in range(first, first + (count - width) * size, 32):
@@ -70,7 +70,7 @@ def ranker(key, size):
         lanes.store(first, key, lanes.where(live, lanes.sort(lanes.where(live, x, largest)), x))
         lanes.store(cuts, lanes.bool_, lanes.load(cuts, lanes.bool_, few) | live)
 
-    @abi.inline
+    @abi.loop
     def begin(work, length):
         cuts = work + 2 * (length * size + PAD)
         for place in range(cuts, cuts + length, LINE):
@@ -78,7 +78,7 @@ def ranker(key, size):
         lanes.store(cuts, lanes.uint8, lanes.uint8(1))
         lanes.store(cuts + length, lanes.uint8, lanes.uint8(1))
 
-    @abi.inline
+    @abi.loop
     def nth(work, length, rank):
         cuts = work + 2 * (length * size + PAD)
         start, end, is_stuck = rank + 1, rank + 1, False
@@ -144,7 +144,7 @@ def networker(key, size):
         lambda low, high: rearrange(lambda x: merged(x[:BLOCK], x[BLOCK:]), low, high)
     )
 
-    @abi.inline
+    @abi.loop
     def merge(work, blocks):
         """Batcher's merge exchange, with a merge of sorted blocks for each comparison."""
         top = 1
@@ -161,7 +161,7 @@ def networker(key, size):
                 span, side, distance = span >> 1, bit, span - bit
             bit >>= 1
 
-    @abi.inline
+    @abi.loop
     def pair(work, lower, upper):
         """Each lane's keys at two ranks. The lanes' ranks are mostly equal, or close."""
         low = high = lower

@@ -77,6 +77,7 @@ class Module:
     def loaded(self) -> types.ModuleType:
         module = types.ModuleType(self.name)
         module.__package__ = self.name.rpartition(".")[0]
+        vars(module)["__source__"] = self._source  # from which its loops are translated
         with uninterrupted():
             exec(compile(self._source, self.path, "exec", dont_inherit=True), vars(module))
         return module
