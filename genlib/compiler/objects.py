@@ -19,7 +19,7 @@ from genlib.compiler.scalars import raw_as, wrapped
 from genlib.lanes._elements import INT64
 from genlib.lanes._numba import emitter_for
 from genlib.lanes._values import emitting
-from genlib.runtime.native.protocol import Variant
+from genlib.runtime.native.protocol import LINE, Variant
 
 # An object to link into this process, one for a shared library, or text.
 Form = Literal["object", "library", "assembly"]
@@ -96,6 +96,7 @@ def _begun(symbol: str) -> tuple[ir.Function, ir.IRBuilder]:
     module = cpu_target.target_context.codegen()._create_empty_module(symbol)
     entry = ir.Function(module, ir.FunctionType(_I64, [_I64] * _ARGUMENTS), symbol)
     entry.attributes.add("nounwind")
+    entry.attributes.alignstack = LINE  # or spilt vectors may straddle cache lines
     entry.args[0].name = "operands"
     return entry, ir.IRBuilder(entry.append_basic_block("start"))
 
