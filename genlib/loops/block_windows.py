@@ -154,22 +154,23 @@ def _by_blocks(lines):
         part, is_begun = seed(tiles, line, shared_start, shared_end, size)
         if not is_begun:
             return _INVALID
-        earlier = run = none = empty(part)
-        for row in range(low - 1, low - window, -1):
-            if start <= row < end:
-                run = advance(part, run, tiles, line, row)
-            if row + window <= high:
-                put(join(earlier, run), tiles, row + window - 1 - low)
-            if row & _RUN - 1 == 0:
-                earlier, run = join(earlier, run), none
-        earlier = run = none
-        for row in range(low, high):
-            if start <= row < end:
-                run = advance(part, run, tiles, line, row)
-            prefix = join(earlier, run)
-            put(join(get(none, tiles, row - low), prefix), tiles, row - low)
-            if row & _RUN - 1 == 0:
-                earlier, run = prefix, none
+        earlier = none = empty(part)
+        for top in range(low - 1, low - window, -_RUN):
+            run = none
+            for row in range(top, max(top - _RUN, low - window), -1):
+                if start <= row < end:
+                    run = advance(part, run, tiles, line, row)
+                if row + window <= high:
+                    put(join(earlier, run), tiles, row + window - 1 - low)
+            earlier = join(earlier, run)
+        earlier = none
+        for top in range(low, high, _RUN):
+            run = none
+            for row in range(top, min(top + _RUN, high)):
+                if start <= row < end:
+                    run = advance(part, run, tiles, line, row)
+                put(join(get(none, tiles, row - low), join(earlier, run)), tiles, row - low)
+            earlier = join(earlier, run)
         status = 0
         for row in range(low, high):  # apart, so that more of its divisions overlap
             count = min(row + 1, end) - max(row + 1 - window, start)
