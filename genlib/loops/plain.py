@@ -14,6 +14,7 @@ from genlib.loops.lines import line_kernel
 from genlib.loops.ports import FAR, Constant, Port, load_all, prefetch_all
 
 _NEAR = 512  # bytes ahead, at which to ask for memory along each of a tile's many rows
+_NOT_SO_FAR = 1024  # along one row, on older x86: Zen 3 finds extremes a sixth sooner than by FAR
 _BELOW = 12  # rows. With a mask or weights a tile is narrow, so the next one is asked for instead.
 _UNROLLED = 12  # a block of up to this many vectors is straight-line code; a longer one goes by 4
 
@@ -85,7 +86,8 @@ class Fold(NamedTuple):
         """Where the next `count` vectors are: down a column, or along a row."""
         # Older x86 cores are a tenth faster left to themselves, if there is little to compute.
         if not down and count > 1 and (isinstance(state, tuple) or abi.likes_prefetching()):
-            prefetch_all(self.inputs, tiles, row, column, count * self.width, FAR)
+            ahead = FAR if abi.likes_prefetching() else _NOT_SO_FAR
+            prefetch_all(self.inputs, tiles, row, column, count * self.width, ahead)
         for n in range(count):
             place = (row + n, column) if down else (row, column + n * self.width)
             if down and len(self.inputs) > 1 and not self.formula:
