@@ -258,3 +258,16 @@ def test_integers_are_counted_by_the_keys_of_the_floats_that_they_are_read_as(mo
     monkeypatch.setattr("genlib.traversals.order.ranking._MAX_BRACKETS", 0)  # as if each had missed
     a = np.random.default_rng(0).integers(4000, 6000, 1 << 20, "i2")
     assert gl.sigma_clipped_stats(a).median == np.median(a)
+
+
+@pytest.mark.parametrize("unit", [2.0**-149, 2.0**-23, 2.0**120])
+@pytest.mark.parametrize("shape", [(300,), (40, 19)])
+def test_a_bound_between_neighbouring_float32(shape, unit):
+    """The values are a last bit apart, around zero, around one, or near the largest."""
+    steps = np.rint(np.random.default_rng(0).normal(0, 9, shape))
+    a = (steps * unit + 1.5 * (unit == 2.0**-23)).astype("f4")
+    for sigma in np.linspace(0.4, 2.5, 22):
+        bound = sigma * steps.std(0)
+        want = np.count_nonzero(abs(steps - np.median(steps, 0)) <= bound, 0)
+        got = gl.sigma_clipped_stats(a, 0, sigma=sigma, maxiters=1).count
+        assert np.array_equal(got, want)

@@ -37,7 +37,7 @@ def _carried(sums, run):
 
 def _measurer(ordering, masked, down):
     """Each lane's count below `low`, and its count, sum and squares from there to `high`."""
-    width, points = ordering.width, points_for(ordering)
+    width, key, points = ordering.width, ordering.key, points_for(ordering)
     lanes_of_sums = width if down else _ROW_LANES
 
     def narrowed(x, half=width // 2):
@@ -46,28 +46,50 @@ def _measurer(ordering, masked, down):
         return narrowed(abi.excerpt(x, 0, half) + abi.excerpt(x, half, half), half // 2)
 
     @abi.traced
+    def tightened(low, high):
+        """The same bounds for float32 values, which are then compared before they are widened."""
+        if ordering.size == 8:
+            return low, high
+        lower, upper = ordering.value(low), ordering.value(high)
+        above, below = (
+            ordering.to_value(ordering.to_key(x) + n) for x, n in ((lower, 1), (upper, -1))
+        )
+        return (
+            lanes.where(lanes.float64(lower) < low, above, lower),
+            lanes.where(lanes.float64(upper) > high, below, upper),
+        )
+
+    @abi.traced
     def take(run, tiles, at, n, size, low, high, centre, scale):
         x, wanted = ordering.read(masked, tiles, *((n, at) if down else (at, n * width)), size)
-        x = points.comparable(x)
+        exact = points.comparable(x)
+        x = exact if ordering.size == 8 else x
         is_kept = wanted & (x >= low) & (x <= high)
-        deviation = lanes.where(is_kept, points.deviation(x, centre, scale, (low, high)), 0)
-        counts = (lanes.where(x, lanes.float64(1), 0) for x in (wanted & (x < low), is_kept))
-        terms = *counts, deviation, deviation * deviation
-        return tuple(total + narrowed(term) for total, term in zip(run, terms, strict=True))
+        deviation = lanes.where(is_kept, points.deviation(exact, centre, scale, (low, high)), 0)
+        below, up_to, total, squares = run
+        below, up_to = below + key(wanted & (x < low)), up_to + key(wanted & (x <= high))
+        return below, up_to, total + narrowed(deviation), squares + narrowed(deviation * deviation)
+
+    @abi.traced
+    def carried(sums, run):
+        """A run counts single comparisons in lanes of their own width, which takes no shuffle."""
+        counts = run[0], lanes.maximum(run[1] - run[0], 0)
+        return _carried(sums, (*(lanes.float64(narrowed(x)) for x in counts), *run[2:]))
 
     @abi.loop
     def measure(tiles, at, size, length, low, high, centre, scale):
-        zero = lanes.splat(lanes.float64(0), lanes_of_sums)
+        zero, none = lanes.splat(lanes.float64(0), lanes_of_sums), lanes.splat(key(0), width)
         sums, steps = (zero, zero, zero, zero, zero, zero), length if down else -(-length // width)
         whole = (steps if size >= width else 0) if down else length // width
+        low, high = tightened(low, high)
         for start in range(0, steps, _RUN):
-            run, end = (zero, zero, zero, zero), min(start + _RUN, steps)
+            run, end = (none, none, zero, zero), min(start + _RUN, steps)
             for n in range(start, min(end, whole)):
                 run = take(run, tiles, at, n, width, low, high, centre, scale)
             for n in range(max(start, whole), end):
                 live = size if down else length - n * width
                 run = take(run, tiles, at, n, live, low, high, centre, scale)
-            sums = _carried(sums, run)
+            sums = carried(sums, run)
         return finish(sums)
 
     @abi.traced
