@@ -1,4 +1,4 @@
-"""Helpers that compiled code calls, and that always vanish into their caller.
+"""Helpers that Numba compiles, for templates, and that always vanish into their caller.
 
 `njit` would optimise and generate machine code for each helper on its own, and again for every
 literal that it is called with. Here a helper is only lowered to LLVM IR, once for its types.

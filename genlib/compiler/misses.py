@@ -44,7 +44,7 @@ def compiled(kernel: Kernel, form: Form = "object") -> Any:
     """An object file's bytes, or its assembly."""
     label = kernel.recipe.factory if kernel.recipe else kernel.listed.name
     with uninterrupted():
-        # Numba makes so many objects that looking for cycles takes a tenth of its time.
+        # Compiling makes so many objects that looking for cycles takes a tenth of its time.
         collecting = gc.isenabled()
         gc.disable()
         try:

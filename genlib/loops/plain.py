@@ -1,8 +1,9 @@
 """The loops of reductions. Each factory makes a kernel out of one format's typed parts.
 
 A kernel works on a tile whose rows are contiguous. Typed parts, and whatever is `abi.traced`, run
-as Python while the kernel compiles, so their `if` and `for` leave nothing behind in it. The order
-of arithmetic depends only on a tile's shape and the lane count, never on an address or the CPU.
+as Python while the kernel compiles, so their `if` and `for` leave nothing behind in it. Those of an
+`abi.loop` or a kernel are real. The order of arithmetic depends only on a tile's shape and the lane
+count, never on an address or the CPU.
 """
 
 import functools
