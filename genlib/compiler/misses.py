@@ -59,9 +59,8 @@ def compiled(kernel: Kernel, form: Form = "object") -> Any:
                 gc.enable()
 
 
-@functools.cache
 def compiler_matches() -> bool:
-    """False if the sources or the CPU settings changed between the first key and the import."""
+    """False if the sources or the CPU settings have changed since the first key."""
     from numba.core import config
 
     cpu, features, _ = keys.settings()

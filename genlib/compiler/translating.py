@@ -50,6 +50,8 @@ _RESULT = "the result"  # a variable that no text can name
 
 def loop(function: Any) -> Callable[..., Any]:
     """It is emitted anew into each caller, with whatever arguments are known as constants."""
+    if "__source__" not in function.__globals__:  # now, since the file may be replaced later
+        function.__globals__["__source__"] = keys.read(function.__code__.co_filename)
 
     @functools.wraps(function)
     def run(*arguments: Any) -> Any:
@@ -64,13 +66,14 @@ kernel = loop  # marks one that the runtime calls
 
 
 def _definition(function: FunctionType) -> ast.FunctionDef:
-    """A generated module brings its text, since the file may have been replaced since."""
     scope, code = function.__globals__, function.__code__
     if "__definitions__" not in scope:
-        tree = ast.parse(scope.get("__source__") or keys.read(code.co_filename))
+        tree = ast.parse(scope["__source__"])
         found = [x for x in ast.walk(tree) if isinstance(x, ast.FunctionDef)]
         scope["__definitions__"] = {(_first_line(x), x.name): x for x in found}
-    return scope["__definitions__"][code.co_firstlineno, code.co_name]
+    if (place := (code.co_firstlineno, code.co_name)) not in scope["__definitions__"]:
+        raise ImportError(f"{code.co_filename} has changed since it was imported; restart Python")
+    return scope["__definitions__"][place]
 
 
 def _first_line(node: ast.FunctionDef) -> int:

@@ -6,9 +6,11 @@ a few additions, where van Herk's method takes three merges. A group in which an
 valid is redone by that method.
 """
 
+import functools
 import operator
 
 from genlib import abi, lanes
+from genlib.lanes._tracing import Traced
 from genlib.loops.scans import Window
 
 _RUN = 16  # elements that are added up apart, so that a long window rounds no worse than a block
@@ -27,6 +29,16 @@ class Sums:
         own, *count = part if self._is_tallied else [part]
         fields = own if isinstance(own, tuple) else [own]
         return *(x for x, join in zip(fields, self._joins, strict=True) if join), *count
+
+    def zeros(self, part):
+        """Adding them changes no bit, not even the sign of a zero."""
+        return tuple(Traced(x.value.like(-0.0)) for x in self.of(part))
+
+    def has_begun(self, part, live):
+        """A field that stays may still be waiting for its first number."""
+        own = part[0] if self._is_tallied else part
+        kept = (own[n] for n, join in enumerate(self._joins) if not join)
+        return ~functools.reduce(operator.or_, map(lanes.isnan, kept), live & False) | ~live
 
     def within(self, seed, sums):
         own, left = seed[0] if self._is_tallied else seed, iter(sums)
@@ -128,7 +140,8 @@ def _by_blocks(lines):
     """Gives what writes a group's results, and returns their reports or `_INVALID`."""
     block, width, first = lines.fold.block, lines.fold.width, lines.first
     sums, seed = Sums(lines.bare.block, lines.is_tallied), _seeder(lines)
-    empty, join, get, put = map(abi.traced, (sums.of, sums.join, lines.recall, lines.note))
+    begun, zeros, has_begun = map(abi.traced, (sums.of, sums.zeros, sums.has_begun))
+    join, get, put = map(abi.traced, (sums.join, lines.recall, lines.note))
 
     @abi.traced
     def advance(part, so_far, tiles, line, row):
@@ -152,9 +165,9 @@ def _by_blocks(lines):
         if shared_start >= shared_end:
             return _INVALID
         part, is_begun = seed(tiles, line, shared_start, shared_end, size)
-        if not is_begun:
+        if not (is_begun and lanes.all_true(has_begun(part, abi.live(width, size)))):
             return _INVALID
-        earlier = none = empty(part)
+        earlier, none = begun(part), zeros(part)
         for top in range(low - 1, low - window, -_RUN):
             run = none
             for row in range(top, max(top - _RUN, low - window), -1):

@@ -273,8 +273,8 @@ def _check_window(block: Block) -> None:
         raise SpecError(f"window must be an integer from 0 to {MAX_WINDOW}, not {block.window!r}")
     for name, join in zip(block.step, block.joins, strict=True) if block.window else ():
         own = qualified("part", name)
-        if join is None or (join and expr.variables(block.identity[name])):
-            raise SpecError(f"for a window, {own} must stay as it is, or add up from 0 by + or |")
+        if join is None:
+            raise SpecError(f"for a window, {own} must stay as it is, or add up by + or |")
 
 
 def _bits(x: Expr, family: str) -> Expr:

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import genlib as gl
 from support.depth import full_only, sweep
 from support.memory import guarded
+from support.projects import build
 
 EPS = 2.0**-52
 
@@ -102,3 +103,33 @@ def test_covariances_of_a_row_in_parts(threads):
     assert np.all(np.abs(alone - want) <= 32 * EPS * np.sqrt(xx * yy))
     threads(3)
     assert_array_equal(gl.rolling(gl.nancov, x, y, window=30, center=True, ddof=0), alone)
+
+
+DECLARED = """
+[reduction.from_one]
+dtypes = ["float64"]
+identity = "0"
+step = "acc + x"
+merge = "a + b"
+block = { size = 16, window = 64, identity = "1", step = "part + x", finish = "part - 1" }
+
+[reduction.shifted]
+dtypes = ["float64"]
+like = "from_one"
+block.size = 16
+block.window = 64
+block.identity = { first = "nan", total = "0" }
+block.step = '''
+first = where(isnan(part.first), x, part.first)
+total = part.total + (x - first)
+'''
+block.finish = "part.total + part.first * size"
+"""
+
+
+@full_only
+def test_a_declared_block_may_start_from_any_number_or_wait_for_one(tmp_path):
+    kernels = build(tmp_path, DECLARED)
+    a = np.random.default_rng(0).integers(-99, 99, (200, 19)).astype("f8")
+    for op in (kernels.from_one, kernels.shifted):
+        assert_array_equal(gl.rolling(op, a, window=50, axis=0), moving(a, 50))

@@ -52,7 +52,6 @@ MISTAKES = [
             ('window = 2000, identity = "0", step = "part + x"', "window must be an integer"),
             ('window = 9, identity = "0", step = "maximum(part, x)"', "part must stay as it is"),
             ('window = 9, identity = "0", step = "part + part * x"', "part must stay as it is"),
-            ('window = 9, identity = "x", step = "part + x"', "add up from 0"),
         ]
     ),
     (PAIR, "several fields needs a `finish`"),
