@@ -7,7 +7,7 @@ count, never on an address or the CPU.
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from genlib import abi, lanes
@@ -28,7 +28,7 @@ class Block(NamedTuple):
     advance: Callable[..., Any]
     end: Callable[..., Any]
     valid: Callable[..., Any] | None = None
-    joins: tuple[str, ...] = ()  # for windows: the operator by which each field adds up, if it does
+    joins: Sequence[str] = ()  # for windows: the operator by which each field adds up, if it does
 
 
 class Fold(NamedTuple):
