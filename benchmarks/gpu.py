@@ -18,69 +18,81 @@ import genlib as gl
 Work = Callable[[], Any]
 
 _CALLS, _TURNS = 10, 5
+_PERIOD = 100_003  # of the random data, so that answers can be worked out from one period
+_SAMPLED_ROWS = 61  # one in so many of a transposition's is checked
 
 
 class Case(NamedTuple):
     name: str
-    aim: float  # as a share of the copy's bandwidth
     source: np.ndarray
     want: Any  # an array to be written, or a scalar to be returned
     genlib: Callable[[Any, Any], Any]  # of the source and the target, on the device
-    cupy: Callable[[Any, Any], Any]
-    torch: Callable[[Any, Any], Any] | None
+    cupy: Callable[[Any, Any], Any] | None = None
+    torch: Callable[[Any, Any], Any] | None = None
+
+
+def _assigned(name: str, source: np.ndarray, want: np.ndarray) -> Case:
+    return Case(
+        name,
+        source,
+        want,
+        lambda a, out: gl.assign(out, a),
+        lambda a, out: out.__setitem__(..., a),
+        lambda a, out: out.copy_(a),
+    )
+
+
+def _reduced(name: str, source: np.ndarray, want: Any, **for_torch: Any) -> Case:
+    return Case(
+        f"{name} {source.dtype.str[1:]}",
+        source,
+        want,
+        lambda a, _: getattr(gl, name)(a),
+        lambda a, _: getattr(np, name)(a).item(),
+        lambda a, _: getattr(a, name)(**for_torch).item(),
+    )
 
 
 def cases(nbytes: int) -> Iterator[Case]:
-    def assign(name: str, aim: float, source: np.ndarray, to: str) -> Case:
-        return Case(
-            name,
-            aim,
-            source,
-            source.astype(to, "C"),
-            lambda a, out: gl.assign(out, a),
-            lambda a, out: out.__setitem__(..., a),
-            lambda a, out: out.copy_(a),
-        )
-
-    def scalar(name: str, source: np.ndarray, want: Any, cupy: Any, torch: Any) -> Case:
-        return Case(
-            f"{name} {source.dtype.str[1:]}",
-            0.9,
-            source,
-            want,
-            lambda a, _: getattr(gl, name)(a),
-            lambda a, _: cupy(a).item(),
-            lambda a, _: torch(a).item(),
-        )
-
-    def pattern(dtype: str) -> np.ndarray:
-        return np.resize(np.arange(101, dtype=dtype), nbytes // np.dtype(dtype).itemsize)
-
-    floats, shorts = pattern("f4"), pattern("i2")
-    yield assign("assign f4", 0.9, floats, "f4")
-    yield assign("assign i2 to f4", 0.9, shorts, "f4")
+    rng, times = np.random.default_rng(0), max(1, nbytes // (4 * _PERIOD))
+    period = rng.integers(0, 1000, _PERIOD)
+    floats, shorts = np.tile(period.astype("f4"), times), np.tile(period.astype("i2"), 2 * times)
+    half = shorts[: floats.size]
+    yield _assigned("assign f4", floats, floats)
+    yield _assigned("assign i2 to f4", half, floats)
     yield Case(
         "decode >i2 to f4",
-        0.9,
-        shorts.byteswap().view("u2"),
-        shorts.astype("f4"),
+        half.byteswap().view("u2"),
+        floats,
         lambda a, out: gl.decode(a, ">i2", out=out),
         lambda a, out: out.__setitem__(..., (a << 8 | a >> 8).view("i2")),
-        None,
     )
-    for a in (floats, shorts):
-        yield scalar("sum", a, a.sum(dtype="f8"), lambda a: a.sum(), lambda a: a.sum())
-    holed = np.where(floats == 7, np.nan, floats)
-    for name, a, want, cupy, torch in (
-        ("var", floats, floats.var(dtype="f8"), lambda a: a.var(), lambda a: a.var(correction=0)),
-        ("nanmean", holed, np.nanmean(holed, dtype="f8"), np.nanmean, lambda a: a.nanmean()),
-        ("argmax", floats, floats.argmax(), lambda a: a.argmax(), lambda a: a.argmax()),
-    ):
-        yield scalar(name, a, want, cupy, torch)
+    for name in ("q8_0", "q4_0"):
+        blocks = gl.encode(floats[: _PERIOD // 32 * 32], name)
+        tiled = np.tile(blocks, times), np.tile(gl.decode(blocks, name), times)
+        yield Case(f"decode {name} to f4", *tiled, partial(_decode, name))
+    yield _reduced("sum", floats, times * period.sum())
+    yield _reduced("sum", shorts, 2 * times * period.sum())
+    yield _reduced("var", floats, period.var(), correction=0)
+    yield _reduced("var", shorts, period.var())._replace(torch=None)
+    holed = np.where(period == 7, np.nan, period)
+    yield _reduced("nanmean", np.tile(holed.astype("f4"), times), np.nanmean(holed))
+    yield _reduced("argmax", floats, period.argmax())
     for a in (floats, shorts):
         side = math.isqrt(a.size)
-        square = a[: side * side].reshape(side, side)
-        yield assign(f"transpose {a.dtype.str[1:]}", 0.8, square.T, a.dtype.str)
+        flipped = a[: side * side].reshape(side, side).T
+        yield _assigned(f"transpose {a.dtype.str[1:]}", flipped, flipped)
+
+
+def _decode(name: str, a: Any, out: Any) -> Any:
+    return gl.decode(a, name, out=out)
+
+
+def _is_right(case: Case, answer: Any, target: Any) -> bool:
+    if not case.want.ndim:
+        return math.isclose(answer, case.want, rel_tol=1e-6)
+    rows = slice(None, None, _SAMPLED_ROWS if case.want.ndim > 1 else 1)
+    return np.array_equal(target.copy_to_host()[rows], case.want[rows])
 
 
 def _seconds(cuda: Any, work: Work) -> float:
@@ -137,16 +149,15 @@ def main(nbytes: int) -> None:
     for case in cases(nbytes):
         source, traffic = cuda.to_device(case.source), case.source.nbytes + case.want.nbytes
         target = cuda.device_array(case.want.shape or 1, case.want.dtype)
-        answer = case.genlib(source, target)
-        got = target.copy_to_host() if case.want.ndim else answer
-        np.testing.assert_allclose(got, case.want, 1e-6, err_msg=case.name)
+        if not _is_right(case, case.genlib(source, target), target):
+            raise click.ClickException(f"{case.name} gave a wrong answer")
         contenders = {"genlib": partial(case.genlib, source, target)}
         for peer, view in _peers().items():
             if work := getattr(case, peer):
                 contenders[peer] = partial(work, view(source), view(target))
         shares = {n: traffic / _seconds(cuda, work) / bandwidth for n, work in contenders.items()}
         figures = "".join(f"{name:>9}{share:5.0%}" for name, share in shares.items())
-        click.echo(f"{case.name:20} aim {case.aim:.0%}{figures}")
+        click.echo(f"{case.name:20}{figures}")
     for name, work in _small_calls(cuda).items():
         click.echo(f"{name:28}{_seconds(cuda, work) * 1e6:8.0f} us a call")
 

@@ -7,10 +7,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from genlib.spec import types
-from genlib.spec.expr import Expr, variables
+from genlib.spec.expr import Expr, variables, walk
 from genlib.spec.format_tables import FormatSpec
 from genlib.spec.reduction_tables import ReductionSpec
 from genlib.spec.states import Finish, State
+
+_STEPS_PER_BYTE = 2  # operations that a GPU has time for, as it reads its memory
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,23 @@ class ReduceModule:
             r.name: [self._finish(r.name, finish) for finish in r.finishes[dtype.name]]
             for r in self.reductions
         }
+
+    def uses_block_on_device(self, state: State) -> bool:
+        """Not if the step keeps up with memory, since it may be the more accurate of the two.
+
+        Nor if the block reads a coded format's carrier, since device functions are given values.
+        """
+        if not (block := state.block):
+            return False
+        work = [*state.step.values(), *(state.merge.values() if state.lifts else ())]
+        steps = sum(bool(node.args) and node.op != "let" for node in walk(*work))
+        carriers = {*block.loaded, *block.later} if self.dtype.is_coded else set()
+        reads_carrier = any(
+            node.op != "call" and x.op == "name" and x.detail in carriers
+            for node in walk(Expr("", "", block.parts))
+            for x in node.args
+        )
+        return steps > _STEPS_PER_BYTE * self.dtype.itemsize * len(state.args) and not reads_carrier
 
     def _state(self, name: str, state: State) -> StateKernels:
         for known in self.states:

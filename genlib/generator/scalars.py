@@ -7,6 +7,7 @@ literal typed and every such result cast back, the two agree.
 from __future__ import annotations
 
 import ast
+import itertools
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -137,15 +138,31 @@ class ScalarCode(Code):
 class FoldCode(ScalarCode):
     """The body of one of a reduction's parts. See `gpu.ReductionParts` for what they are given."""
 
-    reserved: ClassVar = ScalarCode.reserved | {"a", "b", "params", "result", "values"}
+    reserved: ClassVar = ScalarCode.reserved | {
+        *("a", "b", "params", "result", "values"),
+        *("seconds", "size", "thirds", "whole"),
+    }
 
-    def __init__(self, roots: Iterable[Expr | None], args: Sequence[str] = ()) -> None:
+    def __init__(
+        self, roots: Iterable[Expr | None], args: Sequence[str] = (), later: Sequence[str] = ()
+    ) -> None:
+        """A block's `later` variables hold the second element of each argument, then the third."""
         super().__init__(list(roots), 4)
-        self._values = [*args, "index"]
+        self._carriers = {*args, *later} if later else set()  # which arrive decoded already
+        at, samples = len(args), itertools.product(("seconds", "thirds"), range(len(args)))
+        self._given = {"index": f"values[{at}]", "index_step": f"(seconds[{at}] - values[{at}])"}
+        self._given |= {name: f"values[{n}]" for n, name in enumerate(args)}
+        self._given |= {name: f"{x}[{n}]" for name, (x, n) in zip(later, samples, strict=False)}
 
     def _spell(self, node: Expr) -> tuple[str, int]:
-        if node.op == "name" and node.detail in self._values:
-            return f"values[{self._values.index(node.detail)}]", ATOM
+        if (
+            node.op == "call"
+            and node.args[0].op == "name"
+            and node.args[0].detail in self._carriers
+        ):
+            return self._spell(node.args[0])
+        if node.op == "name" and node.detail in self._given:
+            return self._given[node.detail], ATOM
         if node.op == "name" and "." in node.detail:
             owner, field = node.detail.split(".")
             return f"{owner}.{attribute(field)}", ATOM

@@ -39,6 +39,11 @@ class Field:
     def end(self) -> int:
         return self.start + self.bits * (self.length or 1)
 
+    @property
+    def span(self) -> int:
+        """The most bytes that an item touches."""
+        return max(-(-(at % 8 + self.bits) // 8) for at in range(self.start, self.end, self.bits))
+
 
 @dataclass(frozen=True)
 class Packing:

@@ -64,9 +64,13 @@ class Block:
         read = expr.variables(*self.identity.values())
         return 3 if read.intersection(self.later) else int(bool(read))
 
+    @property
+    def parts(self) -> tuple[Expr, ...]:
+        fields = *self.identity.values(), *self.step.values(), *self.finish.values()
+        return *fields, *filter(None, [self.valid])
+
     def uses(self, variable: str) -> bool:
-        parts = [*self.identity.values(), *self.step.values(), *self.finish.values()]
-        return variable in expr.variables(*parts, *filter(None, [self.valid]))
+        return variable in expr.variables(*self.parts)
 
 
 @dataclass(frozen=True)

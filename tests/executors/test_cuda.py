@@ -28,6 +28,7 @@ def test_a_sample_in_the_simulator():
         "test_dtype_out_and_expressions",
         "test_every_pair_of_formats",
         "test_several_results",
+        "test_a_block_is_redone_where_it_is_not_valid",
         "test_parameters_reach_every_part",
         "test_a_plan_serves_other_arrays_and_constants",
         "test_transposes_through_tiles",
@@ -45,7 +46,9 @@ def test_a_sample_in_the_simulator():
     "path", sorted(ROOT.glob("tests/executors/device/test_*.py")), ids=lambda p: p.stem
 )
 def test_in_the_simulator(path):
-    defined = re.findall(r"^(@needs_hardware\n)?def (test_\w+)", path.read_text(), re.MULTILINE)
+    defined = re.findall(
+        r"^(@needs_hardware\n)?(?:@.*\n)*def (test_\w+)", path.read_text(), re.MULTILINE
+    )
     passed, skipped = nested_pytest(path, NUMBA_ENABLE_CUDASIM=1)
     assert passed and passed == {name for needs_gpu, name in defined if not needs_gpu}
     assert skipped == {name for needs_gpu, name in defined if needs_gpu}

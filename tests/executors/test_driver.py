@@ -68,11 +68,10 @@ with expect.assertRaisesRegex(RuntimeError, "cuLaunchKernel failed with CUDA_ERR
 with expect.assertRaisesRegex(ValueError, "not an address on a device"):
     gl.assign(Foreign(target, 1), Foreign(4096, 1))
 
-# The second stage's targets follow three parameters, and its alerts follow those.
+# The target's place follows the source's, and the alerts follow that.
 def effect(parameters):
-    if log[-1].startswith("second"):
-        ctypes.c_double.from_address(parameters[3][0]).value = 6.5
-        ctypes.c_uint8.from_address(parameters[11][0]).value |= is_alerted
+    ctypes.c_double.from_address(parameters[8][0]).value = 6.5
+    ctypes.c_uint8.from_address(parameters[16][0]).value |= is_alerted
     return 0
 
 device, back = cuda.device_array(3, "f8"), np.zeros(3)
@@ -83,7 +82,7 @@ assert gl.nanmax(device) == 6.5
 log[:], is_alerted = [], True
 with expect.assertWarnsRegex(RuntimeWarning, "All-NaN"):
     gl.nanmax(device)
-assert log == ["first_kernel 1", "second_kernel 1", "synchronize 1"], log
+assert log == ["first_kernel 1", "synchronize 1"], log
 print(len(compiled), "compiled,", len(loaded), "loaded")
 """
 
@@ -105,14 +104,14 @@ def test_calls_reach_the_driver_and_compile_only_what_the_cache_lacks(
         return python(CALLS, **driver, PYTHONWARNINGS="error::RuntimeWarning")
 
     monkeypatch.setenv("GENLIB_CACHE_DIR", str(tmp_path))
-    assert calls() == "3 compiled, 3 loaded"
-    assert calls() == "0 compiled, 3 loaded"
+    assert calls() == "2 compiled, 2 loaded"
+    assert calls() == "0 compiled, 2 loaded"
     (damaged,) = (path for path in tmp_path.glob("*.o") if b"flat_kernel" in path.read_bytes())
     size = damaged.stat().st_size
     os.truncate(damaged, size // 2)
-    assert calls() == "1 compiled, 3 loaded"
+    assert calls() == "1 compiled, 2 loaded"
     assert cache.read(tmp_path, damaged.name).startswith(b"\x7fELF")
-    assert re.search("Compiled on first use +3 files", run(tmp_path, "cache", "info")[1])
+    assert re.search("Compiled on first use +2 files", run(tmp_path, "cache", "info")[1])
     assert run(tmp_path, "cache", "clear")[0] == 0 and not list(tmp_path.iterdir())
 
 
@@ -129,7 +128,8 @@ def test_the_key_covers_all_that_the_code_depends_on(tmp_path, monkeypatch):
         produce = kernels.make(
             "converted", kernels.make("constant"), kernels.Part.of(module, "convert")
         )
-        kernel = kernels.make("flat", produce, kernels.Access(4, 4).function("write"))
+        move = kernels.make("mover", produce, kernels.writer(kernels.Access(4, 4)))
+        kernel = kernels.make("flat", move)
         launch = Launch(kernel, (number,), (32,), Pointer(0, size, number, 64), axes, number)
         return cubins.entry_name(launch, capability)
 

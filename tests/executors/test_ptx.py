@@ -80,11 +80,11 @@ def test_every_kind_of_kernel(name, launched):
     gl.assign(target([2, 3, 4, 5], name), Array([2, 3, 4, 5], name, gap=2, address=4097))
     gl.assign(target([40, 40], swapped), Array([40, 40], value, "F"), overflow="saturate")
     gl.assign(target([64], wide), gl.lazy(Array([64], swapped)) * 2.5)
-    kinds = ["flat", "rank2", "rank3", "transpose", "flat"]
+    kinds = ["flat", "nested", "nested", "transpose", "flat"]
     for op, axis in ((gl.sum, None), (gl.mean, 0), (gl.min, 1), (gl.max, 0)):
         if value.kind != "c" or op in (gl.sum, gl.mean):
-            op(Array([8, 64], swapped), axis)
-            kinds += ["first", "second"]
+            op(Array([8, 64] if axis is not None else [1 << 20], swapped), axis)
+            kinds += ["first"] + ["second"] * (axis is None)
     assert [kernel.removesuffix("_kernel") for kernel, _ in launched] == kinds
 
 
@@ -97,7 +97,7 @@ def test_decoding_the_other_formats(name, launched):
 def test_the_flat_path_is_wide_and_transposes_use_shared_memory(launched):
     gl.assign(target([4096], "f4"), Array([4096], ">f4"))
     gl.assign(target([64, 64], "f4"), Array([64, 64], "f4", "F"))
-    gl.sum(Array([4096], "i1"))
+    gl.sum(Array([1 << 20], "i1"))
     (_, flat), (_, tiled), (_, summed), _ = launched
     assert set(re.findall(r"(?:ld|st)\.global(?:\.nc)?\.\D(\d+)", flat)) == {"64"}
     assert "st.shared" in tiled and "bar.sync" in tiled
@@ -114,7 +114,7 @@ def assemble(launched, kinds):
 
 
 def test_a_variance_rounds_every_product(launched):
-    gl.var(gl.lazy(Array([8, 64], "f8")) * 0.3, 0)
+    gl.var(gl.lazy(Array([1 << 16, 64], "f8")) * 0.3, 0)
     assemble(launched, ["first", "second"])
     for _, ptx in launched:
         assert "mul.rn.f64" in ptx and not re.search(r"fma\.|mul\.f64", ptx)
@@ -122,20 +122,21 @@ def test_a_variance_rounds_every_product(launched):
 
 def test_a_line_of_two_arrays(launched):
     gl.linregress(Array([8, 1], "f8"), Array([8, 64], "f8"), 0)
-    assemble(launched, ["first", "second"])
+    assemble(launched, ["first"])
 
 
 def test_indices_and_several_states(launched):
     gl.nanargmax(Array([8, 64], "f2", "F"), 0)
     gl.stats(Array([8, 64], ">i2"), 0)
-    assemble(launched, ["first", "second"] * 2)
+    assemble(launched, ["first"] * 2)
 
 
 def test_a_users_reductions(launched, tmp_path):
     package = build(tmp_path, declared.REDUCTIONS)
     package.awkward(Array([8, 64], "f4"), Array([64], "i1"), 2, axis=0)
-    package.widest_state(Array([8, 64], "c16"), 0)
-    assemble(launched, ["first", "second"] * 2)
+    package.marked(Array([8, 64], "bfloat16"), 1)
+    package.widest_state(Array([1 << 16, 64], "c16"), 0)
+    assemble(launched, ["first"] * 3 + ["second"])
     for _, ptx in launched[2:]:
         assert re.findall(r"\.shared .*\[(\d+)\]", ptx) == [str(32 << 10)]
 

@@ -50,6 +50,19 @@ dtypes = ["float32"]
 like = "coarse"
 result = "uint4p"
 
+# Its block and its step differ, to show which has run. Its step decodes.
+[reduction.marked]
+dtypes = ["bfloat16"]
+params = {{ limit = 100.0 }}
+identity = "float64(0)"
+step = "acc + 1000 + x + 0 * (x * x - sqrt(abs(x)) / 3) + decode(uint16(0))"
+merge = "a + b"
+block.size = 4
+block.identity = {{ start = "x + 10 * second + 100 * third", total = "float64(0)" }}
+block.step = {{ start = "part.start", total = "part.total + x" }}
+block.finish = "part.start + part.total * size"
+block.valid = "part.total < limit"
+
 # Its names are ones that the device functions, or tuples, have too.
 [reduction.awkward]
 dtypes = ["float32"]

@@ -22,6 +22,7 @@ from genlib.traversals.maps.misfits import first_misfit, overflow_error
 from genlib.traversals.maps.writing import check_broadcast, warn_of_lost_imaginary_part
 
 _WORTH_TILING = 8
+_DEEPEST = 64  # CUDA's limit on a block's third dimension
 
 
 def write(target: DeviceView, values: Values, overflow: str) -> None:
@@ -116,30 +117,36 @@ def _arrange(views: list[DeviceView]) -> tuple[Arrangement, bool]:
     axes, offsets = arrange(views[-1].shape, [view.strides for view in views], views[-1].strides)
     *outer, columns = axes or [Axis(1, (0,) * len(views))]
     down = min(outer, key=lambda axis: abs(axis.strides[0]) or math.inf, default=columns)
-    is_long = min(down.extent, columns.extent) >= _WORTH_TILING
-    is_transposed = is_long and 0 < abs(down.strides[0]) < abs(columns.strides[0])
-    if is_transposed:
+    if is_crossed := 0 < abs(down.strides[0]) < abs(columns.strides[0]):
         outer.append(outer.pop(outer.index(down)))
+    is_transposed = is_crossed and min(down.extent, columns.extent) >= _WORTH_TILING
     return Arrangement(views, offsets, outer[:-1], outer[-1:], columns), is_transposed
 
 
 def _direct(layout: Arrangement, produce: Part, access: Access) -> tuple[Part, Shape, Shape]:
-    extents, block = layout.shape[::-1], []
-    left = kernels.setting("MAX_THREADS")
-    for extent, most in zip(extents, (left, left, 64), strict=True):
-        block.append(min(power_of_two(extent), left, most))
-        left //= block[-1]
-    maker = "rank3" if layout.batches else "rank2" if layout.rows else "flat"
-    each = kernels.setting("UNROLL") if maker == "flat" else 1
-    grid = grid_over(extents, (block[0] * each, *block[1:]))
-    return kernels.make(maker, produce, access.function("write")), grid, tuple(block)
+    move = kernels.make("mover", produce, kernels.writer(access))
+    threads, unroll = map(kernels.setting, ("MAX_THREADS", "UNROLL"))
+    batches, rows, columns = layout.shape
+    if not layout.rows:
+        blocks = -(-columns // (threads * unroll))
+        return kernels.make("flat", move), (blocks,), (min(power_of_two(columns), threads),)
+    is_down = rows >= _WORTH_TILING
+    down, across = (unroll, 1) if is_down else (1, unroll)
+    # A few rows may be interleaved in the source, so one block reads them all.
+    widest = threads if is_down else max(1, threads // power_of_two(rows))
+    wide = min(power_of_two(-(-columns // across)), widest)
+    high = min(-(-rows // down), threads // wide)
+    deep = min(batches, threads // (wide * high), _DEEPEST)
+    grid = grid_over(layout.shape[::-1], (wide * across, high * down, deep))
+    return kernels.make("nested", move, is_down), grid, (wide, high, deep)
 
 
 def _tiled(layout: Arrangement, produce: Part, access: Access) -> tuple[Part, Shape, Shape]:
-    size = access.itemsize
-    edge, warps = (kernels.setting(name) for name in ("TILE", "TILE_WARPS"))
+    size, (threads, warp) = access.itemsize, map(kernels.setting, ("MAX_THREADS", "WARP"))
+    edge = 2 * warp if size <= 8 and min(layout.shape[1:]) > warp else warp
     shared = Access(size, min(size, 8) if size == power_of_two(size) else 1)
     word: Any = np.dtype(f"u{shared.word}").type
-    moves = access.function("write"), shared.function("write"), shared.function("read")
-    kernel = kernels.make("transpose", produce, *moves, word, size)
-    return kernel, grid_over(layout.shape[::-1], (edge, edge, 1)), (edge, warps, 1)
+    moves = kernels.writer(access), shared.function("write"), shared.function("read")
+    kernel = kernels.make("transpose", produce, *moves, word, size, edge)
+    batches, rows, columns = layout.shape
+    return kernel, (batches * -(-rows // edge) * -(-columns // edge),), (warp, threads // warp)

@@ -92,7 +92,8 @@ class BlockValues(Values):
         return [self.operands[0]._replace(shape=self.shape)]
 
     def source(self, layout: Arrangement, first: int = 0) -> tuple[kernels.Part, Any]:
-        return kernels.unpacker(self.format), layout.place(first, Pointer.over(self.operands[0], 1))
+        unpacker = kernels.unpacker(self.format, layout.access(first))
+        return unpacker, layout.place(first, Pointer.over(self.operands[0], 1))
 
 
 def values_of(source: Source, operation: str) -> Values:

@@ -1,4 +1,4 @@
-"""Plans a reduction as two stages, whose order of arithmetic depends on the layout alone."""
+"""Plans a reduction as one stage or two, whose order of arithmetic depends on the layout alone."""
 
 from __future__ import annotations
 
@@ -13,14 +13,14 @@ from genlib.arrays.device_views import DeviceView
 from genlib.executors.cuda import fold_parts, kernels
 from genlib.executors.cuda.device_values import Values
 from genlib.executors.cuda.launches import WIDEST, Launch, Pointer
-from genlib.executors.cuda.layouts import Arrangement, power_of_two
+from genlib.executors.cuda.layouts import Arrangement, power_of_two, power_within
 from genlib.runtime.format import named
 from genlib.runtime.planning.axes import Axis, Shape, arrange, packed_strides
 from genlib.runtime.planning.program import round_up
 from genlib.traversals.folds.requests import Request, may_overflow, settle
 
-_BLOCKS = 1 << 10  # in the first stage: enough to fill a large GPU
-_STEPS = 16  # a thread's least work, against the cost of merging its state
+_BLOCKS = 1 << 12  # in the first stage: several times what a large GPU runs at once
+_TURNS = 4  # a thread's least work, against the cost of merging its state
 _WARP = 32
 _MAX_WORDS = 1 << 23  # in the states of the results that are made at once, which bounds memory
 
@@ -33,16 +33,17 @@ class Team(NamedTuple):
     along_results: bool  # whether neighbouring threads take neighbouring results
 
     @classmethod
-    def of(cls, threads: int, results: int, columns: int, along_results: bool) -> Team:
+    def of(cls, threads: int, results: int, turns: int, along_results: bool) -> Team:
+        """No more lanes than it takes to read whole lines, and to keep the GPU busy."""
         reserved = min(power_of_two(results), _WARP, threads) if along_results else 1
-        lanes = min(power_of_two(-(-columns // 4)), threads // reserved)
+        wanted = max(power_within(_BLOCKS * threads // results), 1 if along_results else _WARP)
+        lanes = min(wanted, power_within(turns), threads // reserved)
         return cls(lanes, min(power_of_two(results), threads // lanes), along_results)
 
-    def parts(self, results: int, layout: Arrangement) -> Shape:
+    def parts(self, results: int, rows: int, turns: int) -> Shape:
         """Into how many blocks each result's columns, and its rows, are cut."""
-        _, rows, columns = layout.shape
         wanted = max(1, _BLOCKS // -(-results // self.slots))
-        across = min(wanted, -(-columns // (self.lanes * _STEPS)))
+        across = min(wanted, max(1, turns // (self.lanes * _TURNS)))
         return across, min(wanted // across, rows)
 
     def launch(self, kernel: kernels.Part, results: int, parts: Shape, *args: Any) -> Launch:
@@ -99,28 +100,37 @@ class FoldPlan:
     def _stages(self, targets: Sequence[DeviceView]) -> Iterator[Launch]:
         call, parts = self.call, self._parts
         source, landing, along_results = self._arrange(targets)
-        second, places = parts.second_stage(landing)
+        leave, places = parts.delivery(landing)
         threads, slab = kernels.setting("block_size")(parts.words), -(-_MAX_WORDS // parts.words)
         params = tuple(np.frombuffer(call.request.reduction.parameters, np.int64)) or (0,)
-        known = np.float64(call.length), np.float64(call.request.ddof), params
         alerts = Pointer(self._scratch, 1, 0, self.alert_bytes)
+        ends = places, alerts, np.float64(call.length), np.float64(call.request.ddof)
 
         width = source.widest() if call.length and not along_results else 1
         pieces = list(source.in_packets(width)) if call.length else []
-        firsts = [parts.first_stage(self._inputs, piece) for piece in pieces]
+        turns = [piece.shape[2] // parts.turn(piece) for piece in pieces]
         for first in range(0, source.shape[0], slab):
             results = min(slab, source.shape[0] - first)
-            teams = [Team.of(threads, results, piece.shape[2], along_results) for piece in pieces]
-            grids = [team.parts(results, piece) for team, piece in zip(teams, pieces, strict=True)]
+            teams = [Team.of(threads, results, n, along_results) for n in turns]
+            grids = [
+                x.parts(results, source.shape[1], n) for x, n in zip(teams, turns, strict=True)
+            ]
             *starts, total = itertools.accumulate(map(math.prod, grids), initial=0)
-            pitch = max(1, total * results)
+            is_whole = total == 1  # so that the first stage can deliver
+            pitch = max(1, total * results * (not is_whole))
             partials = Pointer(self._scratch, 8, self.head_bytes, 8 * parts.words * pitch)
             self.scratch_bytes = max(self.scratch_bytes, partials.offset + partials.nbytes)
-            for n, (kernel, sources) in enumerate(firsts):
-                where = partials, pitch, starts[n], first, results, *pieces[n].shape[1:]
-                yield teams[n].launch(kernel, results, grids[n], sources, params, *where)
-            where = partials, pitch, total, places, alerts, *known, first, results
-            yield Team.of(threads, results, total, True).launch(second, results, (), *where)
+            for n, piece in enumerate(pieces):
+                kernel, sources = parts.first_stage(
+                    self._inputs, piece, leave if is_whole else None
+                )
+                own = ends if is_whole else (partials, pitch, starts[n] * results)
+                where = first, results, *piece.shape[1:]
+                yield teams[n].launch(kernel, results, grids[n], sources, own, params, *where)
+            if not is_whole:
+                team, second = Team.of(threads, results, total, True), parts.second_stage(leave)
+                states = partials, pitch, total
+                yield team.launch(second, results, (), *states, ends, params, first, results)
 
     def _arrange(self, targets: Sequence[DeviceView]) -> tuple[Arrangement, Arrangement, bool]:
         """The layouts of the values and of the results, and whether memory runs across results.
@@ -139,7 +149,8 @@ class FoldPlan:
         for target in targets:
             along = dict(zip(call.visible, target.strides, strict=True))
             strides.append(tuple(0 if n in call.reduced else along[n] for n in every))
-        axes, offsets = arrange(shape, strides, guide, call.reduced)
+        # A block relies on rising indices to break ties.
+        axes, offsets = arrange(shape, strides, guide, call.reduced, not self._parts.is_indexed)
         single = Axis(1, (0,) * len(strides), reduced=True)
         kept, rows = [a for a in axes if not a.reduced], [a for a in axes if a.reduced] or [single]
         # The innermost axis that a warp can span, or else the longest.

@@ -29,11 +29,16 @@ class Access(NamedTuple):
     itemsize: int
     word: int
     width: int = 1
+    dense: int = 0  # the elements in a column, if the columns have no gaps
 
     def function(self, verb: str) -> Part:
         size = self.itemsize * self.width
         unit = "words" if self.word == min(size, 8) else "bytes"
         return generated(f"size{size}", f"{verb}_{unit}")
+
+    @property
+    def locator(self) -> Part:
+        return make("dense", self.itemsize, self.dense, self.word) if self.dense else make("spaced")
 
 
 def generated(module: str, name: str) -> Part:
@@ -57,9 +62,14 @@ def applied(maker: Part, *given: Any) -> Part:
 
 
 def reader(access: Access) -> Part:
+    how = access.function("read"), access.locator
     if access.width == 1:
-        return make("elements", access.function("read"))
-    return make("packets", access.function("read"), generated(f"size{access.itemsize}", "unpack"))
+        return make("elements", *how)
+    return make("packets", *how, generated(f"size{access.itemsize}", "unpack"))
+
+
+def writer(access: Access) -> Part:
+    return make("placed", access.function("write"), access.locator)
 
 
 def converted(produce: Part, source: Format, target: Format, overflow: str = "ignore") -> Part:
@@ -74,9 +84,10 @@ def converted(produce: Part, source: Format, target: Format, overflow: str = "ig
     return produce
 
 
-def unpacker(dtype: Format) -> Part:
+def unpacker(dtype: Format, numbers: Access) -> Part:
     """Reads the element of a block format whose number is given in place of an offset."""
-    return make("elements", applied(_of_format(dtype, "unpacker"), dtype.order == "big"))
+    unpack = applied(_of_format(dtype, "unpacker"), dtype.order == "big")
+    return make("elements", unpack, numbers.locator)
 
 
 def _of_format(dtype: Format, name: str) -> Part:

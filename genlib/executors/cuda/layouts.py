@@ -12,7 +12,9 @@ from genlib.executors.cuda.launches import WIDEST, Pointer
 from genlib.lanes import gpu
 from genlib.runtime.planning.axes import Axis, Shape
 
-_MAX_BLOCKS = 1 << 13  # many times what any GPU runs at once. Loops stride over the rest.
+_MAX_BLOCKS = 1 << 24  # Loops stride over the rest.
+_GRID = (1 << 31) - 1, (1 << 16) - 1, (1 << 16) - 1  # CUDA's limits
+_LONG_ROW = 1 << 10  # elements. A shorter row's leftovers would cost about as much as the rest.
 
 
 class Arrangement(NamedTuple):
@@ -32,8 +34,11 @@ class Arrangement(NamedTuple):
 
     def widest(self) -> int:
         """The most elements for which every packet of these arrays fits in a word."""
-        size = max(view.format.itemsize for view in self.views)
-        return min(max(1, WIDEST // power_of_two(size)), power_of_two(self.columns.extent + 1) // 2)
+        size, extent = max(view.format.itemsize for view in self.views), self.columns.extent
+        width = max(1, WIDEST // power_of_two(size))
+        if extent < _LONG_ROW and (self.batches or self.rows):
+            return math.gcd(width, extent)
+        return min(width, power_within(extent))
 
     def in_packets(self, width: int) -> Iterator[Arrangement]:
         """The whole packets, and then any elements left over at the end of each row."""
@@ -50,12 +55,13 @@ class Arrangement(NamedTuple):
         size = view.format.itemsize
         outer = [axis.strides[number] for axis in (*self.batches, *self.rows)]
         alignment = math.gcd(view.address + self.offsets[number], *outer)
+        dense = self.width if step == size else 0
         if size == power_of_two(size):
-            if self.width > 1 and step == size and alignment % (size * self.width) == 0:
-                return Access(size, size * self.width, self.width)
+            if dense > 1 and alignment % (size * dense) == 0:
+                return Access(size, size * dense, dense, dense)
             if math.gcd(alignment, step) % min(size, WIDEST) == 0:
-                return Access(size, min(size, WIDEST))
-        return Access(size, 1)
+                return Access(size, min(size, WIDEST), 1, dense)
+        return Access(size, 1, 1, dense)
 
     def place(self, number: int, words: Any = None) -> Any:
         """A kernel's argument. Its words are only those that this layout touches, unless given."""
@@ -80,10 +86,15 @@ def power_of_two(number: int) -> int:
     return 1 << max(number - 1, 0).bit_length()
 
 
+def power_within(number: int) -> int:
+    """The greatest power of two that is no greater, or else 1."""
+    return 1 << max(number, 1).bit_length() - 1
+
+
 def grid_over(extents: Shape, per_block: Shape) -> Shape:
     """Blocks along x, y and z."""
     grid, left = [], _MAX_BLOCKS
-    for extent, size in zip(extents, per_block, strict=True):
-        grid.append(min(-(-extent // size), left))
+    for extent, size, most in zip(extents, per_block, _GRID, strict=True):
+        grid.append(min(-(-extent // size), left, most))
         left //= grid[-1]
     return tuple(grid)

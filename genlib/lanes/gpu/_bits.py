@@ -5,7 +5,19 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy import complex64, complex128, float16, float32, float64, uint16, uint32, uint64
+from numpy import (
+    complex64,
+    complex128,
+    float16,
+    float32,
+    float64,
+    int16,
+    int32,
+    int64,
+    uint16,
+    uint32,
+    uint64,
+)
 
 from genlib.lanes.gpu._target import Function, device
 
@@ -13,11 +25,10 @@ from genlib.lanes.gpu._target import Function, device
 @device
 def widen_half(bits: Any) -> Any:
     # numba-cuda cannot view bits as float16. The multiplication rebiases, subnormals too.
-    magnitude = uint32((uint32(bits) & uint32(0x7FFF)) << uint32(13))
-    wide = float32(uint32(magnitude).view(float32) * float32(2.0**112)).view(uint32)
-    if magnitude >= uint32(0x0F800000):
-        wide = uint32(magnitude | uint32(0x7F800000))
-    return uint32(wide | (uint32(bits) & uint32(0x8000)) << uint32(16)).view(float32)
+    moved = uint32(uint32(int32(int16(bits)) << int32(13)) & uint32(0x8FFFFFFF))
+    wide = float32(uint32(moved).view(float32) * float32(2.0**112))
+    is_special = abs(wide) >= float32(2.0**16)
+    return uint32(wide.view(uint32) | uint32(0x7F800000)).view(float32) if is_special else wide
 
 
 @device
@@ -107,12 +118,17 @@ def swap64(bits: Any) -> Any:
 
 
 @device
-def read_bits(block: Any, start: Any, bits: Any) -> Any:
-    """An unsigned item, `start` bits into a block. One of over 57 bits starts on a byte."""
+def read_bits(block: Any, start: Any, bits: Any, span: Any) -> Any:
+    """An unsigned item, `start` bits into a block, that touches at most `span` bytes.
+
+    One of over 57 bits starts on a byte.
+    """
     words, at, is_big = block
-    first, last = at + (start >> 3), at + (start + bits - 1 >> 3)
-    word = uint64(0)
-    for n in range(last - first + 1):
-        word = word << uint64(8) | uint64(words[uint64(first + n if is_big else last - n)])
+    first, last = uint32(uint32(start) >> uint32(3)), uint32(uint32(start + bits - 1) >> uint32(3))
+    word = uint64(words[uint64(at + int64(last if is_big else first))])
+    for n in range(1, span):  # a byte that is read twice lands above the item
+        gap: Any = n if 8 * span == bits else min(n, int64(last) - int64(first))
+        byte = int64(last) - gap if is_big else int64(first) + gap
+        word |= uint64(words[uint64(at + byte)]) << uint64(8 * n)
     below = -(start + bits) & 7 if is_big else start & 7
     return word >> uint64(below) & ~uint64(0) >> uint64(64 - bits)

@@ -15,6 +15,7 @@ class ReductionParts:
 
     def __init__(self) -> None:
         self.states: dict[tuple[str, str], tuple[Function, ...]] = {}
+        self.blocks: dict[tuple[str, str], tuple[int, Function, Function, Function]] = {}
         self.finishes: dict[tuple[str, str], tuple[Function, bool]] = {}
 
     def add_state(
@@ -28,6 +29,17 @@ class ReductionParts:
         *formats: str,
     ) -> None:
         self.states |= {(each, name): (identity, merge, step, save, restore) for each in formats}
+
+    def add_block(
+        self,
+        name: str,
+        size: int,
+        begin: Function,  # of `values, seconds, thirds, params`
+        advance: Function,  # of `part, values, params`
+        end: Function,  # of `part, size, values, seconds, params`: a state, and whether it is valid
+        *formats: str,
+    ) -> None:
+        self.blocks |= {(each, name): (size, begin, advance, end) for each in formats}
 
     def add_finish(
         self,

@@ -30,7 +30,7 @@ def kernel(function: Function) -> Any:
 
 def device(function: Function) -> Function:
     """Mark a function that kernels call. It must not use `cuda` itself."""
-    return function if SIMULATED else cuda.jit(device=True)(function)
+    return function if SIMULATED else cuda.jit(device=True, forceinline=True)(function)
 
 
 def _math(name: str, numpy_name: str = "") -> Function:

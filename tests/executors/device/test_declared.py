@@ -93,3 +93,10 @@ def test_any_names_and_types_of_fields(package):
 def test_a_state_that_takes_a_smaller_block(package):
     host = np.arange(600) * (1 + 2j)
     assert package.widest_state(Foreign(host)) == 16 * host.sum() + 600 * sum(range(17))
+
+
+def test_a_block_is_redone_where_it_is_not_valid(package):
+    row = np.arange(33.0) % 4
+    device = Foreign(gl.astype(row, "bfloat16"))
+    assert package.marked(device) == 8 * (210 + 6 * 4) + 1000
+    assert package.marked(device, limit=6) == 33 * 1000 + row.sum()

@@ -10,7 +10,7 @@ from hypothesis import given, settings, strategies as st
 import genlib as gl
 from support import reference
 from support.depth import examples, sweep
-from support.devices import Foreign, fetch, needs_device
+from support.devices import Foreign, fetch, needs_device, needs_hardware
 from support.formats import NAMES, orders, stored
 from support.layouts import lay_out, strided_views
 from support.offered import offered
@@ -51,7 +51,7 @@ def test_any_layout_and_axes(layout, dtype, op, data):
 
 
 def test_many_blocks_and_slabs_of_results(tune):
-    tune("fold_plans._STEPS", 2)
+    tune("fold_plans._TURNS", 1)
     tune("fold_plans._MAX_WORDS", 2)
     host = small((3, 1101)).astype("f4")
     for view, axis in ((host, None), (host, 1), (host[:, :1090], None), (host.T.copy(), 0))[
@@ -118,7 +118,7 @@ def check_exactly(op, host, axis):
 @pytest.mark.parametrize("op", reference.OPERATIONS)
 def test_every_reduction(op):
     for number, name in enumerate(sweep(reference.formats_of(op), "int16", "float32")):
-        host = stored(reference.draw(op, name, (1, 7)), orders(name)[-1] + name)
+        host = stored(reference.draw(op, name, (1, 139)), orders(name)[-1] + name)
         check_exactly(op, host, (None, 1)[number % 2])
 
 
@@ -130,6 +130,27 @@ def test_indices_count_in_c_order_whatever_the_layout(op):
         check_exactly(op, view, None)
         got = fetch(getattr(gl, op)(Foreign(view), (0, 2)))
         assert got.tolist() == [getattr(np, op)(view[:, n]) for n in range(view.shape[1])]
+
+
+@pytest.mark.parametrize("dtype", sweep(["u1", "i2", "f2", "f4", "f8"], "u1", "f4"))
+def test_the_first_of_tied_extremes_wins_within_a_block(dtype):
+    host = (small(300) > 2).astype(dtype)
+    rows = [host, host[::-1], np.where(np.arange(300) % 100 == 77, np.nan, host).astype(dtype)]
+    for row in rows[: 2 + (dtype[0] == "f")]:
+        assert (gl.argmax(Foreign(row)), gl.argmin(Foreign(row))) == (row.argmax(), row.argmin())
+
+
+@needs_hardware
+@pytest.mark.parametrize("op", ["sum", "var", "max", "argmax", "nanmean"])
+@pytest.mark.parametrize("dtype", sweep(["u1", ">i2", "f2", "f4", "f8"], "u1", "f4"))
+def test_arrays_that_fill_the_gpu(op, dtype):
+    flat = np.random.default_rng(0).integers(0, 60, 3 * 1367 * 1024).astype(dtype)
+    for shape, axis in ((-1, None), ((-1, 3), 0), ((-1, 3), 1), ((-1, 1367), 1), ((3, -1), 0)):
+        host = flat.reshape(shape)
+        got, want = getattr(gl, op)(Foreign(host), axis), getattr(np, op)(host.astype("f8"), axis)
+        got = got if axis is None else fetch(got)
+        bound = 8 * np.finfo(got.dtype).eps if got.dtype.kind == "f" else 0
+        np.testing.assert_allclose(got, want, bound and max(bound, 1e-10))
 
 
 def test_variances_do_not_cancel_overflow_or_underflow():

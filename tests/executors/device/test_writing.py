@@ -13,7 +13,7 @@ from hypothesis import given, settings, strategies as st
 import genlib as gl
 from genlib_kernels._manifest import PACKAGE
 from support.depth import examples, sweep
-from support.devices import Foreign, cuda, fetch, needs_device
+from support.devices import Foreign, cuda, fetch, needs_device, needs_hardware
 from support.formats import NAMES, assert_same, itemsize, orders, stored
 from support.layouts import lay_out, strided_views
 from support.projects import build
@@ -100,9 +100,9 @@ def test_any_layout(layout, dtype, data):
 
 @pytest.mark.parametrize("dtype", sweep(["u1", ">i2", "int24", "f8", "c16"], ">i2"))
 def test_transposes_through_tiles(dtype):
-    host = stored(counting((2, 37, 45)), dtype)
+    host = stored(counting((2, 67, 75)), dtype)
     flipped = gl.Buffer.wrap(
-        host, dtype, shape=(2, 45, 37), strides=[host.strides[n] for n in (0, 2, 1)]
+        host, dtype, shape=(2, 75, 67), strides=[host.strides[n] for n in (0, 2, 1)]
     )
     assert bytes(fetch(gl.encode(Foreign(flipped), dtype))) == flipped.tobytes()
 
@@ -113,6 +113,16 @@ def test_loops_stride_over_a_small_grid(tune):
     views = a.T, a.reshape(-1)[1:], a[:, ::3, ::2], a, a[:, :, :5], a.transpose(0, 2, 1)
     for view in views[: examples(3, 6)]:
         np.testing.assert_array_equal(fetch(gl.astype(Foreign(view), "i2")), view)
+
+
+@needs_hardware
+@pytest.mark.parametrize("dtype", sweep(["u1", ">i2", "f4", "f8", "c16"], ">i2"))
+def test_arrays_that_fill_the_gpu(dtype):
+    a = np.random.default_rng(0).integers(0, 100, (3, 1001, 1400)).astype(dtype)
+    tall, deep = a.reshape(-1, 3), a.reshape(-1, 2, 3)
+    for view in (a, a[:, 1:, 3:], a[::-1, ::2, ::-3], a.T, a.mT, tall.T, tall[:, :2], deep.mT):
+        for to in (dtype, "c8" if dtype == "c16" else "f4"):
+            np.testing.assert_array_equal(fetch(gl.astype(Foreign(view), to)), view)
 
 
 def test_overlap_gives_the_result_of_copying_first():
