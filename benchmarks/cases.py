@@ -13,7 +13,7 @@ import numpy as np
 
 import genlib as gl
 from benchmarks import peers
-from benchmarks.timing import Work
+from benchmarks.timing import MEMORY_BYTES, Work
 
 Count = Callable[[int], int]
 
@@ -24,6 +24,11 @@ class Case:
     peers: dict[str, Work]
     exact: Work  # put off, since at ten times the size it would take minutes
     traffic: int  # bytes read and written
+
+
+def capped(count: Count, most: int) -> Count:
+    """For a case whose peers are slow. Past the usual size, the cap grows with the count."""
+    return lambda size: min(count(size), most * max(1, count(size) * size // MEMORY_BYTES))
 
 
 def numbers(count: Count, dtype: Any, columns: int | None = 0) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 import genlib as gl
-from benchmarks.cases import Case, Count, numbers
+from benchmarks.cases import Case, Count, capped, numbers
 from benchmarks.peers import INSTALLED
 from benchmarks.timing import Work
 
@@ -33,7 +33,7 @@ def _opencv(name: str, a: np.ndarray, *args: Any, **options: Any) -> dict[str, W
 
 
 def median(dtype: str, side: int, count: Count) -> Case:
-    a = numbers(lambda itemsize: min(count(itemsize), _MOST_SORTED // side**2), dtype, None)
+    a = numbers(capped(count, _MOST_SORTED // side**2), dtype, None)
     peers = {"numpy": lambda: np.median(_windows(a, side, (0, 1), "edge"), (2, 3))}
     peers |= _opencv("medianBlur", a, side) if side <= 5 else {}
     options = {"center": True, "mode": "nearest", "dtype": dtype.lstrip(">")}

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 import genlib as gl
-from benchmarks.cases import Case, Count, numbers
+from benchmarks.cases import Case, Count, capped, numbers
 from benchmarks.peers import INSTALLED
 from benchmarks.timing import Work
 
@@ -19,7 +19,7 @@ _MOST_SORTED = 1 << 25  # elements of all the windows together, each of which Nu
 
 def moving(window: int, columns: int | None, count: Count) -> Case:
     """Down the first axis."""
-    a = numbers(lambda itemsize: min(count(itemsize), _MOST_SORTED // window), "f4", columns)
+    a = numbers(capped(count, _MOST_SORTED // window), "f4", columns)
     a.flat[7::53] = np.nan
 
     def numpy(values: np.ndarray) -> np.ndarray:

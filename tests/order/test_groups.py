@@ -51,6 +51,16 @@ def test_labels_on_rows(labels, source, room, monkeypatch):
     assert_allclose(gl.grouped(gl.median, source(a), by=by, axis=0, size=40), medians(a, by), 1e-6)
 
 
+@pytest.mark.parametrize("stored", [">u2", "uint12p"])
+def test_groups_of_many_wide_rows(stored):
+    """Too many for the sorting network, so they are read along the rows and then turned."""
+    a, by = rng.integers(0, 4096, (4001, 212), "u2"), rng.integers(0, 3, 4001)
+    source, keep = gl.astype(a, stored), rng.random(a.shape) < 0.9
+    assert_array_equal(gl.grouped(gl.median, source, by=by, axis=0, size=40), medians(a, by))
+    want = np.nanmedian(np.where(keep, a, np.nan), axis=0)
+    assert_array_equal(gl.median(source, axis=0, where=keep), want)
+
+
 def test_labels_on_axes_that_do_not_merge():
     a, by = rng.random((30, 4, 50), "f4"), rng.integers(0, 40, (30, 50))
     want = medians(a.swapaxes(1, 2), by)

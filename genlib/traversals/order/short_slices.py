@@ -53,7 +53,11 @@ def plan_slices(reading: Reading, reduced: Shape, kernel: str, outputs: list[Out
     longest = _NETWORK_BYTES // size if kept > along or run == 1 else _NETWORK_LENGTH
     fills_lanes = 2 * axes[kept].extent * size >= LINE
     is_network = length <= (longest if fills_lanes else _ALWAYS_NETWORK)
-    is_across = is_network or axes[along].extent < min(_LONG_RUN, axes[kept].extent)
+    most = _TABLE_BYTES // max(length * size, 16 * outputs[0].rows)
+    # Blocks, and rows that are taken, are slow to read down a column. They are turned afterwards.
+    is_read_in_place = any(x.traffic and not x.itemsize for x in arrays)
+    keeps_rows = is_read_in_place and kept > along and min(most, axes[kept].extent) >= _LONG_RUN
+    is_across = is_network or keeps_rows or axes[along].extent < min(_LONG_RUN, axes[kept].extent)
     is_direct = (
         axes[along].extent == length
         and is_across == is_network
@@ -65,7 +69,6 @@ def plan_slices(reading: Reading, reduced: Shape, kernel: str, outputs: list[Out
             )
         )
     )
-    most = _TABLE_BYTES // max(length * size, 16 * outputs[0].rows)
     nest = _nest(axes, kept, along, is_across, is_direct, max(1, most), length)
     places = [nest.place(n, n, offset) for n, offset in enumerate(offsets)]
     across, body = COLUMNS if is_across else ROWS, TileSteps(nest)

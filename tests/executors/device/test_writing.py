@@ -13,7 +13,7 @@ from hypothesis import given, settings, strategies as st
 import genlib as gl
 from genlib_kernels._manifest import PACKAGE
 from support.depth import examples, sweep
-from support.devices import Foreign, cuda, fetch, needs_device, needs_hardware
+from support.devices import SIMULATED, Foreign, cuda, fetch, needs_device, needs_hardware
 from support.formats import NAMES, assert_same, itemsize, orders, stored
 from support.layouts import lay_out, strided_views
 from support.projects import build
@@ -41,8 +41,8 @@ def values(data, dtype):
 @pytest.mark.filterwarnings("ignore::numpy.exceptions.ComplexWarning")
 @pytest.mark.parametrize("source", sweep(NAMES, "float32"))
 def test_every_pair_of_formats(source, monkeypatch, tune):
-    # Each simulated thread is a real one, so fewer are much quicker.
-    monkeypatch.setitem(PACKAGE.modules["cuda/kernels.py"].loaded.__dict__, "MAX_THREADS", 4)
+    if SIMULATED:  # where each thread is a real one. Compiled code would be cached with the change.
+        monkeypatch.setitem(PACKAGE.modules["cuda/kernels.py"].loaded.__dict__, "MAX_THREADS", 4)
     tune("layouts._MAX_BLOCKS", 1)
     rng = np.random.default_rng(NAMES.index(source))
     for target, overflow in itertools.product(
