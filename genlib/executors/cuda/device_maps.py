@@ -21,7 +21,7 @@ from genlib.runtime.planning.routes import conversions
 from genlib.traversals.maps.misfits import first_misfit, overflow_error
 from genlib.traversals.maps.writing import check_broadcast, warn_of_lost_imaginary_part
 
-_WORTH_TILING = 8
+_LONG_SIDE = 8  # enough for a tile, or for a thread to take several rows
 _DEEPEST = 64  # CUDA's limit on a block's third dimension
 
 
@@ -119,7 +119,7 @@ def _arrange(views: list[DeviceView]) -> tuple[Arrangement, bool]:
     down = min(outer, key=lambda axis: abs(axis.strides[0]) or math.inf, default=columns)
     if is_crossed := 0 < abs(down.strides[0]) < abs(columns.strides[0]):
         outer.append(outer.pop(outer.index(down)))
-    is_transposed = is_crossed and min(down.extent, columns.extent) >= _WORTH_TILING
+    is_transposed = is_crossed and min(down.extent, columns.extent) >= _LONG_SIDE
     return Arrangement(views, offsets, outer[:-1], outer[-1:], columns), is_transposed
 
 
@@ -130,7 +130,7 @@ def _direct(layout: Arrangement, produce: Part, access: Access) -> tuple[Part, S
     if not layout.rows:
         blocks = -(-columns // (threads * unroll))
         return kernels.make("flat", move), (blocks,), (min(power_of_two(columns), threads),)
-    is_down = rows >= _WORTH_TILING
+    is_down = rows >= _LONG_SIDE
     down, across = (unroll, 1) if is_down else (1, unroll)
     # A few rows may be interleaved in the source, so one block reads them all.
     widest = threads if is_down else max(1, threads // power_of_two(rows))

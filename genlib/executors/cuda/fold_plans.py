@@ -21,7 +21,6 @@ from genlib.traversals.folds.requests import Request, may_overflow, settle
 
 _BLOCKS = 1 << 12  # in the first stage: several times what a large GPU runs at once
 _TURNS = 4  # a thread's least work, against the cost of merging its state
-_WARP = 32
 _MAX_WORDS = 1 << 23  # in the states of the results that are made at once, which bounds memory
 
 
@@ -35,8 +34,9 @@ class Team(NamedTuple):
     @classmethod
     def of(cls, threads: int, results: int, turns: int, along_results: bool) -> Team:
         """No more lanes than it takes to read whole lines, and to keep the GPU busy."""
-        reserved = min(power_of_two(results), _WARP, threads) if along_results else 1
-        wanted = max(power_within(_BLOCKS * threads // results), 1 if along_results else _WARP)
+        warp = kernels.setting("WARP")
+        reserved = min(power_of_two(results), warp, threads) if along_results else 1
+        wanted = max(power_within(_BLOCKS * threads // results), 1 if along_results else warp)
         lanes = min(wanted, power_within(turns), threads // reserved)
         return cls(lanes, min(power_of_two(results), threads // lanes), along_results)
 
@@ -154,7 +154,7 @@ class FoldPlan:
         single = Axis(1, (0,) * len(strides), reduced=True)
         kept, rows = [a for a in axes if not a.reduced], [a for a in axes if a.reduced] or [single]
         # The innermost axis that a warp can span, or else the longest.
-        columns = max(reversed(rows), key=lambda axis: min(axis.extent, _WARP))
+        columns = max(reversed(rows), key=lambda axis: min(axis.extent, kernels.setting("WARP")))
         rows.remove(columns)
         written = [Axis(axis.extent, axis.strides[-count:]) for axis in kept]
         return (
